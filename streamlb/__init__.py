@@ -1,0 +1,1 @@
+"""Memory-bounded streaming estimation."""

@@ -1,0 +1,1 @@
+"""Definition 1: algorithms whose state is held to s bits."""

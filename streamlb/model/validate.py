@@ -1,0 +1,63 @@
+"""Checks on arguments, which return the value in its plain Python type."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .errors import InputError
+
+T = TypeVar("T")
+
+MAX_ARRAY_BYTES = 2**31
+"""The largest single array (a sample, a slice of a stream, a state) that streamlb will allocate."""
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    """Return `value` as an int in [low, high]. NumPy integers and floats such as 1e4 are accepted."""
+    if _is_number(value) and low <= value < math.inf and value == int(value):
+        if high is None or int(value) <= high:
+            return int(value)
+    rule = f"of at least {low}" if high is None else f"from {low} to {high}"
+    raise InputError(f"{name}={value!r} is not allowed; give a whole number {rule}")
+
+
+def real(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
+) -> float:
+    """Return `value` as a finite float in [low, high], or in (low, high] if `above`."""
+    if _is_number(value) and math.isfinite(value) and low <= value <= high and not (above and value == low):
+        return float(value)
+    rules = [f"{'above' if above else 'at least'} {low:.10g}"] if low > -math.inf else []
+    rules += [f"at most {high:.10g}"] if high < math.inf else []
+    rule = " that is " + " and ".join(rules) if rules else ""
+    raise InputError(f"{name}={value!r} is not allowed; give a finite number{rule}")
+
+
+def one_of(name: str, value: T, options: Collection[T]) -> T:
+    """Return `value` if it is among `options`."""
+    if not isinstance(value, np.ndarray) and value in tuple(options):
+        return value
+    raise InputError(f"{name}={value!r} is not allowed; choose from {', '.join(map(repr, options))}")
+
+
+def size_text(count: float) -> str:
+    """A number of bytes, as people write it."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} PB"
+
+
+def fits_in_memory(what: str, entries: int, remedy: str) -> None:
+    """Refuse an array of `entries` 8-byte numbers that is past `MAX_ARRAY_BYTES`."""
+    if 8 * entries > MAX_ARRAY_BYTES:
+        needed = size_text(8 * min(entries, 10**300))
+        raise InputError(f"{what} would take {needed}, past the limit of {size_text(MAX_ARRAY_BYTES)}; {remedy}")
