@@ -1,0 +1,137 @@
+"""The impossible, conjectured hard and easy phases, and the paper's Figures 2 and 3 as data."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.validate import real
+from .setting import Setting
+from .theorems import Theorem, theorem_for
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Where N·λ² lies among the phases. The boundaries are orders of magnitude, with constants set to 1.
+
+    Attributes:
+        name: "impossible", "hard" (as conjectured) or "easy".
+        effective_samples: N·λ².
+        possible_from: the N·λ² from which some estimator succeeds.
+        easy_from: the N·λ² from which one is known that runs in polynomial time; infinite if none is.
+        reason: the same in words, for a report.
+    """
+
+    name: str
+    effective_samples: float
+    possible_from: float
+    easy_from: float
+    reason: str
+
+
+def _boundaries(setting: Setting) -> tuple[float, float, str]:
+    """The exponents of d in the two boundaries (0 stands for a logarithm), and their meaning."""
+    if setting.prior == "sparse":
+        return (
+            0.0,
+            0.0,
+            "a sparse truth has polynomially many values, so a scan finds it from about their logarithm",
+        )
+    if setting.non_sparse_parity:
+        if setting.snr == 1:
+            return 1.0, 1.0, "without noise, Gaussian elimination finds the parity from about D samples"
+        return 1.0, math.inf, "recovery is possible from about D, but no polynomial-time method is known"
+    if setting.law is not None and setting.law.chi2 == math.inf:
+        caveat = "; χ² is infinite here, and a discrete law is open to lattice methods far sooner (Remark 4)"
+    else:
+        caveat = ""
+    easy = max(1.0, setting.k / 2)
+    return (
+        1.0,
+        easy,
+        f"recovery is possible from about d, and in polynomial time from about d^{easy:g}{caveat}",
+    )
+
+
+def phase(problem: Any, n: float) -> Phase:
+    """The phase of `problem` at N = `n` (sections 4.2, 5.2, 6.2 and 7.2 of the paper).
+
+    The paper's boundaries, d and d^(k/2), need dense factors. With a 1-sparse prior both fall to the
+    logarithm of the number of truths, k·ln d for a tensor: there is no hard phase, and what Theorems 2 and 4
+    bound there is memory and passes.
+
+    >>> [phase(Setting("tpca", d=100, k=4, snr=1.0), n).name for n in (50, 5000, 50_000)]
+    ['impossible', 'hard', 'easy']
+    """
+    setting = Setting.of(problem)
+    effective = real("n", n, 0.0) * setting.snr**2
+    *exponents, meaning = _boundaries(setting)
+    possible, easy = (
+        math.inf
+        if e * math.log(setting.d) > 700
+        else setting.d**e
+        if e
+        else setting.factors * math.log(setting.d)
+        for e in exponents
+    )
+    name = "impossible" if effective < possible else "hard" if effective < easy else "easy"
+    return Phase(name, effective, possible, easy, f"N·λ² = {effective:.4g}; up to constants, {meaning}")
+
+
+@dataclass(frozen=True)
+class PhaseDiagram:
+    """The (η, τ) plane for algorithms with s ≍ d^μ. η is the exponent of N·λ², which is N's at constant λ.
+
+    Attributes:
+        theorem: the result that is drawn; its `caveat` belongs in the caption.
+        exponent: what η + τ + μ must reach.
+        mu: the memory exponent.
+        possible_from: the η at which the impossible phase ends.
+        easy_from: the η at which the easy phase begins; infinite if there is none.
+        covered_from: the least η that the theorem speaks of, outside the impossible phase.
+        spectral: the spectral estimator's (η, τ), or None if k is odd or it needs more memory than d^μ.
+    """
+
+    theorem: Theorem
+    exponent: float
+    mu: float
+    possible_from: float
+    easy_from: float
+    covered_from: float
+    spectral: Point | None
+
+    def least_tau(self, eta: float) -> float:
+        """The least τ allowed at `eta`: infinite in the impossible phase, 0 where nothing is ruled out."""
+        if real("eta", eta) < self.possible_from:
+            return math.inf
+        return max(0.0, self.exponent - self.mu - eta) if eta >= self.covered_from else 0.0
+
+    @property
+    def ruled_out(self) -> tuple[Point, ...]:
+        """The corners of the striped triangle, or () if the theorem rules nothing out at this μ."""
+        left, right = self.covered_from, self.exponent - self.mu
+        return ((left, 0.0), (right, 0.0), (left, right - left)) if right > left else ()
+
+
+def phase_diagram(problem: Any, mu: float = 1.0, gamma: float = 0.0) -> PhaseDiagram:
+    """The paper's Figure 2 (TPCA, μ = 1) or Figure 3 (ATPCA, μ ≤ k/2), for any family and μ.
+
+    Only non-sparse parity uses `gamma`, from Λ² ≍ D^-γ.
+
+    >>> phase_diagram(Setting("tpca", d=100, k=6, snr=1.0), mu=1).ruled_out
+    ((1.0, 0.0), (3.0, 0.0), (1.0, 2.0))
+    """
+    setting, mu = Setting.of(problem), real("mu", mu, 0.0)
+    theorem = theorem_for(setting)
+    assert theorem is not None
+    possible, easy, _ = _boundaries(setting)
+    # Theorems 1 and 3 do not hold for a 1-sparse vector, so they rule nothing out there.
+    exponent = 0.0 if setting.symmetric and setting.prior == "sparse" else theorem.exponent(setting.k, gamma)
+    covered = possible if setting.family == "atpca" else 1.0
+    half = setting.k / 2
+    has_spectral = setting.family not in ("parity", "glm") and setting.k % 2 == 0
+    fits = mu >= (1 if setting.symmetric else half)
+    return PhaseDiagram(
+        theorem, exponent, mu, possible, easy, covered, (half, 0.0) if has_spectral and fits else None
+    )
