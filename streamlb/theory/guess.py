@@ -34,8 +34,8 @@ def guess_tail(problem: Any, rho: float = 0.5) -> float:
 def guess_probability(problem: Any, rho: float = 0.5) -> float:
     """p₀: an upper bound on the chance, over the prior, that any fixed guess has overlap `rho` or more.
 
-    It is exact for a vector on the sphere and for the 1-sparse priors. For parity, success is exact
-    recovery and `rho` plays no part.
+    It is exact for the 1-sparse priors and, down to 1e-290, for a vector on the sphere. For parity,
+    success is exact recovery and `rho` plays no part.
 
     >>> round(guess_probability(Setting("tpca", d=16, k=4, snr=1.0, prior="cube")), 6)
     0.018638
