@@ -1,1 +1,60 @@
 """Definition 1: algorithms whose state is held to s bits."""
+
+from .algorithm import MemoryBoundedAlgorithm
+from .check import CheckReport, ConformanceError, check
+from .coins import Coins
+from .errors import (
+    CompileError,
+    ConvergenceWarning,
+    EngineWarning,
+    InputError,
+    MemoryBudgetError,
+    RoundingWarning,
+    StateLeakError,
+    StateOverflowError,
+    StreamlbError,
+    StreamlbWarning,
+)
+from .formats import Bits, BlockFloat, Fixed, Float, Format, Int
+from .layout import Layout
+from .probes import DenseProbe, MatrixProbe, PowerProbe, Probe, TraceProbe
+from .result import Profile, Run
+from .samples import Source
+from .step import Step
+from .streams import MatrixFreeStream, Stream
+
+__all__ = [
+    "Bits",
+    "BlockFloat",
+    "CheckReport",
+    "Coins",
+    "CompileError",
+    "ConformanceError",
+    "ConvergenceWarning",
+    "DenseProbe",
+    "EngineWarning",
+    "Fixed",
+    "Float",
+    "Format",
+    "InputError",
+    "Int",
+    "Layout",
+    "MatrixFreeStream",
+    "MatrixProbe",
+    "MemoryBoundedAlgorithm",
+    "MemoryBudgetError",
+    "PowerProbe",
+    "Probe",
+    "Profile",
+    "RoundingWarning",
+    "Run",
+    "Source",
+    "StateLeakError",
+    "StateOverflowError",
+    "Step",
+    "Stream",
+    "StreamlbError",
+    "StreamlbWarning",
+    "TraceProbe",
+    "check",
+]

@@ -25,6 +25,14 @@ class StateIndexError(StateLeakError, IndexError):
     """A hook used an index that is out of range."""
 
 
+class StateFieldError(StateLeakError, AttributeError):
+    """A hook used a field that the layout lacks."""
+
+
+class CompileError(StreamlbError):
+    """The compiled engine was insisted on, and numba cannot compile the update."""
+
+
 class Stopped(StreamlbError):
     """A run was told to stop before it finished."""
 

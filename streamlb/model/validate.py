@@ -16,21 +16,18 @@ MAX_ARRAY_BYTES = 2**31
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return type(value) is int or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int in [low, high]. NumPy integers and floats such as 1e4 are accepted."""
-    if _is_number(value) and low <= value < math.inf and value == int(value):
-        if high is None or int(value) <= high:
-            return int(value)
+    if _is_number(value) and low <= value < math.inf and value == int(value) and (high is None or int(value) <= high):
+        return int(value)
     rule = f"of at least {low}" if high is None else f"from {low} to {high}"
     raise InputError(f"{name}={value!r} is not allowed; give a whole number {rule}")
 
 
-def real(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
-) -> float:
+def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
     """Return `value` as a finite float in [low, high], or in (low, high] if `above`."""
     if _is_number(value) and math.isfinite(value) and low <= value <= high and not (above and value == low):
         return float(value)

@@ -202,9 +202,7 @@ def divergence_bound(problem: Any, n: int, passes: int, bits: int) -> float | No
     if setting.snr == 0 or product == 0:
         return 0.0
     log_rate, u = _log_rate(setting)
-    return _best_cut(
-        u, lambda log_cap, loss: np.exp(log_rate + math.log(product) + log_cap) + float(n) * loss
-    )
+    return _best_cut(u, lambda log_cap, loss: np.exp(log_rate + math.log(product) + log_cap) + float(n) * loss)
 
 
 def least_product(problem: Any, n: float, p: float = 0.5, rho: float = 0.5) -> float | None:

@@ -81,9 +81,7 @@ class Experiment:
 
 def settings_of(problems: Any) -> tuple[Setting, ...]:
     """The settings of one problem, or of one problem for each d."""
-    many = (
-        isinstance(problems, Iterable) and not isinstance(problems, str) and not hasattr(problems, "family")
-    )
+    many = isinstance(problems, Iterable) and not isinstance(problems, str) and not hasattr(problems, "family")
     settings = tuple(map(Setting.of, problems if many else [problems]))
     if not settings:
         raise InputError("no problems were given; give one problem or Setting for each value of d")
@@ -269,9 +267,7 @@ def small_ratio(text: str, name: str, ratio: Callable[[Experiment], np.ndarray |
         if values is None:
             return None, "κ is unknown"
         last, slope = values[np.argmax(experiment.column("d"))], experiment.slope(values)
-        reason = f"{name} is {last:.3g} at the largest d" + (
-            "" if slope is None else f" and scales as d^{slope:.2f}"
-        )
+        reason = f"{name} is {last:.3g} at the largest d" + ("" if slope is None else f" and scales as d^{slope:.2f}")
         if last > 1 or (slope is not None and slope >= FLAT):
             return False, reason
         if slope is not None and slope <= -FLAT:

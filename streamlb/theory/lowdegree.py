@@ -33,9 +33,7 @@ def log_low_degree_norm(problem: Any, n: int, degree: int) -> float:
         whole("degree", degree, 0, MAX_DEGREE),
     )
     if setting.family == "parity":
-        raise InputError(
-            "family='parity' has no low-degree norm here; use the CCA problem that it comes from"
-        )
+        raise InputError("family='parity' has no low-degree norm here; use the CCA problem that it comes from")
     log_moment, k = log_moments(setting.prior, setting.d), setting.k
     degrees = range(degree + 1)
     if setting.has_law:

@@ -68,11 +68,7 @@ def phase(problem: Any, n: float) -> Phase:
     effective = real("n", n, 0.0) * setting.snr**2
     *exponents, meaning = _boundaries(setting)
     possible, easy = (
-        math.inf
-        if e * math.log(setting.d) > 700
-        else setting.d**e
-        if e
-        else setting.factors * math.log(setting.d)
+        math.inf if e * math.log(setting.d) > 700 else setting.d**e if e else setting.factors * math.log(setting.d)
         for e in exponents
     )
     name = "impossible" if effective < possible else "hard" if effective < easy else "easy"
@@ -132,6 +128,4 @@ def phase_diagram(problem: Any, mu: float = 1.0, gamma: float = 0.0) -> PhaseDia
     half = setting.k / 2
     has_spectral = setting.family not in ("parity", "glm") and setting.k % 2 == 0
     fits = mu >= (1 if setting.symmetric else half)
-    return PhaseDiagram(
-        theorem, exponent, mu, possible, easy, covered, (half, 0.0) if has_spectral and fits else None
-    )
+    return PhaseDiagram(theorem, exponent, mu, possible, easy, covered, (half, 0.0) if has_spectral and fits else None)

@@ -112,8 +112,7 @@ class Proposition(LowerBound):
             column = list(values) if np.ndim(values) else [values] * len(settings)
             if len(column) != len(settings):
                 raise InputError(
-                    f"{name} has {len(column)} values for {len(settings)} problems; "
-                    "give one for each, or one number"
+                    f"{name} has {len(column)} values for {len(settings)} problems; give one for each, or one number"
                 )
             counts[name] = np.array([real(name, value, 1.0) for value in column])
         return Experiment(settings, counts=counts)
@@ -178,9 +177,7 @@ _WEAK_SHARDS = (
 )
 _GUESS = "does no better than a random guess on its worst truth, as d grows"
 _SILENT = "writes a transcript whose Hellinger information about the truth vanishes as d grows"
-_VANISHING = (
-    "It counts N·λ², not N, and needs a vanishing λ ({}), so an experiment at constant λ does not test it."
-)
+_VANISHING = "It counts N·λ², not N, and needs a vanishing λ ({}), so an experiment at constant λ does not test it."
 _SHARDS = "It needs large shards and a vanishing λ, so an experiment at constant λ does not test it."
 
 THEOREM_1 = Theorem(
@@ -252,8 +249,7 @@ COROLLARY_4 = Theorem(
         h.enough_samples("N·Λ²", 1),
         h.growing_resources,
     ),
-    caveat="It counts N·Λ², not N, and needs a vanishing Λ (γ > 9/2 at the least); "
-    "at constant Λ it says nothing.",
+    caveat="It counts N·Λ², not N, and needs a vanishing Λ (γ > 9/2 at the least); at constant Λ it says nothing.",
     _exponent=lambda k, gamma: max(0.0, 2 * gamma / 3 - 2),
 )
 
@@ -316,11 +312,7 @@ def theorem_for(problem: Any) -> Theorem | None:
     if not is_covered(problem):
         return None
     setting = Setting.of(problem)
-    return (
-        COROLLARY_4
-        if setting.non_sparse_parity
-        else next(t for t in THEOREMS if setting.family in t.families)
-    )
+    return COROLLARY_4 if setting.non_sparse_parity else next(t for t in THEOREMS if setting.family in t.families)
 
 
 def proposition_for(problem: Any) -> Proposition | None:

@@ -39,9 +39,7 @@ def test_spread_matches_brute_force_eigenvalues(family, d, k, prior):
     setting = Setting(family, d, k, 0.7, prior)
     tensors, centre = signals(setting)
     log_kappa, u = theory.signal_spread(setting)
-    assert math.exp(log_kappa) == pytest.approx(
-        np.linalg.norm(tensors - centre, 2) ** 2 / len(tensors), rel=1e-10
-    )
+    assert math.exp(log_kappa) == pytest.approx(np.linalg.norm(tensors - centre, 2) ** 2 / len(tensors), rel=1e-10)
     assert 0.7 * np.linalg.norm(tensors - centre, axis=1) == pytest.approx(u, rel=1e-10)
 
 
@@ -49,15 +47,11 @@ def test_spread_matches_brute_force_eigenvalues(family, d, k, prior):
 def test_spread_on_the_sphere_in_three_dimensions(k):
     heights, weights = np.polynomial.legendre.leggauss(8)
     angles = np.arange(16) * np.pi / 8
-    points = np.array(
-        [[(1 - h * h) ** 0.5 * f(a) for f in (np.cos, np.sin)] + [h] for h in heights for a in angles]
-    )
+    points = np.array([[(1 - h * h) ** 0.5 * f(a) for f in (np.cos, np.sin)] + [h] for h in heights for a in angles])
     weights = np.repeat(weights, 16) / 32
     tensors = np.array([reduce(np.kron, [v] * k) for v in points])
     top = np.linalg.norm(np.sqrt(weights)[:, None] * (tensors - weights @ tensors), 2) ** 2
-    assert math.exp(theory.signal_spread(Setting("tpca", 3, k, 1, "sphere"))[0]) == pytest.approx(
-        top, rel=1e-10
-    )
+    assert math.exp(theory.signal_spread(Setting("tpca", 3, k, 1, "sphere"))[0]) == pytest.approx(top, rel=1e-10)
 
 
 def box_protocol(means, n, passes, rng):
@@ -99,16 +93,12 @@ def half_space_protocol(means, n, rng):
 def share_of_bound(setting, laws, n, passes):
     """The exact E_V KL(P_0, P_V) as a share of K. Column 0 of `laws` is the null."""
     assert laws.sum(axis=0) == pytest.approx(1)
-    return rel_entr(laws[:, :1], laws[:, 1:]).sum(axis=0).mean() / theory.divergence_bound(
-        setting, n, passes, 1
-    )
+    return rel_entr(laws[:, :1], laws[:, 1:]).sum(axis=0).mean() / theory.divergence_bound(setting, n, passes, 1)
 
 
 def test_exact_multi_pass_protocols_obey_the_floor():
     rng, shares = np.random.default_rng(0), []
-    for snr, (n, passes), _ in itertools.product(
-        [0.02, 0.3, 1, 2.5], [(1, 3), (2, 2), (2, 3), (5, 1)], range(4)
-    ):
+    for snr, (n, passes), _ in itertools.product([0.02, 0.3, 1, 2.5], [(1, 3), (2, 2), (2, 3), (5, 1)], range(4)):
         setting = Setting("atpca", 2, 2, snr, "sparse")
         laws = box_protocol(np.vstack([np.zeros(4), snr * np.eye(4)]), n, passes, rng)
         shares.append(share_of_bound(setting, laws, n, passes))
@@ -128,9 +118,7 @@ def test_exact_adaptive_protocols_obey_the_floor_on_dense_priors(family, d, k, p
     for snr in 0.02, 0.5, 2:
         setting = Setting(family, d, k, snr, prior)
         tensors, centre = signals(setting)
-        shares.append(
-            share_of_bound(setting, half_space_protocol(snr * np.vstack([centre, tensors]), 8, rng), 8, 1)
-        )
+        shares.append(share_of_bound(setting, half_space_protocol(snr * np.vstack([centre, tensors]), 8, rng), 8, 1))
     assert 0.3 < max(shares) < 1
 
 
@@ -145,11 +133,7 @@ def test_step_4_against_its_worst_case(u, cap):
         q = null * np.exp(theta * f - (theta * f).max())
         q /= q.sum()
         r = q @ f
-        assert (
-            r - 1 - math.log(r)
-            <= max(1, r) * math.log(r) ** 2 / 2
-            <= u * u * f.max() * rel_entr(q, null).sum()
-        )
+        assert r - 1 - math.log(r) <= max(1, r) * math.log(r) ** 2 / 2 <= u * u * f.max() * rel_entr(q, null).sum()
 
 
 @pytest.mark.parametrize("snr", [0.01, 1, 3])
@@ -161,9 +145,7 @@ def test_divergence_bound_against_quadrature(snr):
         return math.log(2) * snr**2 * 1e-8 * 100 * 3 * 7 * math.exp(log_m) / (1 - e) - 100 * math.log1p(-e)
 
     best = optimize.minimize_scalar(k_of, bounds=(0, snr * snr / 2 + 8 * snr), options={"xatol": 1e-9})
-    assert theory.divergence_bound(Setting("atpca", 100, 4, snr), 100, 3, 7) == pytest.approx(
-        best.fun, rel=1e-7
-    )
+    assert theory.divergence_bound(Setting("atpca", 100, 4, snr), 100, 3, 7) == pytest.approx(best.fun, rel=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +173,9 @@ def test_least_product_inverts_the_success_bound():
 def test_least_product_is_smooth_at_tiny_snr_and_tends_to_its_limit():
     # With M → 1 and p₀ → 0, N·T·s·λ²·κ tends to -ln(1-p)/ln 2 = 1.
     for snr in 1e-12, 0.99e-6, 1.01e-6:
-        assert theory.least_product(
-            Setting("atpca", 100, 4, snr), 1 / snr**2
-        ) * snr**2 / 1e8 == pytest.approx(1, rel=1e-4)
+        assert theory.least_product(Setting("atpca", 100, 4, snr), 1 / snr**2) * snr**2 / 1e8 == pytest.approx(
+            1, rel=1e-4
+        )
 
 
 @pytest.mark.parametrize(("family", "k", "exponent"), [("atpca", 3, 3), ("tpca", 3, 2), ("tpca", 4, 3)])
@@ -229,9 +211,7 @@ def test_sample_floors_of_the_other_families(mixture):
     needed = lambda s: rel_entr([0.5, 0.5], [(p0 := theory.guess_probability(s)), 1 - p0]).sum()  # noqa: E731
     ngca, cca = Setting("ngca", 32, 4, 1, law=mixture(4, 1)), Setting("cca", 8, 2, 1 / math.pi, "sparse")
     assert theory.least_samples(ngca, method="fano") == pytest.approx(needed(ngca) / 0.07180527)
-    assert theory.least_samples(cca, method="fano") == pytest.approx(
-        needed(cca) / rel_entr([0.75, 0.25], 0.5).sum()
-    )
+    assert theory.least_samples(cca, method="fano") == pytest.approx(needed(cca) / rel_entr([0.75, 0.25], 0.5).sum())
     assert theory.least_samples(cca, method="chi-square") == pytest.approx(math.log(8) / math.log(1.25))
     assert theory.least_samples(cca, method="neyman-pearson") is None
     for setting in ngca, cca:
@@ -252,9 +232,7 @@ def test_sample_floors_of_the_other_families(mixture):
 def test_no_guess_beats_p0(setting, rho):
     truths = vectors("cube", 10) if setting.symmetric else signals(setting)[0]
     rng = np.random.default_rng(2)
-    guesses = np.array(
-        [truths[rng.choice(len(truths), j % 6 + 1, replace=False)].sum(axis=0) for j in range(300)]
-    )
+    guesses = np.array([truths[rng.choice(len(truths), j % 6 + 1, replace=False)].sum(axis=0) for j in range(300)])
     guesses = guesses[np.linalg.norm(guesses, axis=1) > 1e-9]
     overlaps = (guesses @ truths.T) ** 2 / (guesses**2).sum(axis=1, keepdims=True)
     best, p0 = (overlaps >= rho - 1e-12).mean(axis=1).max(), theory.guess_probability(setting, rho)

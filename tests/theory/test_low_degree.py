@@ -60,9 +60,7 @@ def test_ngca_matches_enumeration(mixture, k, prior):
     law = mixture(k, 0.45)
     hermite, vectors = law.hermite(8), support(prior, 3)
     expected = enumerate_norm(lambda counts: ridge(hermite, vectors, counts), 3, 3, 8)
-    assert low_degree_norm(Setting("ngca", 3, k, 0.45, prior, law), 3, 8) == pytest.approx(
-        expected, rel=1e-12
-    )
+    assert low_degree_norm(Setting("ngca", 3, k, 0.45, prior, law), 3, 8) == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(("k", "prior", "degree"), [(2, "cube", 8), (2, "sparse", 6), (3, "cube", 8)])
@@ -108,9 +106,7 @@ def test_reference_values(mixture, family, d, k, n, snr, degree, expected):
 
 def test_high_degree_reaches_the_whole_second_moment():
     # For the 1-sparse prior E L² = 1 + (exp(N·λ²) - 1)/d^k, apart from m_0 = 1.
-    assert low_degree_norm(Setting("atpca", 3, 2, 1.0, "sparse"), 5, 80) == pytest.approx(
-        1 + math.expm1(5) / 9
-    )
+    assert low_degree_norm(Setting("atpca", 3, 2, 1.0, "sparse"), 5, 80) == pytest.approx(1 + math.expm1(5) / 9)
 
 
 def test_degrees_that_see_nothing_give_exactly_one(mixture):

@@ -19,9 +19,7 @@ def spiked(rng, rows, columns, strength):
 def test_matricization_against_an_svd(d, k, n):
     rng, overlaps = np.random.default_rng(0), []
     for _ in range(24):
-        left, _, right = np.linalg.svd(
-            spiked(rng, d ** (k // 2), d ** (k - k // 2), n**0.5), full_matrices=False
-        )
+        left, _, right = np.linalg.svd(spiked(rng, d ** (k // 2), d ** (k - k // 2), n**0.5), full_matrices=False)
         overlaps.append((left[0, 0] * right[0, 0]) ** 2)
     predicted = theory.predicted_overlap(Setting("atpca", d, k, 1), "matricization", n)
     assert np.mean(overlaps) == pytest.approx(predicted, abs=0.035)

@@ -87,9 +87,7 @@ def test_bad_settings(arguments):
 
 def test_theorem_1():
     check = theory.THEOREM_1.check
-    assert (
-        doubts(check(series("tpca"), 2, 0, 1)) == doubts(check(series("tpca", prior="sphere"), 1, 0, 1)) == {}
-    )
+    assert doubts(check(series("tpca"), 2, 0, 1)) == doubts(check(series("tpca", prior="sphere"), 1, 0, 1)) == {}
     assert doubts(check(series("tpca", gamma=1), 2, 0, 1)) == {"λ is of constant order": False}
     assert doubts(check(series("tpca")[0], 2, 0, 1)) == {"λ is of constant order": None}
     assert list(doubts(check(series("tpca", prior="sparse"), 2, 0, 1)).values()) == [False]
@@ -102,11 +100,7 @@ def test_theorem_1():
 
 def test_theorem_2():
     check = theory.THEOREM_2.check
-    assert (
-        doubts(check(series("atpca", prior="sparse"), 0.2, 1, 1))
-        == doubts(check(series("atpca"), 2, 0, 2))
-        == {}
-    )
+    assert doubts(check(series("atpca", prior="sparse"), 0.2, 1, 1)) == doubts(check(series("atpca"), 2, 0, 2)) == {}
     assert doubts(check(series("atpca"), 0, 1, 1)) == {"N grows as d^η with η > 0": False}
     assert list(doubts(check([Setting("atpca", d, 4, 1) for d in (3, 6)], 2, 0, 2)).values()) == [None]
 

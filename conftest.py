@@ -1,0 +1,13 @@
+"""Settings for all tests, the examples in docstrings included."""
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _examples_run_as_scripts(doctest_namespace):
+    """A class defined in a docstring's example is a user's class, not part of the module around it."""
+    doctest_namespace["__name__"] = "__main__"

@@ -1,0 +1,211 @@
+"""The base class of memory-bounded algorithms (Definition 1 of Dudeja and Hsu)."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from bitarray import bitarray, frozenbitarray
+
+from .context import serial_blas, warn_unless_trial
+from .errors import ConvergenceWarning, InputError, RoundingWarning
+from .execution import Execution
+from .formats import Format
+from .layout import Layout
+from .parameters import Parameters
+from .plan import Plan
+from .probes import Probe
+from .result import Profile, Run
+from .samples import Source
+from .step import Step
+from .validate import whole
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _optional(hook: F) -> F:
+    hook.does_nothing = True  # type: ignore[attr-defined]
+    return hook
+
+
+def _wants_step(observe: Callable[..., Any]) -> bool:
+    if not callable(observe):
+        raise InputError(f"observe={observe!r} is not allowed; give a function of (state) or (state, step)")
+    try:
+        inspect.signature(observe).bind(None)
+    except TypeError:
+        return True
+    except ValueError:  # some built-ins, such as print, have no signature
+        pass
+    return False
+
+
+class MemoryBoundedAlgorithm(Parameters):
+    """An estimator that makes T passes over N samples and remembers only s bits.
+
+    A subclass writes `layout`, `update` and `estimate`, and declares its parameters as annotated attributes.
+    It becomes a frozen, keyword-only dataclass. After every hook and every sample, each field is rounded onto
+    its format's grid, and `update` is compiled.
+
+    >>> import streamlb as sl
+    >>> class Total(sl.MemoryBoundedAlgorithm):
+    ...     def layout(self, shape, n):
+    ...         return {"total": sl.Int((), bits=8)}
+    ...     def update(self, state, x, step):
+    ...         state.total += x
+    ...     def estimate(self, state, step):
+    ...         return state.total
+    >>> run = Total().run([1, 2, 3])
+    >>> run.estimate, run.state.to01(), run.profile
+    (6, '00000110', Profile(N=3, T=1, s=8))
+
+    Args:
+        passes: T.
+    """
+
+    passes: int = 1
+
+    sample_dtype: ClassVar[Any] = np.float64
+    """The type in which `x` arrives: np.float64 or np.int64."""
+
+    def __post_init__(self) -> None:
+        self._set(passes=whole("passes", self.passes))
+
+    @abstractmethod
+    def layout(self, shape: tuple[int, ...], n: int) -> Mapping[str, Format]:
+        """Declare the state's fields, given one sample's shape and N. Every field starts as zero."""
+
+    def count_passes(self, shape: tuple[int, ...], n: int) -> int:
+        """Optional: T, for an algorithm whose number of passes follows from the shape or N."""
+        return self.passes
+
+    @_optional
+    def start_pass(self, state: Any, step: Step) -> None:
+        """Optional: change the state before each pass."""
+
+    @_optional
+    def probe(self, state: Any, step: Step) -> Probe | None:
+        """Optional: the contraction through which this pass reads each tensor sample.
+
+        It sees only `per_pass` fields. `update` then gets the contracted vector as `x`, and the algorithm can
+        run on matrix-free streams.
+        """
+
+    @abstractmethod
+    def update(self, state: Any, x: Any, step: Step) -> None:
+        """f_{t,i}: change the state in the light of one read-only sample."""
+
+    @_optional
+    def end_pass(self, state: Any, step: Step) -> None:
+        """Optional: change the state after each pass."""
+
+    @abstractmethod
+    def estimate(self, state: Any, step: Step) -> Any:
+        """g: the answer, from the final state alone."""
+
+    @_optional
+    def report(self, state: Any, step: Step) -> Mapping[str, Any] | None:
+        """Optional: facts read from the final state, for `run.report`. `"converged": False` gives a warning."""
+
+    @property
+    def has_probe(self) -> bool:
+        """Whether the algorithm reads its samples through a probe."""
+        return not getattr(self.probe, "does_nothing", False)
+
+    def describe(self, shape: int | tuple[int, ...], n: int) -> Layout:
+        """The bits of each field, and their sum `s`, for N = n samples of this shape."""
+        return Plan.of(self, shape, n).layout
+
+    def run(
+        self,
+        samples: Any,
+        *,
+        seed: int = 0,
+        memory: int | None = None,
+        engine: str = "auto",
+        observe: Callable[..., Any] | None = None,
+        every: int | None = None,
+    ) -> Run:
+        """Make all the passes, and return the estimate with its resource profile.
+
+        Args:
+            samples: an array, a table or a stream, with one sample to a row.
+            seed: fixes the public coins.
+            memory: a cap on s, past which `MemoryBudgetError` is raised.
+            engine: "auto" compiles `update` if it can; "numba" insists; "python" suits a debugger.
+            observe: called with a copy of the state (and the step, if it takes two arguments) after each pass.
+            every: also call `observe` after this many samples of a pass, again and again.
+        """
+        source = Source.of(samples)
+        plan = Plan.of(self, source.sample_shape, source.n)
+        plan.layout.require_within(memory)
+        if every is not None and observe is None:
+            raise InputError(f"every={every!r} has no effect without observe=; give a function to call")
+        stride = source.n if every is None else whole("every", every)
+        wants_step = observe is not None and _wants_step(observe)
+        execution = Execution(plan, seed, engine)
+        plan.warned = False
+        with serial_blas:
+            for t in range(plan.passes):
+                for first in range(0, source.n, stride):
+                    stop = min(first + stride, source.n)
+                    execution.advance(source.shard(first, stop), t, first, vetted=t > 0)
+                    if observe is not None:
+                        step = [execution.step("estimate", t, stop - 1)] if wants_step else []
+                        observe(execution.memory.snapshot(), *step)
+            run = Run(
+                estimate=execution.estimate(),
+                profile=Profile(N=plan.n, T=plan.passes, s=plan.layout.s),
+                state=execution.memory.pack(),
+                engine=execution.engine,
+                lost=execution.losses(),
+                saturated=execution.saturations(),
+                report=execution.report(),
+            )
+        self._warn_about(run, plan.layout)
+        return run
+
+    def _warn_about(self, run: Run, layout: Layout) -> None:
+        for name, share in run.lost.items():
+            if share > 0.5 and getattr(layout.formats[name], "rounding", None) == "nearest":
+                text = f"rounding swallowed {share:.0%} of the updates to field '{name}', so the estimate may be wrong"
+                warn_unless_trial(RoundingWarning(f"{text}; give it more bits, or rounding='stochastic'"), 3)
+        if not run.report.get("converged", True):
+            text = f"{type(self).__name__} had not converged after {run.profile.T} passes"
+            warn_unless_trial(ConvergenceWarning(f"{text}; give it more passes or more bits"), 3)
+
+    def advance(
+        self,
+        bits: bitarray | None,
+        samples: Any,
+        *,
+        t: int,
+        start: int = 0,
+        n: int | None = None,
+        seed: int = 0,
+        engine: str = "auto",
+    ) -> frozenbitarray:
+        """Take s bits through a range of pass t, and return s bits.
+
+        `start_pass` runs if the range begins the pass, and `end_pass` if it ends it.
+
+        Args:
+            bits: the state so far, or None for all zeros.
+            samples: the range's samples, which are numbers `start`, `start + 1`, ... of the run.
+            n: the run's N; by default the range ends the pass.
+        """
+        source, start = Source.of(samples), whole("start", start, 0)
+        if source.matrix_free and source is not samples:
+            raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
+        end = start + source.n
+        plan = Plan.of(self, source.sample_shape, end if n is None else whole("n", n, end))
+        execution = Execution(plan, seed, engine, bits)
+        with serial_blas:
+            execution.advance(source, whole("t", t, 0, plan.passes - 1), start)
+        return execution.memory.pack()
+
+    def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int = 0) -> Any:
+        """The estimate that s bits stand for, in a run over N = n samples of this shape."""
+        with serial_blas:
+            return Execution(Plan.of(self, shape, n), seed, bits=bits).estimate()

@@ -1,0 +1,159 @@
+"""The conformance check: does an algorithm really live in its s bits?"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .algorithm import MemoryBoundedAlgorithm
+from .context import trial
+from .errors import InputError, StreamlbError
+from .layout import Memory
+from .result import Run
+from .samples import Source
+
+_SINGLES = 64  # samples at the start of each pass that are replayed one at a time
+
+
+class Finding(NamedTuple):
+    """One property, and whether the algorithm has it."""
+
+    name: str
+    passed: bool
+    detail: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class CheckReport:
+    """The findings of `check`. It is true if all passed, and prints as a list."""
+
+    findings: tuple[Finding, ...]
+    run: Run | None
+    """The run that the others were compared with, if it finished."""
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.passed for finding in self.findings)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            f"{'ok' if passed else 'FAILED':<6} {name}{detail and ': ' + detail}"
+            for name, passed, detail in self.findings
+        )
+
+
+class ConformanceError(StreamlbError, AssertionError):
+    """An algorithm failed `check`."""
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two estimates are equal in every part."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list):
+        return len(a) == len(b) and all(map(same, a, b))
+    if type(a) is type(b) and getattr(a, "__dict__", None) and not isinstance(a, np.ndarray):
+        return same(vars(a), vars(b))
+    a, b = np.asarray(a), np.asarray(b)
+    return a.shape == b.shape and bool(np.all((a == b) | ((a != a) & (b != b))))
+
+
+class _Examination:
+    """Each method returns what went wrong, or nothing."""
+
+    def __init__(self, algorithm: MemoryBoundedAlgorithm, samples: Any, **options: Any) -> None:
+        self.algorithm, self.samples, self.options = algorithm, samples, options
+        self.run = algorithm.run(samples, **options)
+        self.seed, self.engine = options["seed"], options["engine"]
+        self.shape, self.n = Source.of(samples).sample_shape, self.run.profile.N
+
+    def _compare(self, state: Any, estimate: Any) -> str:
+        if state != self.run.state:
+            return f"{(state ^ self.run.state).count()} of {len(state)} final bits differ"
+        return "" if same(estimate, self.run.estimate) else "the bits agree, but the estimates differ"
+
+    def round_trip(self) -> str:
+        layout = self.algorithm.describe(self.shape, self.n)
+        memory = Memory(layout)
+        changed: list[str] = []
+
+        def observe(state: Any) -> None:
+            for name, field in memory.fields.items():
+                field[:] = np.reshape(np.array(getattr(state, name), field.dtype), -1)
+            again = Memory(layout, memory.pack()).fields
+            changed.extend(name for name, field in memory.fields.items() if field.tobytes() != again[name].tobytes())
+
+        self.algorithm.run(self.samples, observe=observe, every=-(-self.n // 8), **self.options)
+        return f"field '{changed[0]}' changed when packed and unpacked" if changed else ""
+
+    def same_seed(self) -> str:
+        again = self.algorithm.run(self.samples, **self.options)
+        return self._compare(again.state, again.estimate)
+
+    def chunking(self) -> str:
+        again = self.algorithm.run(self.samples, observe=lambda state: None, every=self.n // 13 + 1, **self.options)
+        return self._compare(again.state, again.estimate)
+
+    def replay(self) -> str:
+        source, bits = Source.of(self.samples), None
+        cuts = sorted({*range(min(self.n, _SINGLES // self.run.profile.T + 2)), self.n // 2, self.n - 1, self.n})
+        for t in range(self.run.profile.T):
+            for start, stop in itertools.pairwise(cuts):
+                place = {"t": t, "start": start, "n": self.n, "seed": self.seed}
+                bits = self.algorithm.advance(bits, source.shard(start, stop), engine=self.engine, **place)
+        assert bits is not None
+        return self._compare(bits, self.algorithm.finish(bits, shape=self.shape, n=self.n, seed=self.seed))
+
+
+def _attempt(name: str, test: Callable[[], str]) -> Finding:
+    try:
+        fault = test()
+    except Exception as error:  # whatever the algorithm raised is a finding about it
+        fault = f"{type(error).__name__}: {error}"
+    return Finding(name, not fault, fault)
+
+
+def check(
+    algorithm: MemoryBoundedAlgorithm,
+    samples: Any,
+    *,
+    seed: int = 0,
+    memory: int | None = None,
+    engine: str = "auto",
+    strict: bool = True,
+) -> CheckReport:
+    """Check on `samples` that an algorithm conforms to Definition 1. It takes about five runs.
+
+    It must run within `memory` bits with no leak; its state must survive packing into s bits; the same seed must
+    give the same bits; cutting the samples into other chunks must change nothing; and resuming from the bits
+    alone must give the same result. Whether the estimate is any good is not checked.
+
+    A failure raises `ConformanceError`. For grading, `strict=False` returns the report whatever happens.
+    """
+    if not isinstance(algorithm, MemoryBoundedAlgorithm):
+        raise InputError(f"{algorithm!r} is not an algorithm; give an instance of a MemoryBoundedAlgorithm subclass")
+    Source.of(samples)  # unusable samples are the caller's fault, not the algorithm's
+    exams: list[_Examination] = []
+
+    def first_run() -> str:
+        exams.append(_Examination(algorithm, samples, seed=seed, memory=memory, engine=engine))
+        return ""
+
+    findings = [_attempt("runs within its bits, with no leak", first_run)]
+    with trial():
+        for exam in exams:
+            findings += [
+                _attempt("bits round trip", exam.round_trip),
+                _attempt("same seed gives same bits", exam.same_seed),
+                _attempt("chunking changes nothing", exam.chunking),
+                _attempt("replay from bits", exam.replay),
+            ]
+    report = CheckReport(tuple(findings), exams[0].run if exams else None)
+    if strict and not report:
+        raise ConformanceError(f"{type(algorithm).__name__} does not conform:\n{report}")
+    return report

@@ -1,0 +1,152 @@
+"""The source of the loop over a chunk of samples, written out for one layout."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import rounding
+from ..coins import GAMMA, Coins, child_key
+from ..intrinsics import prefetch, read_window, window
+from ..step import Step
+from .state import LOG_SIZE, Field, StateType, close_state, state_opener
+
+
+class Rule(NamedTuple):
+    """How one field is stored and rounded. Extents are places in the tuple of distinct extents."""
+
+    field: Field
+    extents: tuple[int, ...]
+    kernel: str
+    saturates: bool
+
+
+class Loop(NamedTuple):
+    """All that shapes the loop's code. Sizes, widths and limits are arguments, so they can vary freely.
+
+    Equal extents are passed once, which lets the optimiser drop the bounds checks between arrays.
+    """
+
+    rules: tuple[Rule, ...]
+    x_extents: tuple[int, ...]
+    sample_extents: tuple[int, ...]
+    x_dtype: str
+    parameter_ranks: tuple[int | None, ...]
+    """For each parameter that is an array, its number of dimensions."""
+
+
+def _tuple(items: Any) -> str:
+    return "(" + "".join(f"{item}, " for item in items) + ")"
+
+
+def _shape(places: tuple[int, ...]) -> str:
+    return _tuple(f"extents[{place}]" for place in places)
+
+
+def _size(places: tuple[int, ...]) -> str:
+    return " * ".join(f"extents[{place}]" for place in places) or "1"
+
+
+def _views(f: int, rule: Rule) -> list[str]:
+    dtype, flat = f"np.{rule.field.dtype}", f"({_size(rule.extents)},)"
+    home = "read_window" if rule.field.read_only else "window"
+    return [
+        f"home{f} = {home}(words, offsets[{f}], {_shape(rule.extents) if rule.extents else flat}, {dtype})",
+        f"flat{f} = window(words, offsets[{f}], {flat}, {dtype})",
+        f"spare{f} = window(spare, offsets[{f}], {flat}, {dtype})",
+        f"before{f} = window(before, offsets[{f}], {flat}, {dtype})",
+        f"tally{f} = window(words, {3 * f}, (3,), np.float64)",
+        f"log{f} = window(notes, {1 + f * LOG_SIZE}, ({LOG_SIZE},), np.int64)",
+    ]
+
+
+def _round(f: int, rule: Rule, values: str, key: str) -> list[str]:
+    lines = [f"if not {rule.kernel}({values}, specs[{f}], {key}):"]
+    if not rule.saturates:
+        return [*lines, "    return r"]
+    return [
+        *lines,
+        f"    if not all_finite({values}):",
+        "        return r",
+        f"    tally{f}[0] += saturate({values}, bounds[{f}][0], bounds[{f}][1])",
+    ]
+
+
+def _indent(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _settle(f: int, rule: Rule) -> list[str]:
+    lines = [f"if writes[{f}]:", f"    key{f} = rounding_key(coins, {f})"]
+    whole = _round(f, rule, f"flat{f}", f"key{f}")
+    if not rule.field.logged:
+        return lines + _indent(whole)
+    entry = f"window(flat{f}, j, (1,), np.{rule.field.dtype})"
+    few = [f"j = log{f}[w]", *_round(f, rule, entry, f"key{f} + np.uint64(j) * GAMMA")]
+    choice = [f"if writes[{f}] <= min({LOG_SIZE}, flat{f}.size // 8):", f"    for w in range(writes[{f}]):"]
+    return lines + _indent([*choice, *_indent(_indent(few)), "else:", *_indent(whole)])
+
+
+def source(loop: Loop) -> str:
+    """A function that absorbs `count` samples, and returns how many it finished without trouble."""
+    fields = range(len(loop.rules))
+    changing = [(f, rule) for f, rule in enumerate(loop.rules) if not rule.field.read_only]
+    real = [f for f, rule in changing if rule.field.dtype == "float64"]
+    parameters = (
+        f"parameters[{p}]"
+        if rank is None
+        else f"read_window(parameters[{p}], 0, parameters[{p}].shape, parameters[{p}].dtype)"
+        for p, rank in enumerate(loop.parameter_ranks)
+    )
+    dtype = f"np.{loop.x_dtype}"
+    x = f"read_window(block, r * size, {_shape(loop.x_extents)}, {dtype})" if loop.x_extents else "block[r]"
+    vet = [f"if not (vetted or all_finite(read_window(block, r * size, (size,), {dtype}))):", "    return r"]
+    step = [
+        "notes[0] = r",
+        *(vet if loop.x_dtype == "float64" else []),
+        "audit = r == next_audit",
+        "if audit:",
+        "    next_audit += stride",
+        *(f"    copy(flat{f}, before{f})" for f in real),
+        "coins = child_key(key, first + r)",
+        "state = open_state(homes, logs)",
+        f"update(self, state, {x}, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared)))",
+        "writes = close_state(state, homes, spares)",
+        # Rounding reads no samples, so the next ones can be on their way from memory meanwhile.
+        "for ahead in range(0, min(size, 1024), 8):",
+        "    prefetch(block, r * size + max(size, 1536) + ahead)",
+        *(line for f in real for line in ("if audit:", f"    note_updates(before{f}, flat{f}, spare{f})")),
+        *(line for f, rule in changing for line in _settle(f, rule)),
+        *(line for f in real for line in ("if audit:", f"    note_losses(before{f}, flat{f}, spare{f}, tally{f})")),
+    ]
+    body = [
+        "parameters, specs, bounds, extents, offsets, T, N, stride = fixed",
+        f"self, shape, size = {_tuple(parameters)}, {_shape(loop.sample_extents)}, {_size(loop.x_extents)}",
+        *(line for f, rule in enumerate(loop.rules) for line in _views(f, rule)),
+        *(f"{name}s = {_tuple(f'{name}{f}' for f in fields)}" for name in ("home", "spare", "log")),
+        "next_audit = (stride // 2 - first) % stride",
+        "for r in range(count):",
+        *_indent(step),
+        "return count",
+    ]
+    header = "def absorb(fixed, words, spare, before, notes, block, count, first, t, key, shared, vetted):"
+    return "\n".join([header, *_indent(body)])
+
+
+def build(loop: Loop, update: Any) -> Any:
+    """The loop as a Python function that is ready to compile."""
+    names = vars(rounding) | {
+        "__name__": __name__,
+        "np": np,
+        "GAMMA": GAMMA,
+        "Coins": Coins,
+        "Step": Step,
+        "child_key": child_key,
+        "prefetch": prefetch,
+        "window": window,
+        "read_window": read_window,
+        "open_state": state_opener(StateType(tuple(rule.field for rule in loop.rules))),
+        "close_state": close_state,
+        "update": update,
+    }
+    exec(compile(source(loop), "<streamlb loop>", "exec"), names)
+    return names["absorb"]

@@ -1,0 +1,216 @@
+"""Making plain methods and helper functions compilable, with no decorator.
+
+`self` becomes a tuple of the numeric parameters, so changing one needs no new compilation. Other attributes,
+globals and closure variables are resolved now, and each plain function among them is translated in turn.
+"""
+
+import types as pytypes
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import compiler, errors, ir, ir_utils
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.dispatcher import Dispatcher
+from numba.core.typed_passes import NativeLowering
+from numba.core.untyped_passes import InlineClosureLikes
+
+from ..bytecode import mentions
+from ..jit import is_kernel
+from ..reach import Reach
+from .lowering import CheckedLowering
+from .state import assign
+
+# Sums may be reordered and fused. NaN and infinity must stay visible, and division must stay exact.
+FASTMATH = {"reassoc", "contract", "nsz"}
+_UNKNOWN = object()
+_ZEROED = {"empty": np.zeros, "empty_like": np.zeros_like}  # fresh memory may hold an earlier step's data
+
+
+def frozen(value: Any) -> Any:
+    """A value as compiled code may hold it: lists become tuples, and arrays read-only copies."""
+    if type(value) in (list, tuple):
+        return tuple(map(frozen, value))
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        value = np.array(value, value.dtype.newbyteorder("="), order="C")
+        value.flags.writeable = False
+    return value
+
+
+class Translator:
+    """Translates the functions of one algorithm. `parameters` names the entries of the `self` tuple."""
+
+    def __init__(self, algorithm: Any, parameters: list[str], reach: Reach, tag: str, wide: bool) -> None:
+        self.algorithm, self.parameters, self.reach, self.wide = algorithm, parameters, reach, wide
+        self.constants: list[Any] = []
+        """Arrays whose addresses are compiled in, and which must therefore live as long as the code."""
+        self._tag = tag
+        self._done: dict[tuple[Any, int | None], Dispatcher] = {}
+
+    def plain_function(self, value: Any) -> pytypes.FunctionType | None:
+        """The Python function behind `value`, if it is one that must be translated.
+
+        One that the user compiled is translated afresh, since it may have frozen a global since edited.
+        """
+        if isinstance(value, Dispatcher) and not is_kernel(value):
+            value = value.py_func
+        return value if isinstance(value, pytypes.FunctionType) and not self.reach.is_library(value) else None
+
+    def translate(self, function: pytypes.FunctionType, self_at: int | None) -> Dispatcher:
+        """A compilable form of `function`, whose argument number `self_at` is the algorithm."""
+        if (function, self_at) not in self._done:
+            used = {chain[0] for chain in mentions(function.__code__).chains} & function.__globals__.keys()
+            names = {name: function.__globals__[name] for name in used} | {"__name__": __name__}
+            copy = pytypes.FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+            copy.__kwdefaults__ = function.__kwdefaults__
+            # Machine code is linked by name, and a name must never stand for two bodies.
+            copy.__qualname__ = f"{function.__name__}_{self._tag}_{len(self._done)}"
+            pipeline = type("Pipeline", (_Pipeline,), {"translator": self, "self_at": self_at})
+            options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+            self._done[function, self_at] = numba.njit(
+                pipeline_class=pipeline, fastmath=FASTMATH, boundscheck=True, error_model="numpy", **options
+            )(copy)
+        return self._done[function, self_at]
+
+
+class _Rewriter:
+    """Rewrites one function's intermediate form."""
+
+    def __init__(self, function_ir: Any, translator: Translator, self_at: int | None) -> None:
+        self.ir, self.translator, self.self_at = function_ir, translator, self_at
+        self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
+        self.algorithm = translator.algorithm
+        self.statements = [statement for block in self.ir.blocks.values() for statement in block.body]
+        arguments = (s for s in self.statements if isinstance(s, ir.Assign) and isinstance(s.value, ir.Arg))
+        self.self_variable = next((s.target for s in arguments if s.value.index == self_at), None)
+
+    def known(self, node: Any) -> Any:
+        """The Python object that a variable or expression stands for, if that is settled before running."""
+        if isinstance(node, ir.Var):
+            definitions = self.ir._definitions[node.name]
+            return self.known(definitions[0]) if len(definitions) == 1 else _UNKNOWN
+        if isinstance(node, ir.Arg):
+            return self.algorithm if node.index == self.self_at else _UNKNOWN
+        if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
+            return node.value
+        operation = getattr(node, "op", None)
+        if operation == "getattr":
+            owner = self.known(node.value)
+            varies = owner is self.algorithm and node.attr in self.translator.parameters
+            is_data = isinstance(owner, np.ndarray | np.generic | str | list | dict | set | int | float)
+            return _UNKNOWN if owner is _UNKNOWN or varies or is_data else getattr(owner, node.attr, _UNKNOWN)
+        if operation == "getitem" and isinstance(table := self.known(node.value), dict):
+            return table.get(self.known(node.index), _UNKNOWN)
+        if operation == "call":
+            return self._known_call(self.known(node.func), [self.known(argument) for argument in node.args])
+        return _UNKNOWN
+
+    def _known_call(self, callee: Any, arguments: list[Any]) -> Any:
+        if callee is type and len(arguments) == 1 and arguments[0] is self.algorithm:
+            return type(self.algorithm)
+        if callee is super and self.self_at is not None:
+            function = self.ir.func_id.func
+            cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+            return super(arguments[0] if arguments else cells["__class__"].cell_contents, self.algorithm)
+        return _UNKNOWN
+
+    def _constant(self, value: Any, near: Any, body: list[Any]) -> ir.Var:
+        variable = near.scope.redefine("$constant", near.loc)
+        node = ir.Const(value, near.loc) if isinstance(value, str) else ir.Global("constant", value, near.loc)
+        body.append(ir.Assign(node, variable, near.loc))
+        return variable
+
+    def _call(self, call: ir.Expr, near: ir.Var, body: list[Any]) -> ir.Expr:
+        callee, arguments = self.known(call.func), list(call.args)
+        if isinstance(callee, pytypes.MethodType) and callee.__self__ is self.algorithm:
+            callee, arguments = callee.__func__, [self.self_variable, *arguments]
+        function = self.translator.plain_function(callee)
+        if function is None:
+            return call
+        self_at = next((at for at, given in enumerate(arguments) if self.known(given) is self.algorithm), None)
+        target = self._constant(self.translator.translate(function, self_at), near, body)
+        return ir.Expr.call(target, arguments, call.kws, call.loc, vararg=call.vararg)
+
+    def _value(self, statement: ir.Assign, body: list[Any]) -> Any:
+        node, near = statement.value, statement.target
+        if isinstance(node, ir.Arg | ir.Var | ir.Const):
+            return node
+        operation, value = getattr(node, "op", None), self.known(node)
+        owner = self.known(node.value) if operation == "getattr" else None
+        if value is _UNKNOWN:
+            if owner is self.algorithm and node.attr in self.translator.parameters:
+                place = self.translator.parameters.index(node.attr)
+                return ir.Expr.static_getitem(node.value, place, self._constant(place, near, body), node.loc)
+            return self._call(node, near, body) if operation == "call" else node
+        if _within_random(value):
+            raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
+        for name, zeroed in _ZEROED.items():
+            if value is getattr(np, name):
+                return ir.Global(name, zeroed, node.loc)
+        if isinstance(owner, pytypes.ModuleType) and self.translator.reach.is_library(owner):
+            return node
+        function = self.translator.plain_function(value)
+        value = self.translator.translate(function, None) if function else frozen(value)
+        self.translator.constants.append(value)
+        if value is None or isinstance(value, bool | str):
+            return ir.Const(value, node.loc)
+        return ir.Global("constant" if isinstance(node, ir.Expr) else node.name, value, node.loc)
+
+    def rewrite(self) -> None:
+        changes = {}
+        for label, block in self.ir.blocks.items():
+            body: list[Any] = []
+            for statement in block.body:
+                if isinstance(statement, ir.SetAttr):
+                    near = statement.target
+                    arguments = [near, self._constant(statement.attr, near, body), statement.value]
+                    call = ir.Expr.call(self._constant(assign, near, body), arguments, (), statement.loc)
+                    statement = ir.Assign(call, near.scope.redefine("$assigned", near.loc), statement.loc)
+                elif isinstance(statement, ir.Assign):
+                    statement = ir.Assign(self._value(statement, body), statement.target, statement.loc)
+                body.append(statement)
+            changes[label] = body
+        for label, body in changes.items():
+            self.ir.blocks[label].body = body
+        self._drop_unused_objects()
+        self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
+
+    def _drop_unused_objects(self) -> None:
+        """Classes, modules and methods that were only looked through have no compiled form."""
+        statements = [statement for block in self.ir.blocks.values() for statement in block.body]
+        read = {v.name for s in statements for v in s.list_vars() if not isinstance(s, ir.Assign) or v is not s.target}
+        for statement in statements:
+            unused = isinstance(statement, ir.Assign) and statement.target.name not in read
+            if unused and isinstance(statement.value, ir.Global | ir.FreeVar):
+                statement.value = ir.Const(None, statement.loc)
+
+
+def _within_random(value: Any) -> bool:
+    module = value.__name__ if isinstance(value, pytypes.ModuleType) else type(value).__module__
+    return module == "random" or module.startswith("numpy.random")
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Translate(FunctionPass):
+    _name = "streamlb_translate"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        _Rewriter(state.func_ir, state.pipeline.translator, state.pipeline.self_at).rewrite()
+        return True
+
+
+class _Pipeline(compiler.CompilerBase):
+    """numba's usual passes, with the translation and the extra checks."""
+
+    translator: Translator
+    self_at: int | None
+
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_Translate, InlineClosureLikes)
+        passes.passes = [(CheckedLowering if step is NativeLowering else step, text) for step, text in passes.passes]
+        passes.finalize()
+        return [passes]

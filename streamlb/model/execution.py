@@ -1,0 +1,159 @@
+"""Definition 1's loop: a state taken through ranges of samples, hook by hook."""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray
+
+from .coins import Coins, child_key, root_key
+from .compiled.engine import CompiledUpdate, Failure
+from .context import raise_if_stopped
+from .errors import CompileError, EngineWarning, InputError
+from .integers import IntegerField
+from .layout import Memory
+from .plan import HOOKS, Plan
+from .probes import Probe
+from .python_engine import State, call_hook, commit
+from .samples import Feed, Source, require_finite
+from .step import Step
+from .streams import CHUNK_BYTES
+from .validate import one_of
+
+_CHUNK_SECONDS = 0.1
+_TRIAL_SAMPLES = 256  # code that does not compile is tried on this many first, since a leak is the likelier cause
+
+
+def _plain(value: Any) -> Any:
+    return value.view(np.ndarray) if isinstance(value, IntegerField) else value
+
+
+class Execution:
+    """One state on its way through a run. Nothing but `memory` depends on the samples seen."""
+
+    def __init__(self, plan: Plan, seed: int, engine: str = "auto", bits: bitarray | None = None) -> None:
+        self.plan, self.memory = plan, Memory(plan.layout, bits)
+        self._asked = one_of("engine", engine, ("auto", "numba", "python"))
+        self.engine = "python" if engine == "python" else "numba"
+        self._root, self._shared = root_key(seed, "coins"), Coins(root_key(seed, "shared coins"))
+        self._scratch: tuple[np.ndarray, ...] = ()
+
+    def _pass_key(self, hook: str, t: int) -> np.uint64:
+        return np.uint64(child_key(self._root, t * len(HOOKS) + HOOKS.index(hook)))
+
+    def step(self, hook: str, t: int, i: int) -> Step:
+        """What `hook` is told at sample i of pass t."""
+        plan, coins = self.plan, Coins(np.uint64(child_key(self._pass_key(hook, t), i)))
+        return Step(t, i, plan.passes, plan.n, plan.shape, coins, self._shared)
+
+    def _call(self, hook: str, t: int, i: int, keep: bool = False) -> Any:
+        """Call a hook other than `update`. Its writes to the state count only if `keep`."""
+        method = getattr(self.plan.algorithm, hook)
+        if getattr(method, "does_nothing", False):
+            return None
+        state, step = State(self.memory, hook), self.step(hook, t, i)
+        where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
+        result = call_hook(self.plan.guard, self.memory, where, method, state, step)
+        if keep:
+            commit(self.memory, state, step, where)
+        return result
+
+    def _feed(self, source: Source, t: int) -> Feed:
+        probe = self._call("probe", t, 0)
+        if self.plan.algorithm.has_probe and not isinstance(probe, Probe):
+            raise InputError(f"probe returned a {type(probe).__name__}; return a probe, such as sl.PowerProbe(state.u)")
+        return source.feed(self.plan.dtype, probe)
+
+    def advance(self, source: Source, t: int, first: int, vetted: bool = False) -> None:
+        """Absorb `source`, whose samples are numbered from `first`, as part of pass t.
+
+        `vetted` says that an earlier pass found these samples finite.
+        """
+        plan = self.plan
+        if first == 0:
+            self._call("start_pass", t, 0, keep=True)
+        feed = self._feed(source, t)
+        compiled = None if self._asked == "python" else plan.compiled(feed.shape)
+        # Saving the state for each chunk must cost little next to the chunk itself.
+        room = max(CHUNK_BYTES // 8, min(4 * plan.layout.changing_words, 2**24))
+        most = max(1, room // feed.entries) if feed.entries else source.n
+        start = 0
+        while start < source.n:
+            raise_if_stopped()
+            began = time.perf_counter()
+            paced = (
+                1 + int(_CHUNK_SECONDS / plan.seconds_per_sample)
+                if isinstance(compiled, CompiledUpdate)
+                else _TRIAL_SAMPLES
+            )
+            count = min(most, paced, source.n - start)
+            block = feed.read(start, start + count)
+            if isinstance(compiled, CompiledUpdate):
+                self._absorb_compiled(compiled, block, t, first + start, vetted)
+                plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
+            else:
+                for r in range(count):
+                    self._absorb_one(block, r, t, first + start, thorough=(start + r + 1) & (start + r) == 0)
+            if isinstance(compiled, Failure):
+                self._fall_back(compiled)
+            start += count
+        plan.guard.verify(f"update at pass {t}")
+        if first + source.n == plan.n:
+            self._call("end_pass", t, plan.n - 1, keep=True)
+
+    def _fall_back(self, failure: Failure) -> None:
+        text = f"numba cannot compile {type(self.plan.algorithm).__name__}.update: {failure.reason}"
+        if self._asked == "numba":
+            raise CompileError(f"{text}; rewrite that line, or leave out engine='numba'")
+        self.engine = "python"
+        if not self.plan.warned:
+            self.plan.warned = True
+            advice = "It runs on the much slower Python engine; rewrite that line, or pass engine='python'."
+            warnings.warn(f"{text}. {advice}", EngineWarning, stacklevel=4)
+
+    def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, t: int, first: int, vetted: bool) -> None:
+        self._scratch = self._scratch or compiled.scratch()
+        keys, r = (self._pass_key("update", t), self._shared.key), 0
+        while (r := r + compiled.absorb(self.memory, self._scratch, block[r:], first + r, t, *keys, vetted)) < len(
+            block
+        ):
+            raise_if_stopped()
+            self._absorb_one(block, r, t, first, thorough=False)
+            r += 1
+
+    def _absorb_one(self, block: np.ndarray, r: int, t: int, first: int, thorough: bool) -> None:
+        """Sample r of the block, on the Python engine."""
+        plan, i = self.plan, first + r
+        raise_if_stopped()
+        require_finite(block[r : r + 1], i)
+        if block.ndim > 1:
+            x = block[r].copy()  # so that x.base leads nowhere
+            x.flags.writeable = False
+        else:
+            x = block[r] if plan.dtype is np.float64 else int(block[r])
+        state, step, where = (
+            State(self.memory, "update"),
+            self.step("update", t, i),
+            f"update at pass {t}, sample {i}",
+        )
+        call_hook(plan.guard, self.memory, where, plan.algorithm.update, state, x, step, thorough=thorough)
+        commit(self.memory, state, step, where, audit=i % plan.audit_stride == plan.audit_stride // 2)
+
+    def estimate(self) -> Any:
+        """g of the present state."""
+        return _plain(self._call("estimate", self.plan.passes - 1, self.plan.n - 1))
+
+    def report(self) -> dict[str, Any]:
+        """What the algorithm has to say of the present state."""
+        return dict(self._call("report", self.plan.passes - 1, self.plan.n - 1) or {})
+
+    def losses(self) -> dict[str, float]:
+        """Each audited field's share of updates lost to rounding."""
+        rows = zip(self.memory.fields, self.memory.tally, strict=True)
+        return {name: float(lost / audits) for name, (_, lost, audits) in rows if audits}
+
+    def saturations(self) -> dict[str, int]:
+        """How many values each saturating field has clipped."""
+        rows = zip(self.plan.layout.formats.items(), self.memory.tally, strict=True)
+        return {name: int(tally[0]) for (name, declared), tally in rows if declared.overflow == "saturate"}

@@ -1,0 +1,82 @@
+"""Integer fields never truncate a fraction or wrap around, although NumPy's and numba's arrays would."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .errors import StateLeakError, StateOverflowError
+
+
+def require_whole(name: str, value: Any) -> None:
+    """Refuse a value for an integer field unless it is made of whole numbers."""
+    array = np.asarray(value)
+    if array.dtype.kind in "fO":
+        with np.errstate(invalid="ignore"):
+            broken = np.asarray(array % 1 != 0)
+        if broken.any():
+            raise StateLeakError(
+                f"field '{name}' is an integer field, and was given {array[broken].flat[0]}; "
+                "round the value first, or use a real format"
+            )
+
+
+def _in_place(operation: Any) -> Any:
+    def method(self: "IntegerField", other: Any) -> Any:
+        if self.dtype.kind not in "iu":
+            operation(self.view(np.ndarray), other)
+            return self
+        # Python's integers are exact, but slow, so they are used only where 64 bits might not do.
+        other = np.asarray(other)
+        small = all(np.abs(part, dtype=float).max(initial=0) < 2**31 for part in (self, other) if part.dtype != object)
+        kind = np.result_type(np.int64, other) if small else object
+        if kind is object and other.dtype.kind == "f" and (other % 1 == 0).all():
+            other = np.vectorize(int, otypes=[object])(other)
+        self[...] = operation(np.array(self, kind), other.astype(kind))
+        return self
+
+    return method
+
+
+class IntegerField(np.ndarray):
+    """An integer array that refuses what it cannot hold exactly. Its entries read as Python integers."""
+
+    name = ""
+
+    def __array_finalize__(self, parent: Any) -> None:
+        self.name = getattr(parent, "name", "")
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if result is self:
+            return self
+        plain = result.view(np.ndarray)
+        return plain[()] if return_scalar else plain
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return int(found) if isinstance(found, np.integer) else found
+
+    def _exact(self, value: Any) -> Any:
+        if self.dtype.kind in "iu":
+            require_whole(self.name, value)
+            held, limits = np.asarray(value), np.iinfo(self.dtype)
+            for extreme in (int(held.min()), int(held.max())) if held.size else ():
+                if not limits.min <= extreme <= limits.max:
+                    raise StateOverflowError(
+                        f"field '{self.name}' was given {extreme}, which does not fit in {self.dtype}; "
+                        "keep its values smaller"
+                    )
+        return value
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(index, self._exact(value))
+
+    def fill(self, value: Any) -> None:
+        super().fill(self._exact(value))
+
+    __iadd__ = _in_place(operator.iadd)
+    __isub__ = _in_place(operator.isub)
+    __imul__ = _in_place(operator.imul)

@@ -1,0 +1,114 @@
+"""A state's declared fields, and the memory that holds their values during a run."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray, frozenbitarray
+
+from .errors import InputError, MemoryBudgetError
+from .formats import Format, check_format
+from .packing import pack, unpack
+from .validate import fits_in_memory, whole
+
+_LINE = 8  # words in a cache line; vector loads are faster when each field starts on one
+TALLY = 3
+"""Words of bookkeeping for each field: entries saturated, the sum of sampled lost shares, and their number."""
+
+
+def aligned_words(count: int) -> np.ndarray:
+    """Zeroed 64-bit words that start on a cache line."""
+    words = np.zeros(count + _LINE, np.int64)
+    start = -words.__array_interface__["data"][0] // 8 % _LINE
+    return words[start : start + count]
+
+
+def _padded(words: int) -> int:
+    return -(-words // _LINE) * _LINE
+
+
+class Layout(Mapping[str, int]):
+    """The fields of a state, in order. As a mapping it gives each field's bits; `s` is their sum.
+
+    >>> import streamlb as sl
+    >>> sl.Layout({"u": sl.Fixed(3, bits=8, limit=1.0), "count": sl.Int((), bits=5)})
+    u      24 bits  Fixed((3,), bits=8, limit=1.0)
+    count   5 bits  Int((), bits=5)
+    s      29 bits
+    """
+
+    def __init__(self, formats: Mapping[str, Format]) -> None:
+        if not isinstance(formats, Mapping):
+            raise InputError(f"the layout is {formats!r}; return a dict from each field's name to its format")
+        self.formats = {name: check_format(name, declared) for name, declared in formats.items()}
+        self.s = sum(self.values())
+        # Fields that change with each sample come first, so that they can be saved with one copy.
+        self.offsets: dict[str, int] = {}
+        self.words = self.changing_words = _padded(TALLY * len(formats))
+        for name, declared in sorted(self.formats.items(), key=lambda item: item[1].per_pass):
+            self.offsets[name] = self.words
+            self.words += _padded(declared.size)
+            if not declared.per_pass:
+                self.changing_words = self.words
+        self.wide = any(d.dtype is not np.float64 and d.width >= 63 for d in self.formats.values())
+        """Whether an integer field is so wide that 64-bit arithmetic could wrap before it is out of range."""
+
+    def __getitem__(self, name: str) -> int:
+        return self.formats[name].total_bits
+
+    def __iter__(self) -> Any:
+        return iter(self.formats)
+
+    def __len__(self) -> int:
+        return len(self.formats)
+
+    def __repr__(self) -> str:
+        rows = [(name, self[name], repr(declared)) for name, declared in self.formats.items()] + [("s", self.s, "")]
+        left, right = max(len(row[0]) for row in rows), len(f"{self.s:,}")
+        return "\n".join(f"{name:<{left}}  {bits:>{right},} bits  {text}".rstrip() for name, bits, text in rows)
+
+    def require_within(self, memory: int | None) -> None:
+        """Raise `MemoryBudgetError` if s is above `memory` bits."""
+        if memory is not None and self.s > whole("memory", memory, 0):
+            parts = ", ".join(f"{name}: {bits:,}" for name, bits in self.items())
+            raise MemoryBudgetError(
+                f"the state takes {self.s:,} bits ({parts}), over the budget of {int(memory):,}; "
+                "use fewer bits or entries, or raise memory="
+            )
+
+    def unpack(self, bits: bitarray) -> SimpleNamespace:
+        """The fields that s bits stand for, as attributes."""
+        return Memory(self, bits).snapshot()
+
+
+class Memory:
+    """The values of a state's fields, which always lie on their grids, starting from `bits` or from zeros."""
+
+    def __init__(self, layout: Layout, bits: bitarray | None = None) -> None:
+        fits_in_memory("simulating this state", layout.words, "declare fewer entries")
+        self.layout = layout
+        self.words = aligned_words(layout.words)
+        self.tally = self.words[: TALLY * len(layout)].view(np.float64).reshape(-1, TALLY)
+        self.fields = {
+            name: self.words[layout.offsets[name] :][: declared.size].view(declared.dtype)
+            for name, declared in layout.formats.items()
+        }
+        if bits is not None:
+            for field, values in zip(self.fields.values(), unpack([*layout.formats.values()], bits), strict=True):
+                field[:] = values
+
+    def pack(self) -> frozenbitarray:
+        """The state as exactly s bits."""
+        return pack([*self.layout.formats.values()], [*self.fields.values()])
+
+    def copy_of(self, name: str) -> Any:
+        """A field's value, sharing nothing with the state."""
+        declared, flat = self.layout.formats[name], self.fields[name]
+        if declared.shape:
+            return flat.reshape(declared.shape).copy()
+        return flat[0] if declared.dtype is np.float64 else int(flat[0])
+
+    def snapshot(self) -> SimpleNamespace:
+        """Copies of all the fields, as attributes."""
+        return SimpleNamespace(**{name: self.copy_of(name) for name in self.fields})

@@ -1,0 +1,62 @@
+"""What a run returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from bitarray import frozenbitarray
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The resource profile of Definition 1, in Python integers: N samples, T passes and s bits."""
+
+    N: int
+    T: int
+    s: int
+
+    @property
+    def product(self) -> int:
+        """N·T·s, the quantity that the theorems bound."""
+        return self.N * self.T * self.s
+
+
+class Result(Protocol):
+    """What experiments need from a run of an algorithm or of a protocol."""
+
+    @property
+    def estimate(self) -> Any: ...
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """ "N", the model's own counts, and "product", which is what the lower bounds limit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The outcome of `MemoryBoundedAlgorithm.run`."""
+
+    estimate: Any
+    profile: Profile
+    state: frozenbitarray = field(repr=False)
+    """The final state: exactly s bits."""
+    engine: str
+    """"numba" or "python"."""
+    lost: dict[str, float]
+    """For each real field that `update` changed, the share of its updates that rounding swallowed.
+
+    It is the mean, over evenly spaced samples, of the share by size of a step's change that left no trace.
+    """
+    saturated: dict[str, int]
+    """For each field with overflow="saturate", how many values were clipped."""
+    report: dict[str, Any]
+    """What the algorithm's `report` hook read from the final state."""
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """N, T, s and their product."""
+        return {
+            "N": self.profile.N,
+            "T": self.profile.T,
+            "s": self.profile.s,
+            "product": self.profile.product,
+        }
