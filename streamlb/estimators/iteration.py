@@ -1,0 +1,67 @@
+"""The general iteration (8) for Tensor PCA, in the memory-bounded form of Figure 5."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..model import DenseProbe, Format, InputError, Probe, Step
+from ..model.vectors import unit
+from .precision import BlockFloatAlgorithm, movement
+
+
+class TensorIteration(BlockFloatAlgorithm):
+    """u_t = (1/N) Σ_i X_i{ψ_t(u_{t-1}), ·}, one pass for each t. A subclass writes `psi`.
+
+    The state is the iterate and a partial sum: s = 2 (d w + 11) bits. Unlike Figure 5, the sum is divided by N
+    once a pass is over, not term by term. It runs on dense and matrix-free streams.
+
+    >>> import numpy as np, streamlb as sl
+    >>> class Cubed(sl.TensorIteration):
+    ...     def psi(self, u, step):
+    ...         return np.outer(u, u) / (u @ u)
+    >>> problem = sl.TensorPCA(d=6, k=3, snr=3.0, seed=0)
+    >>> problem.success(Cubed(passes=8).run(problem.stream(200)).estimate)
+    True
+    """
+
+    passes: int = 12
+
+    @abstractmethod
+    def psi(self, u: np.ndarray, step: Step) -> Any:
+        """ψ_t(u): an array of order k - 1, or a probe such as `PowerProbe`, which is far cheaper."""
+
+    def first_iterate(self, step: Step) -> np.ndarray:
+        """u_0: by default, uniform on the sphere."""
+        return unit(step.coins.normals(step.shape[-1]))
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        if len(shape) < 2 or len(set(shape)) > 1:
+            raise InputError(
+                f"{type(self).__name__} got samples of shape {shape}, and needs tensors of shape (d, ..., d) with at "
+                "least two modes; for vectors, use PowerPCA"
+            )
+        return {
+            "iterate": self.numbers(shape[-1], n, per_pass=True),
+            "partial_sum": self.numbers(shape[-1], n),
+        }
+
+    def start_pass(self, state: Any, step: Step) -> None:
+        state.iterate = self.first_iterate(step) if step.t == 0 else state.partial_sum / step.N
+        state.partial_sum = 0
+
+    def probe(self, state: Any, step: Step) -> Probe:
+        psi = self.psi(state.iterate, step)
+        return psi if isinstance(psi, Probe) else DenseProbe(psi)
+
+    def update(self, state: Any, x: np.ndarray, step: Step) -> None:
+        for j in range(x.size):
+            state.partial_sum[j] += x[j]
+
+    def estimate(self, state: Any, step: Step) -> np.ndarray:
+        """u_T."""
+        return np.asarray(state.partial_sum / step.N)
+
+    def report(self, state: Any, step: Step) -> dict[str, Any]:
+        """`movement` is the squared sine between the last two iterates."""
+        return {"movement": movement(state.iterate, state.partial_sum)}

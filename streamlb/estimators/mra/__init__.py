@@ -1,0 +1,3 @@
+"""Multi-reference alignment (Bandeira, Rigollet and Weed)."""
+
+__all__: list[str] = []

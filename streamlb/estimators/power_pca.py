@@ -1,0 +1,57 @@
+"""The power method for the first principal component."""
+
+from typing import Any
+
+import numpy as np
+
+from ..model import Format, Step
+from ..model.vectors import unit
+from .covariance import CovarianceAlgorithm
+from .precision import movement
+
+_SETTLED = 1e-6
+
+
+class PowerPCA(CovarianceAlgorithm):
+    """u ← C u / ‖C u‖ once a pass, where C is the samples' covariance matrix. The estimate is a unit vector.
+
+    The error shrinks by the ratio of the two leading eigenvalues in each pass. A run whose last pass still turned
+    u by more than 0.001 radians warns. Data with no variance gives a zero estimate.
+    By default s = 2 (d w + 11) + 64 d + 13 bits.
+
+    >>> import numpy as np, streamlb as sl
+    >>> samples = np.random.default_rng(0).normal(100.0, [1.0, 5.0, 1.0], size=(2000, 3))
+    >>> np.abs(sl.PowerPCA(passes=10).run(samples).estimate).round(1)
+    array([0., 1., 0.])
+    """
+
+    passes: int = 100
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        return super().layout(shape, n) | {
+            "u": self.numbers(shape, n, per_pass=True),
+            "total": self.numbers(shape, n),
+        }
+
+    def start_pass(self, state: Any, step: Step) -> None:
+        state.u = unit(state.total if state.total.any() else step.coins.normals(state.u.size))
+        state.total = 0
+
+    def update(self, state: Any, x: np.ndarray, step: Step) -> None:
+        along = 0.0
+        for j in range(x.size):
+            along += self.deviation(state, x, j) * state.u[j]
+        along *= self.weight(state, x, step)
+        for j in range(x.size):
+            state.total[j] += along * self.deviation(state, x, j)
+        self.learn_mean(state, x, step)
+
+    def estimate(self, state: Any, step: Step) -> np.ndarray:
+        return unit(state.total)
+
+    def report(self, state: Any, step: Step) -> dict[str, Any]:
+        """`movement` is the squared sine between the last two iterates."""
+        moved = movement(state.u, state.total)
+        # Rounding u alone turns it by about this much, however many passes are made.
+        resolution = state.u.size * (np.abs(state.u).max() * 2.0 ** (2 - self.word_length(step.N))) ** 2
+        return {"movement": moved, "converged": bool(moved <= max(_SETTLED, resolution))}

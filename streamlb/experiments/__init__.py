@@ -1,0 +1,3 @@
+"""Trials, thresholds and fitted exponents."""
+
+__all__: list[str] = []
