@@ -1,0 +1,89 @@
+"""What enforcement costs, next to loops written by hand."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numba
+import numpy as np
+
+import streamlb as sl
+
+from .subjects import BITS, ArrayOja, NGCAUpdate, gaussian_rows, limit
+from .timing import Row, compare
+
+TOP = 2 ** (BITS - 1) - 1
+
+
+@numba.njit(fastmath=True, error_model="numpy")
+def unrounded_ngca(samples: np.ndarray) -> np.ndarray:
+    n, d = samples.shape
+    u, acc = np.full(d, 1 / np.sqrt(d)), np.zeros(d)
+    for i in range(n):
+        square = along = 0.0
+        for j in range(d):
+            square += samples[i, j] * samples[i, j]
+            along += samples[i, j] * u[j]
+        weight = (square - d) * along / n
+        for j in range(d):
+            acc[j] += weight * samples[i, j]
+    return acc
+
+
+def numpy_ngca(samples: np.ndarray) -> np.ndarray:
+    n, d = samples.shape
+    u, acc, step = np.full(d, 1 / np.sqrt(d)), np.zeros(d), limit(d, n) / TOP
+    for x in samples:
+        acc = np.rint((acc + (x @ x - d) * (x @ u) / n * x) / step)
+        if np.abs(acc).max() > TOP:
+            raise OverflowError
+        acc *= step
+    return acc
+
+
+def numpy_oja(samples: np.ndarray) -> np.ndarray:
+    u = np.full(samples.shape[1], samples.shape[1] ** -0.5)
+    for i, x in enumerate(samples):
+        u = u + 1 / (i + 10) * (x @ u) * x
+        u = np.rint(u / np.linalg.norm(u) * TOP)
+        if np.abs(u).max() > TOP:
+            raise OverflowError
+        u /= TOP
+    return u
+
+
+def rows() -> Iterator[Row]:
+    loops, arrays = NGCAUpdate(), ArrayOja()
+    for d in (16, 128, 1024):
+        samples = gaussian_rows(d)
+        few, n = samples[:4000], len(samples)
+        np.testing.assert_allclose(loops.run(few).estimate, numpy_ngca(few), atol=1e-3)
+        np.testing.assert_allclose(arrays.run(few).estimate, numpy_oja(few), atol=1e-3)
+        ours, work = partial(loops.run, samples), f"Loop-style subclass, d = {d}"
+        bare = partial(unrounded_ngca, samples)
+        yield compare(work, ours, "numba loop, no rounding", bare, 2 if d == 16 else 1.3, (n, n))
+        for style, algorithm, loop, most in (
+            ("Loop", loops, numpy_ngca, 1 / 100),
+            ("Array", arrays, numpy_oja, 1 / 20),
+        ):
+            if d <= 128:
+                work, ours = f"{style}-style subclass, d = {d}", partial(algorithm.run, samples)
+                yield compare(work, ours, "NumPy loop", partial(loop, few), most, (n, len(few)))
+    d = 128
+    samples = gaussian_rows(d)
+    for declared in (
+        sl.Fixed(d, BITS, limit(d, len(samples)), rounding="stochastic"),
+        *(sl.Float(d, 8, 23, rounding=rounding) for rounding in ("nearest", "stochastic")),
+        *(sl.BlockFloat(d, BITS, rounding=rounding) for rounding in ("nearest", "stochastic")),
+    ):
+        work, ours = (
+            f"{type(declared).__name__}, {declared.rounding}, d = {d}",
+            NGCAUpdate(accumulator=declared),
+        )
+        yield compare(
+            work,
+            partial(ours.run, samples),
+            "Fixed, nearest",
+            partial(loops.run, samples),
+            2.5,
+            (len(samples),) * 2,
+        )
