@@ -1,0 +1,90 @@
+"""The classes that a command can name: the built-in ones, and a user's own from a file."""
+
+import difflib
+import hashlib
+import inspect
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+import protocols
+import streamlb
+
+from ..model import InputError, MemoryBoundedAlgorithm
+from ..model.parameters import Parameters
+from ..problems import Problem
+
+KINDS: dict[str, type] = {"algorithm": MemoryBoundedAlgorithm, "problem": Problem, "protocol": protocols.Protocol}
+
+
+def _concrete(names: dict[str, Any], base: Any) -> dict[str, type]:
+    return {
+        name: value
+        for name, value in sorted(names.items())
+        if isinstance(value, type) and issubclass(value, base) and not inspect.isabstract(value)
+    }
+
+
+def built_in(base: Any = object) -> dict[str, type]:
+    """The public classes of both packages that derive from `base` and can be instantiated."""
+    public = {name: getattr(package, name) for package in (streamlb, protocols) for name in package.__all__}
+    return _concrete(public, base)
+
+
+def defined_in(file: str, base: Any = Parameters) -> dict[str, type]:
+    """The same for a user's file, leaving out the built-in classes that it imports."""
+    ours = built_in().values()
+    return {name: cls for name, cls in _concrete(vars(load_file(file)), base).items() if cls not in ours}
+
+
+def load_file(file: str) -> types.ModuleType:
+    """Run a Python file once, as a module that can import its neighbours and is sent to workers by value."""
+    import cloudpickle
+
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"there is no file {file!r}; give the path of a Python file, as in mine.py:MyClass")
+    source = path.read_bytes()
+    # Not the file's own name, which may be that of another module, such as `random`.
+    name = f"_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        trace = traceback.format_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        raise InputError(f"{file} could not be loaded:\n{''.join(trace).rstrip()}") from error
+    for other, loaded in list(sys.modules.items()):
+        top = path.parent / other.partition(".")[0]
+        origin = Path(getattr(loaded, "__dict__", {}).get("__file__") or "")
+        neighbour = origin == top.with_name(f"{top.name}.py") or origin.is_relative_to(top)
+        if loaded is module or (neighbour and top.name not in ("streamlb", "protocols")):
+            cloudpickle.register_pickle_by_value(loaded)
+    return module
+
+
+def find(name: str, file: str | None = None, kinds: tuple[str, ...] = ()) -> type:
+    """The class `name`, built in or from `file`, which must be of one of `kinds` if any are given."""
+    base = tuple(KINDS[kind] for kind in kinds) or object
+    what = " or ".join(kinds) or "class"
+    options = built_in(base) if file is None else defined_in(file, base)
+    if name in options:
+        return options[name]
+    unfinished = getattr(vars(load_file(file)).get(name) if file else None, "__abstractmethods__", None)
+    if unfinished:
+        raise InputError(f"{file}:{name} lacks the methods {', '.join(sorted(unfinished))}; write them")
+    if file is not None:
+        rest = f"it has {', '.join(options)}" if options else "derive a class from one of streamlb's base classes"
+        raise InputError(f"{file} has no {what} named {name!r}; {rest}")
+    lowered = {option.lower(): option for option in options}
+    close = difflib.get_close_matches(name.lower(), lowered, n=1)
+    hint = f"did you mean {lowered[close[0]]}? " if close else ""
+    raise InputError(
+        f"there is no built-in {what} named {name!r}; {hint}`streamlb list` shows them, or give file.py:Class"
+    )

@@ -1,0 +1,76 @@
+"""Finding subcommands, and turning what goes wrong in them into messages and exit codes."""
+
+import importlib
+import pkgutil
+import warnings
+from typing import Any
+
+import click
+
+from ..model.errors import StreamlbError, StreamlbWarning
+from ..model.version import __version__
+
+INTERRUPTED = 130
+"""The exit code after Ctrl-C, as shells report it."""
+
+
+class Modules(click.Group):
+    """A group whose subcommands are the `command`s of a package's modules, each imported when it is asked for."""
+
+    def __init__(self, *args: Any, package: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._package = package
+
+    def _modules(self) -> list[str]:
+        found = pkgutil.iter_modules(importlib.import_module(self._package).__path__)
+        return sorted(module.name.replace("_", "-") for module in found if not module.ispkg)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in self._modules() if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules():
+            return None
+        return getattr(importlib.import_module(f"{self._package}.{cmd_name.replace('-', '_')}"), "command", None)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
+            ctx.fail(f"there is no {args[0]!r} here; choose from {', '.join(self.list_commands(ctx))}")
+        return super().resolve_command(ctx, args)
+
+
+class _Main(Modules):
+    def invoke(self, ctx: click.Context) -> Any:
+        given: list[Any] = []
+
+        def show(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+            click.echo(f"Warning: {message}", err=True)
+            given.extend([message] if issubclass(category, StreamlbWarning) else [])
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", StreamlbWarning)
+                warnings.showwarning = show
+                result = super().invoke(ctx)
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except (StreamlbError, OSError) as error:
+            raise click.ClickException("\n".join([str(error), *getattr(error, "__notes__", ())])) from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        if given and ctx.params["strict"]:
+            raise click.ClickException("there were warnings, and --strict is set")
+        return result
+
+
+@click.group(
+    cls=_Main, package=__package__, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="streamlb", message="%(prog)s %(version)s")
+@click.option("--strict", is_flag=True, help="Exit with code 1 after a warning.")
+def main(strict: bool) -> None:
+    """Run memory-bounded streaming estimators, and measure N·T·s against the lower bounds.
+
+    Start with `streamlb measure`.
+    """

@@ -1,0 +1,66 @@
+"""`streamlb list`."""
+
+import dataclasses
+import inspect
+import json
+import textwrap
+from typing import Any
+
+import click
+
+from .catalog import KINDS, built_in, defined_in, find
+from .specs import parameters_of
+
+
+def _entry(name: str, cls: type) -> dict[str, Any]:
+    doc = inspect.cleandoc(cls.__doc__ or "")
+    generated = doc.startswith(f"{cls.__name__}(") and dataclasses.is_dataclass(cls)
+    parameters = sorted(parameters_of(cls).values(), key=lambda found: found.default is not found.empty)
+    return {
+        "name": name,
+        "parameters": {p.name: None if p.default is p.empty else repr(p.default) for p in parameters},
+        "doc": "" if generated else doc,
+    }
+
+
+def _show(entry: dict[str, Any], full: bool) -> None:
+    written = (name if default is None else f"{name}={default}" for name, default in entry["parameters"].items())
+    click.echo(f"  {click.style(entry['name'], bold=True)}({', '.join(written)})")
+    summary = textwrap.fill(" ".join(entry["doc"].partition("\n\n")[0].split()), 100)
+    if entry["doc"]:
+        click.echo(textwrap.indent(entry["doc"] if full else summary, " " * 6))
+
+
+@click.command("list")
+@click.argument("what", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(what: str | None, as_json: bool) -> None:
+    """Show the algorithms, problems and protocols, with their parameters.
+
+    WHAT is `algorithms`, `problems` or `protocols`; a Python file; or one class (Name or file.py:Name), for its full
+    description.
+    """
+    file, name = None, None
+    kinds = {f"{kind}s": base for kind, base in KINDS.items()}
+    if what in kinds:
+        kinds = {what: kinds[what]}
+    elif what is not None and what.endswith(".py"):
+        file = what
+    elif what is not None:
+        path, _, name = what.rpartition(":")
+        find(name, file := path or None, tuple(KINDS))
+    groups = {kind: defined_in(file, base) if file else built_in(base) for kind, base in kinds.items()}
+    entries = {
+        kind: [_entry(*item) for item in found.items() if name in (None, item[0])] for kind, found in groups.items()
+    }
+    if as_json:
+        click.echo(json.dumps(entries, indent=2))
+        return
+    if not any(entries.values()):
+        click.echo(f"{what} defines no algorithm, problem or protocol.")
+    for kind, listed in entries.items():
+        if listed:
+            click.secho(kind.capitalize(), bold=True, underline=True)
+            for entry in listed:
+                _show(entry, full=name is not None)
+            click.echo()
