@@ -1,5 +1,6 @@
 """Public coins (Remark 1): random numbers that are pure functions of a seed and a key, and cost no bits."""
 
+import functools
 import hashlib
 import math
 from typing import Any, NamedTuple
@@ -111,6 +112,7 @@ def child_key(key: np.uint64, j: Any) -> np.uint64:
 
 
 def _compiled_method(name: str, method: Any) -> None:
+    @functools.wraps(method)  # numba reads the signature
     def choose(coins: Any, *args: Any, **kwargs: Any) -> Any:
         return method if coins.instance_class is Coins else None
 

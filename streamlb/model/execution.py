@@ -15,13 +15,14 @@ from .integers import IntegerField
 from .layout import Memory
 from .plan import HOOKS, Plan
 from .probes import Probe
-from .python_engine import State, call_hook, commit
+from .python_engine import State, commit, guarded
 from .samples import Feed, Source, require_finite
 from .step import Step
 from .streams import CHUNK_BYTES
 from .validate import one_of
 
 _CHUNK_SECONDS = 0.1
+_MANY_RERUNS = 1000
 _TRIAL_SAMPLES = 256  # code that does not compile is tried on this many first, since a leak is the likelier cause
 
 
@@ -38,6 +39,7 @@ class Execution:
         self.engine = "python" if engine == "python" else "numba"
         self._root, self._shared = root_key(seed, "coins"), Coins(root_key(seed, "shared coins"))
         self._scratch: tuple[np.ndarray, ...] = ()
+        self._reruns = 0
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
         return np.uint64(child_key(self._root, t * len(HOOKS) + HOOKS.index(hook)))
@@ -54,9 +56,9 @@ class Execution:
             return None
         state, step = State(self.memory, hook), self.step(hook, t, i)
         where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
-        result = call_hook(self.plan.guard, self.memory, where, method, state, step)
+        result = self.plan.guard.call(where, method, state, step)
         if keep:
-            commit(self.memory, state, step, where)
+            commit(self.memory, state, hook, step, where)
         return result
 
     def _feed(self, source: Source, t: int) -> Feed:
@@ -107,10 +109,12 @@ class Execution:
         if self._asked == "numba":
             raise CompileError(f"{text}; rewrite that line, or leave out engine='numba'")
         self.engine = "python"
+        self._warn(f"{text}. It runs on the much slower Python engine; rewrite that line, or pass engine='python'.")
+
+    def _warn(self, text: str) -> None:
         if not self.plan.warned:
             self.plan.warned = True
-            advice = "It runs on the much slower Python engine; rewrite that line, or pass engine='python'."
-            warnings.warn(f"{text}. {advice}", EngineWarning, stacklevel=4)
+            warnings.warn(text, EngineWarning, stacklevel=5)
 
     def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, t: int, first: int, vetted: bool) -> None:
         self._scratch = self._scratch or compiled.scratch()
@@ -120,7 +124,12 @@ class Execution:
         ):
             raise_if_stopped()
             self._absorb_one(block, r, t, first, thorough=False)
-            r += 1
+            r, self._reruns = r + 1, self._reruns + 1
+            if self._reruns == _MANY_RERUNS:
+                self._warn(
+                    f"{type(self.plan.algorithm).__name__}.update keeps passing samples to the much slower Python "
+                    "engine, to be exact; keep integers within 64 bits, and wrap in int() what is to be truncated"
+                )
 
     def _absorb_one(self, block: np.ndarray, r: int, t: int, first: int, thorough: bool) -> None:
         """Sample r of the block, on the Python engine."""
@@ -128,7 +137,7 @@ class Execution:
         raise_if_stopped()
         require_finite(block[r : r + 1], i)
         if block.ndim > 1:
-            x = block[r].copy()  # so that x.base leads nowhere
+            x = guarded("x", block[r].copy())  # so that x.base leads nowhere
             x.flags.writeable = False
         else:
             x = block[r] if plan.dtype is np.float64 else int(block[r])
@@ -137,8 +146,8 @@ class Execution:
             self.step("update", t, i),
             f"update at pass {t}, sample {i}",
         )
-        call_hook(plan.guard, self.memory, where, plan.algorithm.update, state, x, step, thorough=thorough)
-        commit(self.memory, state, step, where, audit=i % plan.audit_stride == plan.audit_stride // 2)
+        plan.guard.call(where, plan.algorithm.update, state, x, step, thorough=thorough)
+        commit(self.memory, state, "update", step, where, audit=i % plan.audit_stride == plan.audit_stride // 2)
 
     def estimate(self) -> Any:
         """g of the present state."""

@@ -6,6 +6,7 @@ It catches mistakes, not a hostile author.
 import collections
 import dataclasses
 import operator
+import pickle
 import random
 import sys
 from collections.abc import Callable, Collection
@@ -26,12 +27,7 @@ _tripped: collections.deque[tuple[type, Watch]] = collections.deque(maxlen=32)
 
 
 def _global_generators() -> tuple[Any, ...]:
-    numpy_state: Any = np.random.get_state(legacy=False)["state"]
-    return (
-        repr(numpy_state.get("pos")),
-        [np.asarray(v).tobytes() for v in numpy_state.values()],
-        random.getstate(),
-    )
+    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
 
 
 class _Namespaces:

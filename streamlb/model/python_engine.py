@@ -1,6 +1,5 @@
 """The Python engine, which runs every hook but a compiled `update`, and words every error about the state."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from . import rounding
 from .errors import StateFieldError, StateLeakError, StateOverflowError
 from .formats import Format
-from .guard import Guard
 from .integers import IntegerField, require_whole
 from .layout import Memory
 from .step import Step
@@ -39,7 +37,7 @@ class State:
         if name.startswith("_"):
             raise AttributeError(name)
         declared = self.__format_of(name)
-        value = _guarded(name, self.__memory.copy_of(name))
+        value = guarded(name, self.__memory.copy_of(name))
         if declared.shape and declared.per_pass and self.__hook == "update":
             value.flags.writeable = False
         vars(self)[name] = value
@@ -62,7 +60,7 @@ class State:
         return f"State({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
-def _guarded(name: str, value: Any) -> Any:
+def guarded(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
         value = value.view(IntegerField)
         value.name = name
@@ -85,8 +83,8 @@ def _coerce(name: str, declared: Format, value: Any) -> Any:
     if not declared.shape:
         return np.float64(array) if declared.dtype is np.float64 else int(array)
     if array.shape and array.dtype == declared.dtype and array.flags.carray:
-        return _guarded(name, array)
-    fresh = _guarded(name, np.empty(declared.shape, declared.dtype))
+        return guarded(name, array)
+    fresh = guarded(name, np.empty(declared.shape, declared.dtype))
     fresh[...] = array
     return fresh
 
@@ -131,26 +129,12 @@ def _settle(name: str, declared: Format, value: Any, key: np.uint64, tally: np.n
     return values
 
 
-def call_hook(
-    guard: Guard, memory: Memory, where: str, hook: Callable[..., Any], *args: Any, thorough: bool = True
-) -> Any:
-    """Call a hook under the guard. With very wide integer fields, NumPy may not wrap around quietly."""
-    if not memory.layout.wide:
-        return guard.call(where, hook, *args, thorough=thorough)
-
-    def refuse(kind: str, flag: int) -> None:
-        raise StateOverflowError(f"arithmetic overflowed 64 bits in {where}; compute with int(...) values")
-
-    with np.errstate(over="call", call=refuse):
-        return guard.call(where, hook, *args, thorough=thorough)
-
-
-def commit(memory: Memory, state: State, step: Step, where: str, audit: bool = False) -> None:
+def commit(memory: Memory, state: State, hook: str, step: Step, where: str, audit: bool = False) -> None:
     """Round the fields that a hook used, and store them. With `audit`, measure what rounding swallowed."""
     used = vars(state)
     for index, (name, declared) in enumerate(memory.layout.formats.items()):
         value = used.get(name)
-        if value is None or (isinstance(value, np.ndarray) and not value.flags.writeable and declared.per_pass):
+        if value is None or (declared.per_pass and hook == "update"):
             continue
         key = np.uint64(rounding.rounding_key(step.coins.key, index))
         stored, tally = memory.fields[name], memory.tally[index]

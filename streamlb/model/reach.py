@@ -14,6 +14,7 @@ import pickle
 import random
 import site
 import sys
+import sysconfig
 import types
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -65,14 +66,21 @@ def model_digest() -> str:
 
 
 @functools.cache
-def _installed(package: str) -> bool:
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    folders = (*site.getsitepackages(), site.getusersitepackages())
-    return package in _CORE or file.startswith(folders) or "site-packages" in file
+def _installed(package: str, file: str | None) -> bool:
+    folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    return file.startswith(folders) or "site-packages" in file if file else package in _CORE
 
 
 def _module_of(value: Any) -> str:
+    if isinstance(value, types.FunctionType):  # functools.wraps copies __module__ from another function
+        return str(value.__globals__.get("__name__"))
     name = value.__name__ if isinstance(value, types.ModuleType) else getattr(value, "__module__", None)
+    if (
+        name in ("abc", "types")
+        and isinstance(value, type)
+        and vars(sys.modules[name]).get(value.__name__) is not value
+    ):
+        return "__main__"  # made by calling type(), on behalf of some other module
     return name if isinstance(name, str) else type(value).__module__
 
 
@@ -126,7 +134,7 @@ class Reach:
         self._met: dict[int, int] = {}
         self._alive: list[Any] = []  # keeps every id that was noted from being reused
         self._pending: list[tuple[Any, set[str]]] = []
-        owners = [c for r in roots for c in (r, *(r if isinstance(r, type) else type(r)).__mro__)]
+        owners = [c for root in roots for c in (root, *(root if isinstance(root, type) else type(root)).__mro__)]
         self._own = {_module_of(c).partition(".")[0] for c in owners} - _CORE | {"streamlb", "protocols"}
         for root in roots:
             self._visit(root, "self")
@@ -138,7 +146,10 @@ class Reach:
         """Whether a module, class or function belongs to code that is not entered."""
         module = _module_of(value)
         package = module.partition(".")[0]
-        return _within(module, ["streamlb.model"]) or (package not in self._own and _installed(package))
+        installed = package not in self._own and _installed(
+            package, getattr(sys.modules.get(package), "__file__", None)
+        )
+        return installed or _within(module, ["streamlb.model"])
 
     def _note(self, *parts: Any) -> None:
         self._hash.update(repr(parts).encode())

@@ -19,12 +19,16 @@ def _is_number(value: Any) -> bool:
     return type(value) is int or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
+def _shown(value: Any) -> str:
+    return repr(value.item() if isinstance(value, np.generic) else value)
+
+
 def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int in [low, high]. NumPy integers and floats such as 1e4 are accepted."""
     if _is_number(value) and low <= value < math.inf and value == int(value) and (high is None or int(value) <= high):
         return int(value)
     rule = f"of at least {low}" if high is None else f"from {low} to {high}"
-    raise InputError(f"{name}={value!r} is not allowed; give a whole number {rule}")
+    raise InputError(f"{name}={_shown(value)} is not allowed; give a whole number {rule}")
 
 
 def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
@@ -34,14 +38,14 @@ def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf, 
     rules = [f"{'above' if above else 'at least'} {low:.10g}"] if low > -math.inf else []
     rules += [f"at most {high:.10g}"] if high < math.inf else []
     rule = " that is " + " and ".join(rules) if rules else ""
-    raise InputError(f"{name}={value!r} is not allowed; give a finite number{rule}")
+    raise InputError(f"{name}={_shown(value)} is not allowed; give a finite number{rule}")
 
 
 def one_of(name: str, value: T, options: Collection[T]) -> T:
     """Return `value` if it is among `options`."""
     if not isinstance(value, np.ndarray) and value in tuple(options):
         return value
-    raise InputError(f"{name}={value!r} is not allowed; choose from {', '.join(map(repr, options))}")
+    raise InputError(f"{name}={_shown(value)} is not allowed; choose from {', '.join(map(repr, options))}")
 
 
 def size_text(count: float) -> str:

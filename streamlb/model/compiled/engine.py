@@ -77,9 +77,9 @@ def _explain(error: Exception, fallback: Any) -> Failure:
 
 
 def _compile(
-    algorithm: Any, parameters: list[str], reach: Reach, loop: Loop, wide: bool, signature: Any, key: str
+    algorithm: Any, parameters: list[str], reach: Reach, loop: Loop, layout: Layout, signature: Any, key: str
 ) -> _Code | Failure:
-    translator = Translator(algorithm, parameters, reach, key[:16], wide)
+    translator = Translator(algorithm, parameters, reach, key[:16], layout)
     update = translator.plain_function(type(algorithm).update)
     if update is None:
         return Failure("update is not a plain function")
@@ -186,6 +186,6 @@ def compile_update(
     if key not in _built:
         with _lock:
             if key not in _built:
-                _built[key] = _compile(algorithm, list(numeric), reach, loop, layout.wide, signature, key)
+                _built[key] = _compile(algorithm, list(numeric), reach, loop, layout, signature, key)
     code = _built[key]
     return code if isinstance(code, Failure) else CompiledUpdate(code, fixed, layout)

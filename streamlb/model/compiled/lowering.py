@@ -28,14 +28,11 @@ def _check_broadcast(target: Any, value: Any) -> None:
             raise ValueError
 
 
-def _check_headroom(target: Any, value: Any) -> None:
-    """Sums and differences of numbers below 2**62 cannot wrap."""
-    for entry in target.flat:
-        if abs(float(entry)) >= 2.0**62:
-            raise ValueError
-    for entry in np.asarray(value).flat:
-        if abs(float(entry)) >= 2.0**62:
-            raise ValueError
+def _check_headroom(target: Any, value: Any, multiplying: bool, falling: bool) -> None:
+    """Raise unless the result of `target op= value` is sure to fit. `falling` is subtraction from unsigned."""
+    a, b = np.abs(target * 1.0).max(), np.abs(np.asarray(value).ravel() * 1.0).max()
+    if max(a + b, a * b * multiplying) >= 2.0**62 or falling:
+        raise ValueError
 
 
 def _check_axis(index: Any, extent: int) -> None:
@@ -189,13 +186,9 @@ class CheckedLower(lowering.Lower):
             operands = self._value(expr.lhs), self._value(expr.rhs)
             if isinstance(right, types.Array) and right.ndim:
                 self._emit(_check_broadcast, *operands)
-            if _is_integer_array(left):
-                real = isinstance(getattr(right, "dtype", right), types.Float)
-                if function is operator.truediv or (real and function not in _WITH_OVERFLOW):
-                    raise errors.TypingError("this would truncate a real number to an integer", loc=self.loc)
-                self._emit(_check_store, *operands)
-                if self._wide and function in _WITH_OVERFLOW:
-                    self._emit(_check_headroom, *operands)
+            if _is_integer_array(left) and self._wide and function in _WITH_OVERFLOW:
+                cases = function is operator.mul, function is operator.sub and not left.dtype.signed
+                self._emit(_check_headroom, *operands, *((types.boolean, cgutils.bool_t(case)) for case in cases))
         elif isinstance(left, types.Integer) and isinstance(right, types.Integer):
             self._before_integer_arithmetic(function, expr)
 
@@ -207,12 +200,21 @@ class CheckedLower(lowering.Lower):
             trouble = cgutils.is_null(builder, b)
         elif function is operator.pow and kinds[1].signed:  # numba gives 0 for 2 ** -1
             trouble = cgutils.is_neg_int(builder, b)
-        elif self._wide and function in _WITH_OVERFLOW and any(kind.signed for kind in kinds):
+        elif function in _WITH_OVERFLOW and self._could_wrap(function, kinds):
             trouble = builder.extract_value(getattr(builder, f"{_WITH_OVERFLOW[function]}_with_overflow")(a, b), 1)
+            for kind, value in zip(kinds, (a, b), strict=True):
+                trouble = trouble if kind.signed else builder.or_(trouble, cgutils.is_neg_int(builder, value))
         else:
             return
         with builder.if_then(trouble, likely=False):
             self.call_conv.return_user_exc(builder, ArithmeticError, ())
+
+    def _could_wrap(self, function: Any, kinds: tuple[Any, ...]) -> bool:
+        """Index arithmetic is left unchecked, so that loops vectorise, and so is uint64's, which is meant to wrap."""
+        if not any(kind.signed for kind in kinds):
+            return False
+        small = any(abs(getattr(kind, "literal_value", 2**20)) < 2**20 for kind in kinds)
+        return bool(self._wide or (function is operator.mul and not small))
 
     def _before_call(self, expr: ir.Expr) -> None:
         callee = self._kind(expr.func)
@@ -253,5 +255,5 @@ class CheckedLowering(NativeLowering):
         # Loops are best vectorised once, after inlining, when the optimiser knows which extents are equal.
         state.library = state.targetctx.codegen().create_library(state.func_id.func_qualname)
         state.library._optimize_final_module = lambda: None
-        state.metadata["wide"] = state.pipeline.translator.wide
+        state.metadata["wide"] = state.pipeline.translator.layout.wide
         return bool(super().run_pass(state))

@@ -148,6 +148,29 @@ def _require_exact(value: Any, dtype: Any) -> Any:
     return real
 
 
+def operand_for(target: Any, value: Any) -> Any:
+    """In compiled code: the right side of `target += value`, converted exactly if `target` is an integer array."""
+
+
+@overload(operand_for, jit_options={"forceinline": True}, strict=False)
+def _operand_for(target: Any, value: Any) -> Any:
+    if not (isinstance(target, types.Array) and isinstance(target.dtype, types.Integer)):
+        return lambda target, value: value
+    dtype = target.dtype
+
+    def array(target: Any, value: Any) -> Any:
+        require_exact(value, dtype)
+        return value.astype(dtype)
+
+    def number(target: Any, value: Any) -> Any:
+        require_exact(value, dtype)
+        return dtype(value)
+
+    if getattr(value, "dtype", None) == dtype:
+        return lambda target, value: value
+    return array if isinstance(value, types.Array) else number
+
+
 def assign(state: Any, name: str, value: Any) -> None:
     """In compiled code: `state.name = value`."""
 

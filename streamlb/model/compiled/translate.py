@@ -4,6 +4,7 @@
 globals and closure variables are resolved now, and each plain function among them is translated in turn.
 """
 
+import operator
 import types as pytypes
 from typing import Any
 
@@ -17,13 +18,15 @@ from numba.core.untyped_passes import InlineClosureLikes
 
 from ..bytecode import mentions
 from ..jit import is_kernel
+from ..layout import Layout
 from ..reach import Reach
 from .lowering import CheckedLowering
-from .state import assign
+from .state import assign, operand_for
 
 # Sums may be reordered and fused. NaN and infinity must stay visible, and division must stay exact.
 FASTMATH = {"reassoc", "contract", "nsz"}
 _UNKNOWN = object()
+_ARITHMETIC = (operator.iadd, operator.isub, operator.imul)
 _ZEROED = {"empty": np.zeros, "empty_like": np.zeros_like}  # fresh memory may hold an earlier step's data
 
 
@@ -40,8 +43,8 @@ def frozen(value: Any) -> Any:
 class Translator:
     """Translates the functions of one algorithm. `parameters` names the entries of the `self` tuple."""
 
-    def __init__(self, algorithm: Any, parameters: list[str], reach: Reach, tag: str, wide: bool) -> None:
-        self.algorithm, self.parameters, self.reach, self.wide = algorithm, parameters, reach, wide
+    def __init__(self, algorithm: Any, parameters: list[str], reach: Reach, tag: str, layout: Layout) -> None:
+        self.algorithm, self.parameters, self.reach, self.layout = algorithm, parameters, reach, layout
         self.constants: list[Any] = []
         """Arrays whose addresses are compiled in, and which must therefore live as long as the code."""
         self._tag = tag
@@ -114,6 +117,14 @@ class _Rewriter:
             return super(arguments[0] if arguments else cells["__class__"].cell_contents, self.algorithm)
         return _UNKNOWN
 
+    def _is_integer_field(self, variable: ir.Var) -> bool:
+        """Whether a variable looks like `state.counts` or `state.counts[j]`."""
+        node = self.ir._definitions[variable.name][0]
+        if getattr(node, "op", None) == "getitem":
+            return self._is_integer_field(node.value)
+        declared = self.translator.layout.formats.get(node.attr) if getattr(node, "op", None) == "getattr" else None
+        return declared is not None and declared.dtype is not np.float64
+
     def _constant(self, value: Any, near: Any, body: list[Any]) -> ir.Var:
         variable = near.scope.redefine("$constant", near.loc)
         node = ir.Const(value, near.loc) if isinstance(value, str) else ir.Global("constant", value, near.loc)
@@ -141,6 +152,10 @@ class _Rewriter:
             if owner is self.algorithm and node.attr in self.translator.parameters:
                 place = self.translator.parameters.index(node.attr)
                 return ir.Expr.static_getitem(node.value, place, self._constant(place, near, body), node.loc)
+            if operation == "inplace_binop" and node.fn in _ARITHMETIC and self._is_integer_field(node.lhs):
+                operand = ir.Expr.call(self._constant(operand_for, near, body), [node.lhs, node.rhs], (), node.loc)
+                body.append(ir.Assign(operand, near.scope.redefine("$operand", near.loc), near.loc))
+                return ir.Expr.inplace_binop(node.fn, node.immutable_fn, node.lhs, body[-1].target, node.loc)
             return self._call(node, near, body) if operation == "call" else node
         if _within_random(value):
             raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
