@@ -1,0 +1,32 @@
+import warnings
+
+import pytest
+
+import streamlb as sl
+
+
+@pytest.fixture(params=["numba", "python"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def make():
+    """Builds an algorithm from a layout and an update. Its estimate is a dict of the final fields."""
+
+    def make(fields, update, **members):
+        hooks = {
+            "layout": lambda self, shape, n: fields,
+            "update": update,
+            "estimate": lambda self, state, step: {name: getattr(state, name) for name in fields},
+        }
+        return type("Made", (sl.MemoryBoundedAlgorithm,), hooks | members)()
+
+    return make
+
+
+@pytest.fixture
+def tolerate_losses():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sl.RoundingWarning)
+        yield

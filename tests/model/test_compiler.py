@@ -1,0 +1,273 @@
+"""Plain Python compiles, edits are noticed, and what cannot compile still runs."""
+
+import dataclasses
+import functools
+import math
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import cloudpickle
+import numba
+import numpy as np
+import pytest
+
+import streamlb as sl
+from streamlb.model.compiled import engine as compiled
+from streamlb.model.reach import fingerprint
+
+ROWS = np.arange(1.0, 13.0).reshape(4, 3)
+FIELDS = {"total": sl.Float((), 11, 52)}
+WEIGHTS = [1.0, 2.0, 4.0]
+OPTIONS = {"shift": 0.5}
+SCALE = 2.0
+toolbox = types.ModuleType("toolbox")
+toolbox.half = lambda value: value / 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    gain: float = 3.0
+
+
+def scaled(value, factor=1.0):
+    return SCALE * factor * value
+
+
+@numba.njit
+def precompiled(value):
+    return SCALE * value
+
+
+def outside(algorithm, value):
+    return algorithm.rate * value if algorithm.mode == "on" else 0.0
+
+
+class Base(sl.MemoryBoundedAlgorithm):
+    rate: float = 2.0
+
+    def layout(self, shape, n):
+        return FIELDS
+
+    def update(self, state, x, step):
+        state.total += self.rate * x[0]
+
+    def estimate(self, state, step):
+        return state.total
+
+
+class Everything(Base):
+    mode: str = "on"
+    cap: float | None = None
+    direction: np.ndarray = dataclasses.field(default_factory=lambda: np.array([1, 0, -1]))
+    settings: Settings = Settings()
+    link: object = abs
+    _offset = 0.25
+
+    @property
+    def doubled(self):
+        return sum([self.rate, self.rate])
+
+    @functools.cached_property
+    def table(self):
+        return np.arange(3.0) * self.rate
+
+    @staticmethod
+    def square(value):
+        return value * value
+
+    def term(self, x, j):
+        return self.square(x[j]) * WEIGHTS[j] * self.direction[j] + self.table[j]
+
+    def update(self, state, x, step):
+        Base.update(self, state, x, step)
+
+        def local(j):
+            return self.term(x, j) + self._offset
+
+        state.total += sum([local(j) for j in range(len(x))])
+        state.total += scaled(x[1], factor=self.doubled) + toolbox.half(x[2]) + OPTIONS["shift"] + precompiled(x[0])
+        state.total += outside(self, x[0]) * self.settings.gain + self.link(-x[1]) + math.floor(step.shape[0] / 2)
+        if self.cap is not None:
+            state.total = min(state.total, self.cap)
+
+
+def test_helpers_methods_properties_and_constants_compile():
+    a, b, c = ROWS.T
+    expected = 2 * a + (a * a - 4 * c * c + 6 + 0.75) + (8 * b + c / 2 + 0.5 + 2 * a) + (6 * a + b + 1)
+    for engine in ("numba", "python"):
+        assert Everything().run(ROWS, engine=engine).estimate == expected.sum()
+
+
+def test_super_compiles():
+    class Child(Base):
+        def update(self, state, x, step):
+            super().update(state, x, step)
+            state.total += 1
+
+    assert Child().run(ROWS, engine="numba").estimate == 2 * 22 + 4
+
+
+def test_division_is_exact(make):
+    def update(self, state, x, step):
+        for j in range(x.size):
+            state.total += math.floor(x[j] / step.N)
+
+    assert make(FIELDS, update).run(np.full((49, 64), 49.0), engine="numba").estimate["total"] == 49 * 64
+
+
+def test_integer_arithmetic_means_what_it_does_in_python(make, engine):
+    def update(self, state, x, step):
+        state.total += 2**-step.i + 6 // int(x)
+
+    assert make(FIELDS, update).run([3, 2], engine=engine).estimate["total"] == 1 + 2 + 0.5 + 3
+    with pytest.raises(ZeroDivisionError):
+        make(FIELDS, update).run([3, 0], engine=engine)
+
+
+def test_a_product_past_64_bits_is_exact(make, engine):
+    def update(self, state, x, step):
+        state.total += (x[0] * x[1] + 5) % 1_000_003
+
+    samples = [[3, 4], [2**61 - 1, 2**40 + 7]]
+    run = make(FIELDS, update, sample_dtype=np.int64).run(samples, engine=engine)
+    assert run.estimate["total"] == sum((a * b + 5) % 1_000_003 for a, b in samples)
+
+
+def test_numbers_and_sizes_need_no_new_compilation():
+    Base().run(ROWS)
+    before = len(compiled._built)
+    assert Base(rate=0.5, passes=2).run(np.ones((10, 7))).estimate == 10
+    assert len(compiled._built) == before
+
+
+def test_edited_constants_and_helpers_are_compiled_afresh(make, monkeypatch):
+    def update(self, state, x, step):
+        state.total += scaled(x[0]) + precompiled(x[0])
+
+    algorithm = make(FIELDS, update)
+    assert algorithm.run(ROWS).estimate["total"] == 4 * 22
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert algorithm.run(ROWS).estimate["total"] == 6 * 22
+    monkeypatch.setitem(globals(), "scaled", lambda value: -value)
+    assert algorithm.run(ROWS).estimate["total"] == 2 * 22
+
+
+def test_an_array_edited_between_runs_is_seen(make):
+    table = np.ones(200_000)
+
+    def update(self, state, x, step):
+        state.total += table[step.i] + self.held[0]
+
+    algorithm = make(FIELDS, update, held=np.zeros(1))
+    assert algorithm.run(ROWS).estimate["total"] == 4
+    table[0], algorithm.held[0] = 11, 100
+    assert algorithm.run(ROWS).estimate["total"] == 414
+
+
+class Uncompilable(Base):
+    def update(self, state, x, step):
+        state.total += 1
+        state.total += float(np.percentile(x, 50, method="lower"))
+
+
+def test_code_that_cannot_compile_warns_once_and_names_the_line():
+    with pytest.warns(sl.EngineWarning, match=r"test_compiler.py, line \d+ \(`state.total \+= float") as caught:
+        run = Uncompilable(passes=3).run(ROWS)
+    assert (len(caught), run.engine, run.estimate) == (1, "python", 3 * (4 + 26))
+    assert caught[0].filename == __file__
+    with pytest.raises(sl.CompileError, match="percentile"):
+        Uncompilable().run(ROWS, engine="numba")
+
+
+def test_an_error_in_compiled_code_has_the_users_own_traceback(make):
+    def update(self, state, x, step):
+        if x[0] > 5:
+            raise KeyError("too big")
+
+    with pytest.raises(KeyError, match="sample 2") as caught:
+        make(FIELDS, update).run(ROWS, engine="numba")
+    assert caught.traceback[-1].name == "update"
+
+
+def test_threads_share_one_compilation_and_no_state(make):
+    def update(self, state, x, step):
+        state.total += x * step.coins.normal(0)
+
+    algorithm, samples, barrier = make(FIELDS, update), np.arange(50_000.0), threading.Barrier(4)
+
+    def run(seed):
+        barrier.wait()
+        return algorithm.run(samples, seed=seed).state
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(run, range(4)))
+    assert together == [algorithm.run(samples, seed=seed).state for seed in range(4)]
+    assert len(set(together)) == 4
+
+
+def test_a_local_class_survives_pickling():
+    class Local(Base):
+        passes = 2
+
+    copy = cloudpickle.loads(cloudpickle.dumps(Local(rate=1.0)))
+    assert copy.run(ROWS).estimate == 44
+
+
+SCRIPT = textwrap.dedent("""
+    import numba, streamlb as sl
+    from streamlb.model.reach import fingerprint
+    def helper(x):
+        return {factor} * x
+
+    class Typed(sl.MemoryBoundedAlgorithm):
+        def layout(self, shape, n):
+            return dict(total=sl.Int((), 16))
+        def update(self, state, x, step):
+            state.total += helper(x)
+        def estimate(self, state, step):
+            return state.total
+
+    with numba.core.event.install_recorder("numba:compile") as compilations:
+        run = Typed().run([1, 2, 3], engine="numba")
+
+    print(run.estimate, len(compilations.buffer) > 0, fingerprint(Typed()))
+""")
+
+
+def test_the_disk_cache_serves_code_without_source_and_is_never_stale(tmp_path):
+    def session(factor, cache=tmp_path):
+        environment = os.environ | {"STREAMLB_CACHE_DIR": str(cache)}
+        script = SCRIPT.format(factor=factor)
+        done = subprocess.run([sys.executable, "-"], input=script, env=environment, capture_output=True, text=True)
+        assert done.stderr == ""
+        return done.stdout.split()
+
+    first, again, edited = session(2), session(2), session(3)
+    assert (first[:2], again[:2], edited[:2]) == (["12", "True"], ["12", "False"], ["18", "True"])
+    assert first[2] == again[2] != edited[2]
+    for stored in tmp_path.iterdir():
+        stored.write_bytes(stored.read_bytes()[:-9])
+    assert session(2)[:2] == ["12", "True"]
+    assert session(2, cache=next(tmp_path.iterdir()) / "not a folder")[0] == "12"
+
+
+def test_a_fingerprint_follows_code_and_values_but_not_comments(monkeypatch):
+    def define(body):
+        names = {"sl": sl, "__name__": "cell"}
+        exec(f"def helper(x):\n{body}\nfactory = lambda d: [helper(j) for j in range(d)]", names)
+        return fingerprint(names["factory"])
+
+    assert define("    return x + 1") == define('\n    """Doc."""\n    return x + 1  # note')
+    assert len({define(f"    return x + {n}") for n in ("1", "2", "1.0", "True")}) == 4
+    before, problem = fingerprint(Everything()), sl.TensorPCA(d=3, k=2)
+    assert before == fingerprint(Everything()) != fingerprint(Everything(rate=2.5))
+    monkeypatch.setattr(toolbox, "half", lambda value: value / 3)
+    assert fingerprint(Everything()) != before
+    unused = fingerprint(problem)
+    assert problem.truth.size == 3
+    assert fingerprint(problem) == unused != fingerprint(sl.TensorPCA(d=3, k=2, seed=1))

@@ -1,0 +1,362 @@
+"""Each way of keeping data outside the s bits is an error or has no effect, on both engines."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+import random
+import types
+
+import numba
+import numpy as np
+import pytest
+import scipy.stats
+
+import streamlb as sl
+
+ROWS = np.arange(1.0, 601.0).reshape(200, 3) / 600
+FIELDS = {"a": sl.Fixed(3, 32, 1000.0), "p": sl.Fixed(3, 32, 1000.0, per_pass=True)}
+RNG = np.random.default_rng(0)
+COUNTER = itertools.count()
+TOTAL = 0.0
+
+
+@pytest.fixture
+def leaks(make, engine):
+    def leaks(update, message, **members):
+        algorithm = make(FIELDS, update, **members)
+        for _ in range(2):  # what the first attempt left behind must not excuse the second
+            with pytest.raises(sl.StateLeakError, match=message):
+                algorithm.run(ROWS, engine=engine)
+
+    return leaks
+
+
+def add(self, state, x, step):
+    state.a += x
+
+
+class TestAttributes:
+    def test_on_self(self, leaks):
+        def update(self, state, x, step):
+            self.last = x[0]
+
+        leaks(update, "last.*frozen")
+
+    def test_behind_the_freeze(self, leaks):
+        leaks(lambda self, state, x, step: object.__setattr__(self, "last", x[0]), "attribute of self")
+        leaks(lambda self, state, x, step: vars(self).update(last=x[0]), "attribute of self")
+
+    def test_on_the_class(self, leaks):
+        def update(self, state, x, step):
+            type(self).last = x[0]
+
+        leaks(update, "attribute of Made")
+
+    @pytest.mark.parametrize("held", [lambda: [0.0], lambda: {0: 0.0}, lambda: np.zeros(1), lambda: np.zeros(9999)])
+    def test_in_a_container(self, leaks, held):
+        def update(self, state, x, step):
+            self.held[0] += x[0]
+
+        leaks(update, "held", held=held())
+
+    def test_in_a_parameter(self, engine):
+        class Batching(sl.MemoryBoundedAlgorithm):
+            batch: list = dataclasses.field(default_factory=list)
+
+            def layout(self, shape, n):
+                return FIELDS
+
+            def update(self, state, x, step):
+                self.batch.append(x)
+                if len(self.batch) == 100:
+                    state.a += np.mean(self.batch, axis=0)
+                    self.batch.clear()
+
+            def estimate(self, state, step):
+                return state.a
+
+        with pytest.raises(sl.StateLeakError, match="'self.batch' changed in update at pass 0, sample 0"):
+            Batching().run(ROWS, engine=engine)
+
+    def test_briefly_in_mid_pass(self, leaks):
+        def update(self, state, x, step):
+            if step.i == 50:
+                self.held.append(x)
+            if step.i == 60:
+                state.a += self.held.pop()
+
+        leaks(update, "held", held=collections.deque())
+
+    def test_in_a_helper_object(self, leaks):
+        class Momentum:
+            __slots__ = ("value",)
+
+            def push(self, x):
+                self.value = x[0]
+
+        leaks(lambda self, state, x, step: self.helper.push(x), "helper", helper=Momentum())
+
+    def test_on_the_state_or_step(self, leaks):
+        leaks(lambda self, state, x, step: setattr(state, "_hidden", 1.0), "no field '_hidden'")
+
+
+class TestOuterVariables:
+    def test_global(self, leaks):
+        def update(self, state, x, step):
+            global TOTAL
+            TOTAL += x[0]
+
+        leaks(update, "outer variable 'TOTAL'")
+
+    def test_through_globals(self, leaks):
+        def update(self, state, x, step):
+            globals()["NOTE"] = x[0]
+
+        leaks(update, "NOTE")
+
+    def test_closure(self, leaks):
+        total = 0.0
+
+        def update(self, state, x, step):
+            nonlocal total
+            total += x[0]
+
+        leaks(update, "outer variable 'total'")
+
+    def test_array_in_a_closure_reached_through_helpers(self, leaks):
+        total = np.zeros(3)
+
+        def inner(x):
+            total[:] += x
+
+        outer = functools.partial(lambda scale, x: inner(scale * x), 2.0)
+        leaks(lambda self, state, x, step: outer(x), "total")
+
+    def test_function_attribute(self, leaks):
+        def helper(x):
+            helper.last = x[0]
+
+        leaks(lambda self, state, x, step: helper(x), "attribute of .*helper")
+
+    def test_mutable_default(self, leaks):
+        def helper(x, seen=[]):  # noqa: B006
+            seen.append(x[0])
+
+        leaks(lambda self, state, x, step: helper(x), "default argument")
+
+    def test_module_attribute(self, leaks):
+        module = types.ModuleType("notes")
+
+        def update(self, state, x, step):
+            module.last = x[0]
+
+        leaks(update, "notes.last")
+
+    def test_iterator(self, leaks):
+        def update(self, state, x, step):
+            state.a[0] = next(COUNTER)
+
+        leaks(update, "'COUNTER' is an iterator")
+
+    @pytest.mark.parametrize("hook", ["start_pass", "end_pass", "estimate", "report"])
+    def test_from_any_hook(self, leaks, hook):
+        history = []
+        leaks(add, "history", **{hook: lambda self, state, step: history.append(state.a)})
+
+
+@numba.njit
+def compiled_noise():
+    return np.random.random()
+
+
+def imported_noise():
+    import numpy
+
+    return numpy.random.random()
+
+
+class TestGenerators:
+    @pytest.mark.parametrize(
+        "draw",
+        [
+            lambda: np.random.random(),
+            lambda: random.random(),
+            lambda: RNG.random(),
+            lambda: np.random.default_rng().random(),
+            lambda: random.Random().random(),
+            lambda: scipy.stats.norm.rvs(),
+            compiled_noise,
+            imported_noise,
+        ],
+    )
+    @pytest.mark.parametrize("hook", ["update", "start_pass"])
+    def test_stateful(self, leaks, draw, hook):
+        def update(self, state, x, step):
+            state.a[0] = draw()
+
+        def start_pass(self, state, step):
+            state.a[0] = draw()
+
+        members = {"start_pass": start_pass} if hook == "start_pass" else {}
+        leaks(update if hook == "update" else add, "generator|RNG|operating system", **members)
+
+    def test_a_generator_seeded_within_the_hook_is_fine(self, make, engine):
+        def start_pass(self, state, step):
+            state.a = np.random.default_rng(step.coins.integer(2**32)).normal(size=3)
+
+        assert sl.check(make(FIELDS, add, start_pass=start_pass), ROWS, engine=engine)
+
+
+def write_entry(array):
+    array[0] = 1.0
+
+
+def add_in_place(array):
+    array += 1.0
+
+
+def write_output(array):
+    np.add(array, 1.0, array)
+
+
+def write_view(array):
+    array.reshape(1, 3).T[0, 0] = 1.0
+
+
+WRITERS = [write_entry, add_in_place, write_output, write_view, lambda a: a.fill(1.0), lambda a: a[::-1].sort()]
+
+
+class TestReadOnly:
+    @pytest.mark.parametrize("write", WRITERS)
+    def test_sample(self, leaks, write):
+        before = ROWS.copy()
+        leaks(lambda self, state, x, step: write(x), "read-only")
+        assert np.array_equal(ROWS, before)
+
+    @pytest.mark.parametrize("write", WRITERS[:2])
+    def test_per_pass_field(self, leaks, write):
+        leaks(lambda self, state, x, step: write(state.p), "read-only")
+
+    def test_assigning_a_per_pass_field(self, leaks):
+        def update(self, state, x, step):
+            state.p = x
+
+        leaks(update, "'p', which is per_pass")
+
+    @pytest.mark.filterwarnings("ignore::streamlb.EngineWarning")
+    @pytest.mark.parametrize("engine", ["auto", "python"])
+    def test_unlocking_or_looking_behind_the_sample_has_no_effect(self, make, engine):
+        def update(self, state, x, step):
+            state.a[0] += x.base is not None
+            for array in (x, state.p):
+                array.flags.writeable = True
+                array[0] = 5.0
+
+        samples = ROWS.copy()
+        run = make(FIELDS, update).run(samples, engine=engine)
+        assert not run.state.any()
+        assert np.array_equal(samples, ROWS)
+
+    def test_a_probe_sees_only_per_pass_fields(self, make, engine):
+        algorithm = make(FIELDS, add, probe=lambda self, state, step: sl.PowerProbe(state.a))
+        with pytest.raises(sl.StateLeakError, match="probe used field 'a'"):
+            algorithm.run(np.ones((4, 3, 3)), engine=engine)
+
+
+class TestKeptReferences:
+    @pytest.mark.parametrize("pick", [lambda state, x: state.a, lambda state, x: x, lambda state, x: state])
+    def test_keeping_one(self, leaks, pick):
+        kept = {}
+
+        def update(self, state, x, step):
+            kept["it"] = pick(state, x)
+
+        leaks(update, "kept")
+
+    def test_an_observer_cannot_change_the_state(self, make, engine):
+        algorithm, seen = make(FIELDS, add), []
+
+        def observe(state):
+            seen.append(state.a.copy())
+            state.a[:] = 0
+
+        run = algorithm.run(ROWS, engine=engine, observe=observe, every=50)
+        assert run.state == algorithm.run(ROWS, engine=engine).state
+        np.testing.assert_allclose(seen, np.cumsum(ROWS, axis=0)[49::50], atol=1e-4)
+
+    def test_uninitialised_memory_carries_nothing(self, make):
+        def update(self, state, x, step):
+            scratch = np.empty(3)
+            state.a += scratch
+            scratch[:] = x
+
+        assert not make(FIELDS, update).run(ROWS, engine="numba").state.any()
+
+
+def not_a_number(self, state, x, step):
+    state.a[1] = np.nan if step.i == 7 else 0.0
+
+
+def infinite(self, state, x, step):
+    state.a = x + (np.inf if step.i == 7 else 0.0)
+
+
+def unknown_write(self, state, x, step):
+    state.b = x
+
+
+def unknown_read(self, state, x, step):
+    state.a += state.b
+
+
+def too_short(self, state, x, step):
+    state.a = x[:1]
+
+
+def too_deep(self, state, x, step):
+    state.a = np.outer(x, x)
+
+
+def past_the_end(self, state, x, step):
+    state.a[step.i] = 1.0
+
+
+def past_the_sample(self, state, x, step):
+    state.a[0] = x[step.i]
+
+
+def fancy_past_the_end(self, state, x, step):
+    state.a[0] = x[np.array([0, step.i])].sum()
+
+
+def complex_value(self, state, x, step):
+    state.a = x * 1j
+
+
+class TestBadWrites:
+    @pytest.mark.parametrize(
+        ("update", "message"),
+        [
+            (not_a_number, "'a' became nan in update at pass 0, sample 7"),
+            (infinite, "'a' became inf in update at pass 0, sample 7"),
+            (unknown_write, r"no field 'b' \(it has a, p\)"),
+            (unknown_read, "no field 'b'"),
+            (too_short, r"shape \(3,\), and was given shape \(1,\)"),
+            (too_deep, r"given shape \(3, 3\)"),
+            (past_the_end, "index 3 is out of bounds.* sample 3"),
+            (past_the_sample, "index 3 is out of bounds.* sample 3"),
+            (fancy_past_the_end, "index 3 is out of bounds.* sample 3"),
+            (complex_value, "only real numbers"),
+        ],
+    )
+    def test_refused(self, leaks, update, message):
+        leaks(update, message)
+
+    def test_adding_an_array_of_another_length(self, make, engine):
+        with pytest.raises(ValueError, match="broadcast"):
+            make(FIELDS, add).run(ROWS[:, :2], engine=engine)
+
+    def test_saturation_does_not_hide_infinity(self, make, engine):
+        with pytest.raises(sl.StateLeakError, match="became inf"):
+            make({"a": sl.Fixed(3, 32, 9.0, overflow="saturate")}, infinite).run(ROWS, engine=engine)
