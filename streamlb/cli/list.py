@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from .catalog import KINDS, built_in, defined_in, find
+from .inputs import json_option
 from .specs import parameters_of
 
 
@@ -33,7 +34,7 @@ def _show(entry: dict[str, Any], full: bool) -> None:
 
 @click.command("list")
 @click.argument("what", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def command(what: str | None, as_json: bool) -> None:
     """Show the algorithms, problems and protocols, with their parameters.
 

@@ -1,0 +1,109 @@
+"""`streamlb run`."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
+from .inputs import json_option, open_samples, sample_options
+from .specs import Spec, parse_value
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types of strict JSON, with null for NaN and infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, complex):
+        return {"real": plain(value.real), "imag": plain(value.imag)}
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
+    scores = {"success": bool(problem.success(estimate))}
+    for name in ("overlap", "distance"):
+        try:
+            scores[name] = getattr(problem, name)(estimate)
+        except (AttributeError, InputError):  # a problem with a `success` of its own may have neither
+            continue
+    return scores
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return np.array2string(value, precision=5, threshold=24, max_line_width=88, prefix=" " * 12)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} = {_text(item)}" for name, item in value.items())
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+@click.command("run")
+@click.argument("algorithm")
+@sample_options
+@click.option("--memory", metavar="BITS", help="Refuse a state of more bits than this.")
+@click.option("--engine", type=click.Choice(["auto", "numba", "python"]), default="auto", help="How update is run.")
+@click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the estimate to this .npy file.")
+@json_option
+def command(algorithm: str, memory: str | None, engine: str, save: Path | None, as_json: bool, **source: Any) -> None:
+    """Run one algorithm on a planted problem or a data file.
+
+    ALGORITHM is an algorithm or a protocol: Name, 'Name(a=1)' or 'file.py:Name(a=1)'.
+
+    \b
+      streamlb run PartialTrace --problem 'TensorPCA(d=16, k=4)' -n 2000
+      streamlb run 'PowerPCA(passes=50)' --data table.csv --columns 2-
+    """
+    method = Spec.parse(algorithm, "algorithm", "protocol").build()
+    settings: dict[str, Any] = {"seed": source["seed"]}
+    if isinstance(method, MemoryBoundedAlgorithm):
+        settings |= {"engine": engine, "memory": None if memory is None else parse_value(memory)}
+    elif memory is not None or engine != "auto":
+        raise click.UsageError("--memory and --engine are for algorithms, and this is a protocol")
+    if save is not None and (save.suffix != ".npy" or not save.parent.is_dir()):
+        raise click.UsageError(f"--save {save} is not allowed; give a .npy file in a folder that exists")
+    if save is not None and source["data"] is not None and save.exists() and save.samefile(source["data"]):
+        raise click.UsageError(f"--save {save} would overwrite the data; choose another file")
+    samples, problem = open_samples(method, **source)
+    result = method.run(samples, **settings)
+
+    facts: dict[str, Any] = {"algorithm": repr(method)}
+    if problem is None:
+        facts["data"] = str(source["data"])
+    else:
+        facts |= {
+            "problem": repr(problem),
+            "stream": "matrix-free" if isinstance(samples, MatrixFreeStream) else "dense",
+        }
+    facts |= {"seed": source["seed"], "resources": result.resources}
+    if isinstance(result, Run):
+        facts |= {"engine": result.engine, "lost": result.lost, "saturated": result.saturated, "report": result.report}
+    facts |= {} if problem is None else _scores(problem, result.estimate)
+    facts["estimate"] = result.estimate
+    if as_json:
+        json.dump(plain(facts), sys.stdout, allow_nan=False)
+        click.echo()
+    else:
+        for name, value in facts.items():
+            if shown := _text(value):
+                click.echo(f"{click.style(f'{name:<11}', bold=True)} {shown}")
+    if save is not None:
+        estimate = np.asarray(result.estimate)
+        if estimate.dtype.hasobject:
+            raise InputError(f"the estimate is a {type(result.estimate).__name__}, not an array; use --json instead")
+        np.save(save, estimate, allow_pickle=False)

@@ -1,0 +1,137 @@
+"""Tables as people save them give the right numbers, or a message that names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from streamlb import InputError
+from streamlb.cli import tables
+
+CLEAN = "a,b,c\n1.5,-2,3\n4,5e-1,6\n7,8,-9.25\n"
+VALUES = [[1.5, -2, 3], [4, 0.5, 6], [7, 8, -9.25]]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "table.csv"
+
+    def read(text, *args, encoding="utf-8", **kwargs):
+        path.write_bytes(text.encode(encoding))
+        return tables.read_table(path, *args, **kwargs)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.removeprefix("a,b,c\n"),
+        "\ufeff" + CLEAN.removeprefix("a,b,c\n"),
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", " ", ", ", "|")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n,,\n", "\n  \n")),
+        "Results\n\n" + CLEAN,
+        "Results, 2024\nExported,2024-05-01\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        "# " + CLEAN,
+        CLEAN.replace("c\n", "c\nm,kg,s\n"),
+        CLEAN.replace("-2", "−2"),
+        CLEAN.replace("1.5", '"1.5"'),
+        "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    ],
+)
+def test_the_same_table_in_another_form(read, text):
+    assert read(text).values.tolist() == VALUES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_encodings(read, encoding):
+    assert read(CLEAN.replace("a,", "Größe,"), encoding=encoding).values.tolist() == VALUES
+
+
+@given(
+    arrays(float, st.tuples(st.integers(1, 6), st.integers(1, 4)), elements=st.floats(-1e300, 1e300)),
+    st.sampled_from(",;\t "),
+)
+def test_savetxt_comes_back_exactly(read, values, separator):
+    text = "".join(separator.join(f"{value:.18e}" for value in row) + "\n" for row in values)
+    assert read(text).values.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("4,", "#DIV/0!,"), "line 3, column 'a' holds '#DIV/0!'"),
+        ("#DIV/0!,#DIV/0!\n1,3\n", "line 1, column 1 holds '#DIV/0!'"),
+        ("a,b\nNA,NA\n1,3\n", "line 2, column 'a' holds 'NA'"),
+        (CLEAN.replace("5e-1", ""), "line 3, column 'b' is empty"),
+        (CLEAN.replace("5e-1", "inf"), "line 3, column 'b' holds 'inf'"),
+        (CLEAN.replace("5e-1", "1,054.5"), "line 3 has 4 cells"),
+        (CLEAN.replace(",6", ""), "line 3 has 2 cells"),
+        (CLEAN + "Total,1,2\n", "line 5, column 'a' holds 'Total'"),
+        ("1.5,,3\n4,5,6\n", "column 2 holds '' in line 1, but '5' in line 2"),
+        (CLEAN.replace("1.5", "lost"), "column 'a' holds 'lost' in line 2, but '4' in line 3"),
+        ("a;b\n1,5;2,5\n3;4\n", "line 2, column 'a' holds '1,5'.*--decimal ,"),
+        ("height\n1,72\n1,65\n", "decimal"),
+        ('"x","y"\n"1",0.5,2\n"2",0.7,3\n', "row labels"),
+        (pd.DataFrame(VALUES, columns=list("abc")).to_csv(), "row labels"),
+        (pd.DataFrame(VALUES).to_csv(index=False), "--header or --no-header"),
+        ("country,2020,2021\nPeru,1.5,2\n", "--header or --no-header"),
+        ("a,b\n", "no row of numbers"),
+        ("", "no row of numbers"),
+    ],
+)
+def test_what_is_unclear_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_an_open_quote_cannot_hide_rows(read):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read('x,note\n1.5,"a"\n2,"b\n3,c"\n4,"d"\n', "x")
+
+
+def test_options_settle_what_is_unclear(read):
+    assert read(pd.DataFrame(VALUES).to_csv(), "2-", header=True).values.tolist() == VALUES
+    assert read("0,1\n1,1\n", header=False).values.tolist() == [[0, 1], [1, 1]]
+    assert read(CLEAN.replace(",", ";").replace(".", ","), decimal_mark=",").values.tolist() == VALUES
+    assert read("h\n1,5\n2,5\n", decimal_mark=",").values.tolist() == [[1.5], [2.5]]
+    assert read("12;34\n5 6\n" + CLEAN, skip=2).values.tolist() == VALUES
+    assert read(CLEAN.replace(",", ":"), delimiter=":").values.tolist() == VALUES
+
+
+def test_columns(read):
+    text = "name,a,B\nx,1.5,2\ny,3,4\n"
+    assert read(text).values.tolist() == [[1.5, 2], [3, 4]]
+    assert "left out the columns of text: 'name'" in read(text).notes
+    assert read(text, "b, a").values.tolist() == read(text, "3,2").values.tolist() == [[2, 1.5], [4, 3]]
+    for columns, message in ("z", "the names are name, a, B"), ("0", "from 1 to 3"), ("2-4", "from 1 to 3"):
+        with pytest.raises(InputError, match=message):
+            read(text, columns)
+    with pytest.raises(InputError, match="also the name of column 2"):
+        read(pd.DataFrame(VALUES).to_csv(index=False), "1", header=True)
+
+
+def test_every_line_is_accounted_for(read):
+    assert read("Results\n\n" + CLEAN.replace("4,", "\n4,")).notes == [
+        "read 3 rows from line 4 on, in columns 'a', 'b', 'c'",
+        "line 1 is a heading: Results",
+        "line 3 is a heading: a, b, c",
+        "skipped 2 empty rows (lines 2, 5)",
+    ]
+
+
+def test_integers_are_exact(read):
+    values = read(f"{2**62 + 1}\n12.0\n", integer=True).values
+    assert (values.dtype, values.tolist()) == (np.int64, [[2**62 + 1], [12]])
+    with pytest.raises(InputError, match="line 2.*whole numbers"):
+        read("1\n2.5\n", integer=True)
+
+
+def test_a_huge_table_is_refused(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
+    with pytest.raises(InputError, match="save it as .npy"):
+        read(CLEAN)
