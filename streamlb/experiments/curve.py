@@ -1,0 +1,110 @@
+"""Where a success curve crosses 1/2, and how sure one can be of it.
+
+The curve is logistic in ln N, with unknown steepness. It may start above 0 (lucky guesses) and level off below 1
+(unlucky starts), which also lets it be lopsided. The likelihood is integrated over those unknowns on a grid. The
+result depends on the counts alone, and not on the rule that chose where to run trials or when to stop.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Counts = Mapping[int, tuple[int, int]]
+"""From N to (successes, trials)."""
+
+_STEEPNESS = 0.35 * 1.5 ** np.arange(21)
+_FLOOR, _CEILING = np.array([[0.001, 0.999], [0.001, 0.8], [0.2, 0.999], [0.001, 0.62]]).T[:, :, None, None, None]
+# Gentle curves are favoured, since a steep one that is believed too soon gives too narrow an interval.
+_PRIOR = np.array([0.55, 0.25, 0.15, 0.05])[:, None, None] * _STEEPNESS[None, :, None] ** -0.75
+_REACH = 4.0
+"""How far beyond the N that were tried the crossing may lie, in ln N."""
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """The distribution of ln N at the crossing, as a piecewise linear distribution function."""
+
+    edges: np.ndarray
+    below: np.ndarray
+    steepness: float
+    """The slope of the log-odds of success in ln N, at the crossing."""
+
+    def quantile(self, share: Any) -> Any:
+        """The ln N below which the crossing lies with this probability."""
+        return np.interp(share, self.below, self.edges)
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """The central interval for ln N."""
+        low, high = self.quantile([(1 - confidence) / 2, (1 + confidence) / 2])
+        return float(low), float(high)
+
+
+def _integrate(edges: np.ndarray, x: np.ndarray, wins: np.ndarray, losses: np.ndarray) -> Crossing:
+    middles = (edges[1:] + edges[:-1]) / 2
+    odds = (_CEILING - 0.5) / (0.5 - _FLOOR)  # shifts each shape so that it passes 1/2 at the crossing
+    decay = np.exp(np.clip(_STEEPNESS[:, None, None] * (middles[:, None] - x), -30, 30))
+    p = _FLOOR + (_CEILING - _FLOOR) / (1 + odds * decay)
+    likelihood = np.einsum("ijkl,l->ijk", np.log(p), wins) + np.einsum("ijkl,l->ijk", np.log(1 - p), losses)
+    mass = np.exp(likelihood - likelihood.max()) * _PRIOR * np.diff(edges)
+    mass /= mass.sum()
+    slopes = 4 * ((0.5 - _FLOOR) * (_CEILING - 0.5) / (_CEILING - _FLOOR))[..., 0] * _STEEPNESS[:, None]
+    below = np.concatenate([[0.0], np.cumsum(mass.sum(axis=(0, 1)))])
+    return Crossing(edges, below, math.exp((mass * np.log(slopes)).sum()))
+
+
+def crossing(counts: Counts) -> Crossing:
+    """The crossing that the counts imply.
+
+    >>> found = crossing({100: (20, 100), 400: (80, 100)})
+    >>> round(math.exp(found.quantile(0.5)), -2)
+    200.0
+    """
+    ns = sorted(counts)
+    x = np.log(ns)
+    wins, trials = np.array([counts[n] for n in ns], float).T
+    beyond = _REACH * np.array([0.02, 0.06, 0.12, 0.25, 0.5, 1.0])
+    # Each N that was tried is an edge, so a sharp step between two of them is placed between them exactly.
+    frame = np.concatenate([x[0] - beyond, x, x[-1] + beyond])
+    found = _integrate(np.unique(frame), x, wins, trials - wins)
+    for tail, size in (0.002, 16), (0.002, 40):
+        low, high = found.quantile([tail, 1 - tail])
+        fine = np.linspace(low - (high - low) / 4, high + (high - low) / 4, size)
+        found = _integrate(np.union1d(frame, fine.clip(frame.min(), frame.max())), x, wins, trials - wins)
+    return found
+
+
+def first_fall(counts: Counts) -> int | None:
+    """The N from which success is clearly rarer than at some smaller N, if there is one.
+
+    >>> first_fall({10: (0, 20), 20: (12, 20), 40: (1, 20), 80: (0, 20)})
+    40
+    """
+    ns = sorted(counts)
+    wins, trials = np.vstack([[0, 0], np.cumsum([counts[n] for n in ns], axis=0)]).T.astype(float)
+    start, split = np.triu_indices(len(ns), 1)
+    if not len(split):
+        return None
+    early, late = trials[split] - trials[start], trials[-1] - trials[split]
+    drop = (wins[split] - wins[start]) / early - (wins[-1] - wins[split]) / late
+    pooled = (wins[-1] - wins[start] + 1) / (early + late + 2)
+    weight = 1 / early + 1 / late
+    z = (drop - weight / 2) / np.sqrt(pooled * (1 - pooled) * weight)
+    # Many windows are compared, again and again, so the bar is high.
+    return ns[split[z.argmax()]] if z.max() > 3.5 else None
+
+
+def binomial_interval(successes: Any, trials: Any, confidence: float) -> tuple[Any, Any]:
+    """The Clopper-Pearson interval, which covers the rate at least as often as it claims.
+
+    >>> [round(float(end), 4) for end in binomial_interval(0, 10, 0.95)]
+    [0.0, 0.3085]
+    """
+    from scipy.special import betaincinv
+
+    wins, losses = np.asarray(successes, float), np.asarray(trials, float) - successes
+    tail = (1 - confidence) / 2
+    low = np.where(wins > 0, betaincinv(np.maximum(wins, 1), losses + 1, tail), 0.0)
+    return low, np.where(losses > 0, betaincinv(wins + 1, np.maximum(losses, 1), 1 - tail), 1.0)

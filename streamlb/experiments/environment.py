@@ -1,0 +1,40 @@
+"""The versions and hardware on which trials run."""
+
+import functools
+import hashlib
+import json
+import os
+import platform
+from pathlib import Path
+
+from ..model.version import __version__
+
+
+def usable_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def library_digest() -> str:
+    """Identifies the library code that a trial runs, so that a worker with other code can be refused."""
+    root = Path(__file__).parent.parent
+    sources = [path for part in ("model", "problems", "estimators") for path in sorted((root / part).rglob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@functools.cache
+def environment() -> str:
+    """This process's versions and hardware, as JSON. It names no host, user or path."""
+    import llvmlite.binding
+    import numba
+    import numpy
+    import scipy
+
+    versions = {module.__name__: module.__version__ for module in (numpy, scipy, numba)}
+    hardware = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": llvmlite.binding.get_host_cpu_name(),
+        "cores": usable_cores(),
+    }
+    return json.dumps({"streamlb": __version__, "python": platform.python_version(), **versions, **hardware})

@@ -1,0 +1,11 @@
+"""The errors that experiments add."""
+
+from ..model.errors import StreamlbError
+
+
+class StoreError(StreamlbError):
+    """A result store cannot be read or written."""
+
+
+class TrialError(StreamlbError):
+    """A trial raised an exception, which is never counted as a failure to estimate."""

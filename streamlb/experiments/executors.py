@@ -1,0 +1,151 @@
+"""Where trials run: on threads, on any `concurrent.futures` executor, or on a Dask cluster."""
+
+import sys
+import threading
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from ..model import context
+from ..model.errors import InputError, Stopped, StreamlbError
+from ..model.reach import Reach
+from ..model.validate import whole
+from .environment import environment, library_digest, usable_cores
+from .trial import Recipe, Task, Trial
+
+
+class Failure(NamedTuple):
+    """A trial that raised. The exception itself is kept only within one process, since it may not pickle."""
+
+    number: int
+    message: str
+    traceback: str
+    cause: BaseException | None
+
+
+class Outcome(NamedTuple):
+    """The trials of a task, up to the first that raised or was stopped."""
+
+    trials: list[Trial]
+    failure: Failure | None
+    environment: str
+
+
+class Pool(NamedTuple):
+    """Somewhere to send tasks."""
+
+    submit: Callable[[Task], "Future[Outcome]"]
+    workers: int
+    task_seconds: float
+    """How long a task must last for the cost of sending it not to matter."""
+
+
+def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) -> Outcome:
+    """Run a task's trials in this thread."""
+    trials, failure = [], None
+    with context.trial(stop), context.serial_blas:
+        for number in task.numbers:
+            try:
+                context.raise_if_stopped()
+                trials.append(recipe.run(task, number))
+            except Stopped:
+                break
+            except Exception as error:
+                failure = Failure(number, f"{type(error).__name__}: {error}", traceback.format_exc(), error)
+                break
+    return Outcome(trials, failure, environment())
+
+
+_recipes: dict[str, Recipe] = {}
+_unpacking = threading.Lock()
+
+
+def _run_packed(token: str, packed: bytes, library: str, task: Task) -> Outcome:
+    """Run a task on a worker. The recipe, which comes from the worker's own client, is unpacked only once.
+
+    Unpacking a class again would reset its attributes under trials that are running, which looks like a leak.
+    """
+    import cloudpickle
+
+    if library != library_digest():
+        raise StreamlbError("a worker has a different streamlb from this process; install the same one on every worker")
+    with _unpacking:
+        if token not in _recipes:
+            for old in list(_recipes)[:-7]:
+                del _recipes[old]
+            _recipes[token] = cloudpickle.loads(packed)
+        recipe = _recipes[token]
+    outcome = run_task(recipe, task)
+    return outcome._replace(failure=outcome.failure and outcome.failure._replace(cause=None))
+
+
+def _pack(recipe: Recipe) -> bytes:
+    """The recipe with the code of the user's own modules, which a worker may be unable to import."""
+    import cloudpickle
+
+    is_library, already = Reach().is_library, cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(module, type(sys))
+        and str(vars(module).get("__file__")).endswith(".py")
+        and module.__name__ == name
+        and name not in already
+        and name.partition(".")[0] not in ("streamlb", "protocols")
+        and not is_library(module)
+    ]
+    with ExitStack() as stack:
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return bytes(cloudpickle.dumps(recipe))
+        except Exception as error:
+            raise InputError(
+                f"the problem and the algorithm cannot be sent to other processes ({error}); keep open files and "
+                "locks out of what they refer to, or use threads"
+            ) from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(f"executor={address!r} needs Dask; install streamlb[dask]") from None
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address!r} ({error}); check its address") from None
+
+
+@contextmanager
+def open_pool(executor: Any, recipe: Recipe) -> Iterator[Pool]:
+    """A pool for the `executor` option. Leaving it stops this process's trials, and closes only what it opened."""
+    with ExitStack() as stack:
+        workers = getattr(executor, "_max_workers", None)
+        if isinstance(executor, str):
+            executor = stack.enter_context(_connect(executor))
+        if hasattr(executor, "get_executor"):
+            workers, executor = sum(executor.nthreads().values()), executor.get_executor(pure=False)
+        elif not isinstance(executor, Executor):
+            if not (executor is None or hasattr(executor, "__index__")):
+                raise InputError(
+                    f"executor={executor!r} is not allowed; give a number of threads, a concurrent.futures executor, "
+                    "a Dask client or a Dask scheduler's address"
+                )
+            workers = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
+            executor = stack.enter_context(ThreadPoolExecutor(workers, "streamlb"))
+        if isinstance(executor, ThreadPoolExecutor):
+            stop = threading.Event()
+            stack.enter_context(context.serial_blas)
+            stack.callback(stop.set)
+            yield Pool(lambda task: executor.submit(run_task, recipe, task, stop), workers or 1, 0.05)
+        else:
+            token, packed = uuid.uuid4().hex, _pack(recipe)
+            _recipes[token] = recipe  # for workers that live in this process
+            stack.callback(_recipes.pop, token, None)
+            order = (_run_packed, token, packed, library_digest())
+            yield Pool(lambda task: executor.submit(*order, task), workers or 64, 0.25)

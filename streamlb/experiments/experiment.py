@@ -1,0 +1,131 @@
+"""The path that every experiment takes: from cells, through searches, to a saved result."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from . import tables
+from .bounds import setting_of
+from .cases import Case, cases_of, digest
+from .cost import PILOT_SECONDS, PILOT_TRIALS, Cost, estimate_cost
+from .executors import open_pool
+from .grid import text_of
+from .options import Options
+from .progress import reporter
+from .results import Sweep
+from .scheduler import Scheduler
+from .search import RateSearch, Search, ThresholdSearch
+from .store import Store
+
+Finish = Callable[[Sweep, Sequence[Case], Sequence[Any]], Sweep]
+"""Makes a study or a frontier of a sweep, given its cases and their searches."""
+
+
+def _searches(cases: Sequence[Case], options: Options, axis: str) -> Sequence[Search]:
+    """A search for each cell. Cells that differ only in `axis` start from what the smaller ones found."""
+    if cases[0].fixed_n:
+        return [RateSearch(options, case.least) for case in cases]
+    searches = [ThresholdSearch(options, case.accepted, not case.rounds_without_bias()) for case in cases]
+    sizes: list[Any] = [case.cell.labels.get(axis) for case in cases]
+    if all(isinstance(size, int | float) and size > 0 for size in sizes):
+        chains: dict[str, list[ThresholdSearch]] = {}
+        for at in sorted(range(len(cases)), key=sizes.__getitem__):
+            chain = chains.setdefault(digest(cases[at].cell.labels | {axis: None}), [])
+            searches[at].size, searches[at].smaller = sizes[at], chain[-2:]
+            chain.append(searches[at])
+    return searches
+
+
+def _described(instances: Sequence[Any]) -> str:
+    """One line for objects that are mostly alike, with * for each parameter that varies among them."""
+    kinds: dict[type, list[Any]] = {}
+    for instance in instances:
+        kinds.setdefault(type(instance), []).append(instance)
+
+    def value(group: list[Any], name: str) -> str:
+        texts = {text_of(getattr(instance, name)) for instance in group}
+        return texts.pop() if len(texts) == 1 else "*"
+
+    def call(kind: type, group: list[Any]) -> str:
+        names = [field.name for field in dataclasses.fields(kind) if field.repr and field.name != "seed"]
+        return f"{kind.__name__}({', '.join(f'{name}={value(group, name)}' for name in names)})"
+
+    return ", ".join(call(kind, group) for kind, group in kinds.items())
+
+
+def _open_store(stack: ExitStack, options: Options) -> Store:
+    if isinstance(options.store, Store):
+        return options.store
+    absent = options.dry_run and options.store is not None and not Path(options.store).expanduser().exists()
+    return stack.enter_context(Store(None if absent else options.store))
+
+
+def _assemble(
+    cases: Sequence[Case], searches: Sequence[Any], options: Options, store: Store
+) -> tuple[Sweep, list[tables.Used]]:
+    searching = not cases[0].fixed_n
+    points = [(cell, n) for cell, search in enumerate(searches) for n in sorted(search.trials)]
+    used = [tables.Used(cases[cell].point(n).key, searches[cell].count(n)) for cell, n in points]
+    labels = tables.labels_frame(cases, searches)
+    frame = tables.points_frame(cases, labels, points)
+    trials = tables.trials_frame(frame, [searches[cell].trials[n] for cell, n in points])
+    curves = tables.curves_frame(frame, trials, options.confidence)
+    axes = zip(labels, cases[0].cell.labels, strict=True)
+    sweep = Sweep(
+        kind="thresholds" if searching else "rates",
+        model="streaming" if cases[0].streaming else "blackboard",
+        label=options.label,
+        grid={str(column): list(dict.fromkeys(case.cell.labels[name] for case in cases)) for column, name in axes},
+        problem=_described([case.problem for case in cases]),
+        algorithm=_described([cases[cell].algorithm(n) for cell, n in points or [(0, cases[0].least)]]),
+        table=tables.thresholds_table(cases, searches, labels)
+        if searching
+        else tables.rates_table(cases, searches, labels, curves),
+        curves=curves,
+        trials=trials,
+        settings=[setting_of(case.problem) for case in cases],
+        method=options.method(searching),
+        environments=store.environments(used),
+        computed=sum(search.computed for search in searches),
+        seconds=0.0,
+    )
+    return sweep, used
+
+
+def run_experiment(
+    problem: Any,
+    algorithm: Any,
+    grid: Mapping[str, Any],
+    given: Mapping[str, Any],
+    finish: Finish | None = None,
+    axis: str = "d",
+) -> Sweep | Cost:
+    """Run every cell's search, and save and return the result."""
+    began = time.monotonic()
+    options = Options.of(given, searching=not (isinstance(grid, Mapping) and "N" in grid))
+    cases = cases_of(problem, algorithm, grid, options)
+    searches = _searches(cases, options, axis)
+    with ExitStack() as stack:
+        store = _open_store(stack, options)
+        with open_pool(options.executor, cases[0].recipe) as pool, reporter(options.progress, options.label) as report:
+            schedule = functools.partial(Scheduler, cases, searches, pool=pool, read=store, report=report)
+            if options.dry_run:
+                pilot = dataclasses.replace(options, seconds=min(PILOT_SECONDS, options.seconds or math.inf))
+                allowance = 0 if cases[0].fixed_n else PILOT_TRIALS
+                schedule(options=pilot, write=stack.enter_context(Store()), allowance=allowance).run()
+            else:
+                schedule(options=options, write=store).run()
+        if options.dry_run:
+            return estimate_cost(cases, searches, options, pool.workers)
+        result, used = _assemble(cases, searches, options, store)
+        result = finish(result, cases, searches) if finish else result
+        result = dataclasses.replace(result, seconds=time.monotonic() - began)
+        if options.store is not None:
+            cells = sorted(case.first_point.key for case in cases)
+            store.save(digest(result.kind, result.label, result.method, cells), result, used)
+        return result

@@ -1,0 +1,91 @@
+"""The options that `sweep`, `measure` and `frontier` share."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..model.errors import InputError
+from ..model.validate import one_of, real, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How an experiment is run.
+
+    Args:
+        seed: fixes every trial's truth, samples and coins.
+        precision: when to stop. For a threshold, the interval's relative half-width (default 0.2). For a success
+            rate, its half-width (by default, all `trials` are run).
+        trials: the most trials for one cell: by default 4000 for a threshold and 100 for a rate.
+        confidence: the level of every interval.
+        min_n: the least N that a search tries.
+        max_n: the greatest N that a search tries.
+        give_up: whether a search stops climbing once rounding swallows most updates and nothing succeeds.
+        matrix_free: whether to use matrix-free streams. By default, wherever problem and algorithm allow.
+        scores: further numbers to record, as {name: function of (problem, run)}.
+        errors: a trial that raises ends the experiment ("raise") or only its own cell ("record").
+        seconds: a time budget, after which the result holds what is known so far.
+        store: a path or a `Store`, which keeps trials and results.
+        executor: a number of threads, a `concurrent.futures` executor, a Dask client or a Dask scheduler's address.
+        progress: True for a progress bar, or a function that is given a `Progress` now and then.
+        label: a name for the result.
+        dry_run: return an estimate of the cost, from a short pilot, and store nothing.
+    """
+
+    seed: int = 0
+    precision: float | None = None
+    trials: int | None = None
+    confidence: float = 0.95
+    min_n: int = 1
+    max_n: int = 2**22
+    give_up: bool = True
+    matrix_free: bool | None = None
+    scores: Mapping[str, Callable[[Any, Any], float]] = field(default_factory=dict)
+    errors: str = "raise"
+    seconds: float | None = None
+    store: Any = None
+    executor: Any = None
+    progress: Any = None
+    label: str = ""
+    dry_run: bool = False
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], searching: bool) -> "Options":
+        """Checked options, with the defaults for thresholds (`searching`) or for rates."""
+        known = [entry.name for entry in dataclasses.fields(cls)]
+        if unknown := sorted(given.keys() - known):
+            raise InputError(
+                f"there is no option {unknown[0]!r}; the options are {', '.join(known)}, and a parameter of the "
+                "problem or the algorithm belongs in the grid or in a factory"
+            )
+        raw = cls(**{name: value for name, value in given.items() if value is not None})
+        for name in ("give_up", "dry_run"):
+            one_of(name, getattr(raw, name), (False, True))
+        one_of("matrix_free", raw.matrix_free, (None, False, True))
+        one_of("errors", raw.errors, ("raise", "record"))
+        if not (raw.progress is None or isinstance(raw.progress, bool) or callable(raw.progress)):
+            raise InputError(f"progress={raw.progress!r} is not allowed; give True, or a function of one argument")
+        if not isinstance(raw.scores, Mapping) or not all(
+            isinstance(name, str) and callable(score) for name, score in raw.scores.items()
+        ):
+            raise InputError(f"scores={raw.scores!r} is not allowed; give {{name: function of (problem, run)}}")
+        precision = 0.2 if searching and raw.precision is None else raw.precision
+        min_n = whole("min_n", raw.min_n, 1, 2**53)
+        return dataclasses.replace(
+            raw,
+            seed=whole("seed", raw.seed, 0),
+            precision=None if precision is None else real("precision", precision, 0.001, 1),
+            trials=(4000 if searching else 100) if raw.trials is None else whole("trials", raw.trials, 1, 10**8),
+            confidence=real("confidence", raw.confidence, 0.5, 0.999),
+            min_n=min_n,
+            max_n=whole("max_n", raw.max_n, min_n, 2**53),
+            give_up=bool(raw.give_up),
+            seconds=None if raw.seconds is None else real("seconds", raw.seconds, 0),
+            label=str(raw.label),
+        )
+
+    def method(self, searching: bool) -> dict[str, Any]:
+        """The settings that decide which trials are run, and what is made of them."""
+        names = ["seed", "precision", "trials", "confidence", *(["min_n", "max_n", "give_up"] if searching else [])]
+        return {name: getattr(self, name) for name in names}

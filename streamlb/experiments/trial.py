@@ -1,0 +1,110 @@
+"""One trial: plant a truth, stream samples through the algorithm, and score its estimate."""
+
+import dataclasses
+import hashlib
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.algorithm import MemoryBoundedAlgorithm
+from ..model.errors import InputError
+from ..problems.problem import Problem
+from .grid import Cell, Factory
+
+
+class Trial(NamedTuple):
+    """What is kept of a trial."""
+
+    number: int
+    seed: int
+    success: bool
+    overlap: float | None
+    lost: float | None
+    """The greatest share of any field's updates that rounding swallowed."""
+    seconds: float
+    scores: dict[str, float | None]
+
+
+class Task(NamedTuple):
+    """Some trials of one cell at one N."""
+
+    cell: int
+    n: int
+    matrix_free: bool
+    salt: str
+    numbers: tuple[int, ...]
+
+
+def trial_seed(salt: str, n: int, number: int) -> int:
+    """A seed of its own for each trial, so that no two share a truth, a sample or a coin.
+
+    It has 49 bits, which a spreadsheet's 15 digits hold exactly.
+    """
+    return int.from_bytes(hashlib.sha256(f"{salt}/{n}/{number}".encode()).digest()[:8], "big") >> 15
+
+
+def _overlap(problem: Problem, estimate: Any) -> float | None:
+    """None for a problem that judges success in its own way, and whose estimates have no overlap."""
+    refusals = (
+        (ValueError, TypeError) if type(problem).overlap is Problem.overlap else (InputError, NotImplementedError)
+    )
+    try:
+        return _number(problem.overlap(estimate))
+    except refusals:
+        return None
+
+
+def _number(value: Any) -> float | None:
+    return None if value is None or math.isnan(value) else float(value)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a worker needs to run any trial of an experiment."""
+
+    problem_factory: Factory
+    algorithm_factory: Factory
+    cells: list[Cell]
+    scores: Mapping[str, Callable[[Any, Any], float]]
+
+    def problem(self, cell: int, seed: int) -> Problem:
+        """The cell's problem. It has this seed even if the factory ignores it, since each trial needs a new truth."""
+        made = self.problem_factory(self.cells[cell].values | {"seed": seed})
+        if not isinstance(made, Problem):
+            raise InputError(f"the problem factory returned {made!r}; return an instance of a subclass of sl.Problem")
+        return made if made.seed == seed else dataclasses.replace(made, seed=seed)
+
+    def algorithm(self, cell: int, n: int) -> Any:
+        """The cell's algorithm or protocol for N = n."""
+        made = self.algorithm_factory(self.cells[cell].values | {"N": n})
+        is_protocol = all(hasattr(made, name) for name in ("machines", "budget", "run"))
+        if isinstance(made, type) or not (isinstance(made, MemoryBoundedAlgorithm) or is_protocol):
+            raise InputError(
+                f"the algorithm factory returned {made!r}; return an instance of a MemoryBoundedAlgorithm or a Protocol"
+            )
+        return made
+
+    def run(self, task: Task, number: int) -> Trial:
+        """Run one trial."""
+        began, seed = time.perf_counter(), trial_seed(task.salt, task.n, number)
+        problem, algorithm = self.problem(task.cell, seed), self.algorithm(task.cell, task.n)
+        samples = problem.stream(task.n, matrix_free=True) if task.matrix_free else problem.stream(task.n)
+        if isinstance(algorithm, MemoryBoundedAlgorithm):
+            run: Any = algorithm.run(samples, seed=seed, memory=self.cells[task.cell].values.get("memory"))
+        else:
+            run = algorithm.run(samples, seed=seed, transcript="keep" if self.scores else "discard")
+        success = problem.success(run.estimate)
+        if not isinstance(success, bool | np.bool_):
+            raise InputError(f"{type(problem).__name__}.success returned {success!r}; return True or False")
+        scores = {name: score(problem, run) for name, score in self.scores.items()}
+        if "distance" not in scores and callable(distance := getattr(problem, "distance", None)):
+            scores["distance"] = distance(run.estimate)
+        if "converged" in getattr(run, "report", ()):
+            scores.setdefault("converged", run.report["converged"])
+        overlap, lost = _overlap(problem, run.estimate), max(getattr(run, "lost", {}).values(), default=None)
+        numbers = {name: _number(value) for name, value in scores.items()}
+        return Trial(number, seed, bool(success), overlap, _number(lost), time.perf_counter() - began, numbers)
