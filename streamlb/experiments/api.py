@@ -20,11 +20,11 @@ def sweep(problem: Any, algorithm: Any, grid: Mapping[str, Any], **options: Any)
     """Run trials over a grid: a success rate for each cell if the grid has "N", and otherwise a threshold.
 
     >>> import streamlb as sl
-    >>> result = sl.sweep(sl.TensorPCA, sl.PartialTrace, {"d": 8, "k": 4, "N": [8, 2000], "T": 12}, trials=8)
+    >>> result = sl.sweep(sl.TensorPCA, sl.PartialTrace, {"d": 32, "k": 4, "N": [8, 9000], "T": 12}, trials=8)
     >>> result.table[["N", "T", "successes"]]
           N   T  successes
     0     8  12          0
-    1  2000  12          8
+    1  9000  12          8
 
     Args:
         problem: a function, class or instance. It is given the grid values that its signature names, and `seed`.
@@ -56,7 +56,7 @@ def _study(axis: str, result: Sweep, cases: Sequence[Case], searches: Sequence[T
     # The theorems speak of the problem's own d, so an exponent of anything else cannot be set beside them.
     in_d = all(getattr(case.problem, "d", None) == case.cell.values[axis] for case in cases)
     bound = bound_for([case.problem for case in found or cases], best, fit, cases[0].streaming) if in_d else None
-    return Study(**vars(result) | {"kind": "study"}, axis=axis, fit=fit, slopes=slopes, bound=bound)
+    return Study(**dict(vars(result), kind="study"), axis=axis, fit=fit, slopes=slopes, bound=bound)
 
 
 def measure(
@@ -90,7 +90,7 @@ def measure(
 
 
 def _frontier(result: Sweep, *_: Any) -> Frontier:
-    return Frontier(**vars(result) | {"kind": "frontier", "table": mark_frontier(result.table, result.resources)})
+    return Frontier(**dict(vars(result), kind="frontier", table=mark_frontier(result.table, result.resources)))
 
 
 def frontier(problem: Any, algorithm: Any, grid: Mapping[str, Any], **options: Any) -> Any:

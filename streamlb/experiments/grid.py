@@ -51,7 +51,9 @@ def _axis(name: str, given: Any) -> dict[Label, Any]:
     if isinstance(given, Mapping):
         pairs = [(_label(_plain(label)), value) for label, value in given.items()]
     else:
-        several = isinstance(given, Iterable) and not isinstance(given, str | bytes) and getattr(given, "ndim", 1)
+        several = (
+            isinstance(given, Iterable) and not isinstance(given, str | bytes) and getattr(given, "shape", None) != ()
+        )
         values = [_plain(value) for value in itertools.islice(given, MAX_CELLS + 1)] if several else [_plain(given)]
         values = [whole("N", value, 1, 2**53) for value in values] if name == "N" else values
         pairs = [(_label(value), value) for value in values]

@@ -34,9 +34,9 @@ def methods_of(result: Any) -> list[str]:
     if result.kind == "study":
         lines.append(
             f"Exponents are unweighted least-squares slopes against ln {result.axis}. Their {level} intervals come "
-            f"from {REPLICATES:,} parametric bootstrap replicates, each of which redraws every threshold. They cover the "
-            "noise of the trials, but not the bending that logarithms and lower-order terms cause at these sizes; the "
-            "local slopes show that."
+            f"from {REPLICATES:,} parametric bootstrap replicates, each of which redraws every threshold. They "
+            "cover the noise of the trials, but not the bending that logarithms and lower-order terms cause at "
+            "these sizes; the local slopes show that."
         )
     if result.kind == "frontier":
         lines.append(

@@ -61,7 +61,7 @@ def points_frame(cases: Sequence[Case], labels: pd.DataFrame, points: Sequence[t
 def trials_frame(points: pd.DataFrame, trials: Sequence[Sequence[Trial]]) -> pd.DataFrame:
     """A row for each trial, given the trials of each row of `points`, whose columns up to `product` are repeated."""
     flat = [trial for group in trials for trial in group]
-    repeated = points.loc[:, :"product"].iloc[np.repeat(np.arange(len(points)), [len(group) for group in trials])]  # type: ignore[misc]
+    repeated = points.loc[:, :"product"].iloc[np.repeat(np.arange(len(points)), [len(group) for group in trials])]
     types = dict(zip(TRIAL, (int, int, bool, float, float, float), strict=True))
     outcomes = pd.DataFrame([trial[:-1] for trial in flat], columns=list(TRIAL)).astype(types)
     names = sorted({name for trial in flat for name in trial.scores})
@@ -74,7 +74,7 @@ def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float) 
     from scipy.special import stdtrit
 
     groups = trials.groupby(["cell", "N"], sort=False)
-    means = groups[list(trials.loc[:, "overlap":])].mean().reset_index(drop=True)  # type: ignore[misc]
+    means = groups[list(trials.loc[:, "overlap":])].mean().reset_index(drop=True)
     count, successes = groups.size().to_numpy(), groups["success"].sum().to_numpy()
     margin = groups["overlap"].sem().to_numpy() * stdtrit(
         groups["overlap"].count().to_numpy() - 1, (1 + confidence) / 2
@@ -91,7 +91,7 @@ def rates_table(
     """A row for each cell. One whose trial raised has no rate, since the trials that did not raise are a biased few."""
     points = points_frame(cases, labels, [(case.index, case.least) for case in cases])
     sound = curves[np.array([not searches[cell].error for cell in curves["cell"]], bool)]
-    table = points.join(sound.set_index("cell").loc[:, "trials":]).drop(columns="cell")  # type: ignore[misc]
+    table = points.join(sound.set_index("cell").loc[:, "trials":]).drop(columns="cell")
     table[["trials", "successes"]] = table[["trials", "successes"]].fillna(0).astype(int)
     notes = [search.error or ("Time ran out." if search.stop == "time" else "") for search in searches]
     return table.assign(matrix_free=[c.matrix_free for c in cases], stop=[s.stop for s in searches], note=notes)
