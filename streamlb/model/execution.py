@@ -79,7 +79,7 @@ class Execution:
         compiled = None if self._asked == "python" else plan.compiled(feed.shape)
         # Saving the state for each chunk must cost little next to the chunk itself.
         room = max(CHUNK_BYTES // 8, min(4 * plan.layout.changing_words, 2**24))
-        most = max(1, room // feed.entries) if feed.entries else source.n
+        most = max(1, room // (feed.entries or 1))
         start = 0
         while start < source.n:
             raise_if_stopped()

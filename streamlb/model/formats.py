@@ -69,7 +69,7 @@ class Format(ABC):
         """The number of entries."""
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def total_bits(self) -> int:
         """What the field adds to s."""
         return self.header + self.size * self.width

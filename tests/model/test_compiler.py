@@ -103,6 +103,27 @@ def test_helpers_methods_properties_and_constants_compile():
         assert Everything().run(ROWS, engine=engine).estimate == expected.sum()
 
 
+def test_methods_of_a_helper_object_compile():
+    class Clipper:
+        def __init__(self, level):
+            self.level = level
+
+        def __call__(self, value):
+            return min(value, self.level)
+
+    class Wrapped(Base):
+        inner: Base
+        clip: Clipper
+
+        def update(self, state, x, step):
+            self.inner.update(state, x, step)
+            state.total += self.rate * self.clip(x[1])
+
+    for rate, level in [(3.0, 6.0), (3.0, 1.0), (5.0, 1.0)]:
+        run = Wrapped(inner=Base(rate=rate), clip=Clipper(level)).run(ROWS, engine="numba")
+        assert run.estimate == rate * 22 + 2 * np.minimum(ROWS[:, 1], level).sum()
+
+
 def test_super_compiles():
     class Child(Base):
         def update(self, state, x, step):
@@ -127,6 +148,32 @@ def test_integer_arithmetic_means_what_it_does_in_python(make, engine):
     assert make(FIELDS, update).run([3, 2], engine=engine).estimate["total"] == 1 + 2 + 0.5 + 3
     with pytest.raises(ZeroDivisionError):
         make(FIELDS, update).run([3, 0], engine=engine)
+
+
+def overlapping(self, state, x, step):
+    v = x.copy()
+    v[1:] += v[:-1]
+    m = np.outer(x, v)
+    m += m.T
+    m[:, 0] += m[:, 1]
+    state.total += m[2, 0] + v[2]
+
+
+def large_integers(self, state, x, step):
+    state.total += 3 ** int(5 * x[0]) + (1 << int(7 * x[1])) + (5 >> int(8 * x[2])) + int(x[0] * 1e19)
+
+
+@pytest.mark.parametrize("update", [overlapping, large_integers])
+def test_where_numba_differs_from_python_the_answer_is_pythons(make, update):
+    plain = types.SimpleNamespace(total=0.0)
+    for x in ROWS:
+        update(None, plain, x, None)
+    assert make(FIELDS, update).run(ROWS, engine="numba").estimate["total"] == plain.total
+
+
+def test_running_most_samples_in_python_warns(make):
+    with pytest.warns(sl.EngineWarning, match="keeps passing samples"):
+        make(FIELDS, overlapping).run(np.ones((1500, 3)))
 
 
 def test_a_product_past_64_bits_is_exact(make, engine):

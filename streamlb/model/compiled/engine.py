@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import linecache
 import math
+import os
 import re
 import threading
 import warnings
@@ -72,6 +73,8 @@ def _explain(error: Exception, fallback: Any) -> Failure:
     file, line = ours[0] if ours else (fallback.co_filename, fallback.co_firstlineno)
     lines = [part.strip() for part in text.splitlines() if part.strip() and not part.startswith("Failed in")]
     gist = re.sub(r"\(<.*|:? found for signature.*|State\[.*\]|\. Raised from.*", "", lines[0] if lines else "")
+    gist = gist.rstrip(". ").replace("No implementation of function Function", "this call or operation is unsupported")
+    file = os.path.abspath(file) if os.path.exists(file) else file
     code = linecache.getline(file, line).strip()
     return Failure(f"{file}, line {line}{f' (`{code}`)' if code else ''}: {gist[:160] or type(error).__name__}")
 
@@ -83,7 +86,7 @@ def _compile(
     update = translator.plain_function(type(algorithm).update)
     if update is None:
         return Failure("update is not a plain function")
-    function = build(loop, translator.translate(update, 0))
+    function = build(loop, translator.translate(update, 0, algorithm))
     function.__qualname__ = f"absorb_{key[:16]}"
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = DiskCache(lambda: key)

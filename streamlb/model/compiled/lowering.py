@@ -1,5 +1,6 @@
 """Extra instructions around the user's own: checks that numba leaves out, and notes of what was written."""
 
+import math
 import operator
 from collections import defaultdict
 from typing import Any
@@ -9,52 +10,12 @@ from numba import types
 from numba.core import cgutils, errors, ir, lowering
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering
-from numba.extending import overload
 
-from .state import Slot, StateType, require_exact
+from . import checks
+from .state import Slot, StateType
 
+_INTEGER_RANGE = (("<", -(2.0**63)), (">=", 2.0**63))
 _WITH_OVERFLOW = {operator.add: "sadd", operator.sub: "ssub", operator.mul: "smul"}
-
-
-def _check_store(target: Any, value: Any) -> None:
-    require_exact(value, target.dtype)
-
-
-def _check_broadcast(target: Any, value: Any) -> None:
-    if value.ndim > target.ndim:
-        raise ValueError
-    for back in range(1, value.ndim + 1):
-        if value.shape[-back] != target.shape[-back] and value.shape[-back] != 1:
-            raise ValueError
-
-
-def _check_headroom(target: Any, value: Any, multiplying: bool, falling: bool) -> None:
-    """Raise unless the result of `target op= value` is sure to fit. `falling` is subtraction from unsigned."""
-    a, b = np.abs(target * 1.0).max(), np.abs(np.asarray(value).ravel() * 1.0).max()
-    if max(a + b, a * b * multiplying) >= 2.0**62 or falling:
-        raise ValueError
-
-
-def _check_axis(index: Any, extent: int) -> None:
-    """In compiled code: raise unless an index array or mask suits an axis."""
-
-
-@overload(_check_axis, strict=False)
-def _check_axis_compiled(index: Any, extent: Any) -> Any:
-    def mask(index: Any, extent: int) -> None:
-        if len(index) != extent:
-            raise IndexError
-
-    def positions(index: Any, extent: int) -> None:
-        for entry in np.asarray(index).flat:
-            if not -extent <= entry < extent:
-                raise IndexError
-
-    return mask if index.dtype == types.boolean else positions
-
-
-def _check_index(index: Any, extent: int) -> None:
-    _check_axis(index, extent)
 
 
 def _is_integer_array(kind: Any) -> bool:
@@ -153,7 +114,7 @@ class CheckedLower(lowering.Lower):
         kind = self._kind(inst.target)
         self._before_indexing(inst.target, _index_of(inst))
         if _is_integer_array(kind) and types.unliteral(self._kind(inst.value)) != kind.dtype:
-            self._emit(_check_store, self._value(inst.target), self._value(inst.value))
+            self._emit(checks.check_store, self._value(inst.target), self._value(inst.value))
         if inst.target.name in self._slots:
             context, builder = self.context, self.builder
             array = context.make_array(kind)(context, builder, self.loadvar(inst.target.name))
@@ -176,7 +137,7 @@ class CheckedLower(lowering.Lower):
         for axis, part in enumerate(parts):
             if isinstance(part[0], types.Array | types.List):
                 from_end = any(earlier == types.ellipsis for earlier, _ in parts[:axis])
-                self._emit(_check_index, part, (types.intp, extents[axis - len(parts) if from_end else axis]))
+                self._emit(checks.check_index, part, (types.intp, extents[axis - len(parts) if from_end else axis]))
 
     def _before_arithmetic(self, expr: ir.Expr) -> None:
         left, right = self._kind(expr.lhs), self._kind(expr.rhs)
@@ -185,10 +146,10 @@ class CheckedLower(lowering.Lower):
             self._require_writable(left)
             operands = self._value(expr.lhs), self._value(expr.rhs)
             if isinstance(right, types.Array) and right.ndim:
-                self._emit(_check_broadcast, *operands)
+                self._emit(checks.check_broadcast, *operands)
             if _is_integer_array(left) and self._wide and function in _WITH_OVERFLOW:
                 cases = function is operator.mul, function is operator.sub and not left.dtype.signed
-                self._emit(_check_headroom, *operands, *((types.boolean, cgutils.bool_t(case)) for case in cases))
+                self._emit(checks.check_headroom, *operands, *((types.boolean, cgutils.bool_t(case)) for case in cases))
         elif isinstance(left, types.Integer) and isinstance(right, types.Integer):
             self._before_integer_arithmetic(function, expr)
 
@@ -198,16 +159,29 @@ class CheckedLower(lowering.Lower):
         a, b = (self.context.cast(builder, v, kind, types.int64) for kind, v in zip(kinds, values, strict=True))
         if function in (operator.floordiv, operator.mod):
             trouble = cgutils.is_null(builder, b)
-        elif function is operator.pow and kinds[1].signed:  # numba gives 0 for 2 ** -1
-            trouble = cgutils.is_neg_int(builder, b)
+        elif function is operator.pow:  # numba gives 0 for 2 ** -1, and for 2 ** 64
+            one = a.type(1)
+            size = builder.select(cgutils.is_neg_int(builder, a), builder.neg(a), a)
+            size = builder.select(cgutils.is_null(builder, size), one, size)
+            bits = builder.sub(a.type(64), builder.ctlz(builder.sub(size, one), cgutils.false_bit))
+            large = builder.icmp_unsigned(">", builder.mul(bits, b), a.type(62))
+            trouble = builder.or_(large, cgutils.is_neg_int(builder, b))
+        elif function in (operator.lshift, operator.rshift):
+            trouble = builder.icmp_unsigned(">", b, b.type(63))
+            if function is operator.lshift and kinds[0].signed:
+                by = builder.and_(b, b.type(63))
+                trouble = builder.or_(trouble, builder.icmp_signed("!=", builder.ashr(builder.shl(a, by), by), a))
         elif function in _WITH_OVERFLOW and self._could_wrap(function, kinds):
             trouble = builder.extract_value(getattr(builder, f"{_WITH_OVERFLOW[function]}_with_overflow")(a, b), 1)
             for kind, value in zip(kinds, (a, b), strict=True):
                 trouble = trouble if kind.signed else builder.or_(trouble, cgutils.is_neg_int(builder, value))
         else:
             return
-        with builder.if_then(trouble, likely=False):
-            self.call_conv.return_user_exc(builder, ArithmeticError, ())
+        self._leave_if(trouble)
+
+    def _leave_if(self, trouble: Any) -> None:
+        with self.builder.if_then(trouble, likely=False):
+            self.call_conv.return_user_exc(self.builder, ArithmeticError, ())
 
     def _could_wrap(self, function: Any, kinds: tuple[Any, ...]) -> bool:
         """Index arithmetic is left unchecked, so that loops vectorise, and so is uint64's, which is meant to wrap."""
@@ -224,7 +198,11 @@ class CheckedLower(lowering.Lower):
             if method in ("fill", "sort"):
                 self._require_writable(callee.this)
             if method == "fill" and _is_integer_array(callee.this):
-                self._emit(_check_store, (callee.this, self.loadvar(expr.func.name)), self._value(expr.args[0]))
+                self._emit(checks.check_store, (callee.this, self.loadvar(expr.func.name)), self._value(expr.args[0]))
+        if key in (int, round, math.floor, math.ceil) and [*map(self._kind, expr.args)] == [types.float64]:
+            value = self.loadvar(expr.args[0].name)  # NaN and huge values have no machine integer
+            outside = (self.builder.fcmp_unordered(op, value, value.type(bound)) for op, bound in _INTEGER_RANGE)
+            self._leave_if(self.builder.or_(*outside))
         outputs = [variable for name, variable in expr.kws if name == "out"]
         if isinstance(key, np.ufunc) or key in (np.dot, np.outer):
             outputs += expr.args[getattr(key, "nin", 2) :]
@@ -232,7 +210,7 @@ class CheckedLower(lowering.Lower):
             self._require_writable(self._kind(output))
             for argument in expr.args[: key.nin] if isinstance(key, np.ufunc) else ():
                 if isinstance(self._kind(argument), types.Array) and self._kind(argument).ndim:
-                    self._emit(_check_broadcast, self._value(output), self._value(argument))
+                    self._emit(checks.check_broadcast, self._value(output), self._value(argument))
 
     def _require_writable(self, kind: Any) -> None:
         if not getattr(kind, "mutable", True):

@@ -48,7 +48,7 @@ class Translator:
         self.constants: list[Any] = []
         """Arrays whose addresses are compiled in, and which must therefore live as long as the code."""
         self._tag = tag
-        self._done: dict[tuple[Any, int | None], Dispatcher] = {}
+        self._done: dict[tuple[Any, int | None, int], Dispatcher] = {}
 
     def plain_function(self, value: Any) -> pytypes.FunctionType | None:
         """The Python function behind `value`, if it is one that must be translated.
@@ -59,28 +59,29 @@ class Translator:
             value = value.py_func
         return value if isinstance(value, pytypes.FunctionType) and not self.reach.is_library(value) else None
 
-    def translate(self, function: pytypes.FunctionType, self_at: int | None) -> Dispatcher:
-        """A compilable form of `function`, whose argument number `self_at` is the algorithm."""
-        if (function, self_at) not in self._done:
+    def translate(self, function: pytypes.FunctionType, self_at: int | None = None, owner: Any = None) -> Dispatcher:
+        """A compilable form of `function`, whose argument number `self_at` is the object `owner`."""
+        key = function, self_at, id(owner)
+        if key not in self._done:
             used = {chain[0] for chain in mentions(function.__code__).chains} & function.__globals__.keys()
             names = {name: function.__globals__[name] for name in used} | {"__name__": __name__}
             copy = pytypes.FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
             copy.__kwdefaults__ = function.__kwdefaults__
             # Machine code is linked by name, and a name must never stand for two bodies.
             copy.__qualname__ = f"{function.__name__}_{self._tag}_{len(self._done)}"
-            pipeline = type("Pipeline", (_Pipeline,), {"translator": self, "self_at": self_at})
+            pipeline = type("Pipeline", (_Pipeline,), {"translator": self, "bound": (self_at, owner)})
             options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-            self._done[function, self_at] = numba.njit(
+            self._done[key] = numba.njit(
                 pipeline_class=pipeline, fastmath=FASTMATH, boundscheck=True, error_model="numpy", **options
             )(copy)
-        return self._done[function, self_at]
+        return self._done[key]
 
 
 class _Rewriter:
     """Rewrites one function's intermediate form."""
 
-    def __init__(self, function_ir: Any, translator: Translator, self_at: int | None) -> None:
-        self.ir, self.translator, self.self_at = function_ir, translator, self_at
+    def __init__(self, function_ir: Any, translator: Translator, self_at: int | None, owner: Any) -> None:
+        self.ir, self.translator, self.self_at, self.owner = function_ir, translator, self_at, owner
         self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
         self.algorithm = translator.algorithm
         self.statements = [statement for block in self.ir.blocks.values() for statement in block.body]
@@ -93,7 +94,7 @@ class _Rewriter:
             definitions = self.ir._definitions[node.name]
             return self.known(definitions[0]) if len(definitions) == 1 else _UNKNOWN
         if isinstance(node, ir.Arg):
-            return self.algorithm if node.index == self.self_at else _UNKNOWN
+            return self.owner if node.index == self.self_at else _UNKNOWN
         if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
             return node.value
         operation = getattr(node, "op", None)
@@ -109,12 +110,12 @@ class _Rewriter:
         return _UNKNOWN
 
     def _known_call(self, callee: Any, arguments: list[Any]) -> Any:
-        if callee is type and len(arguments) == 1 and arguments[0] is self.algorithm:
-            return type(self.algorithm)
+        if callee is type and len(arguments) == 1 and arguments[0] is self.owner:
+            return type(self.owner)
         if callee is super and self.self_at is not None:
             function = self.ir.func_id.func
             cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-            return super(arguments[0] if arguments else cells["__class__"].cell_contents, self.algorithm)
+            return super(arguments[0] if arguments else cells["__class__"].cell_contents, self.owner)
         return _UNKNOWN
 
     def _is_integer_field(self, variable: ir.Var) -> bool:
@@ -127,19 +128,26 @@ class _Rewriter:
 
     def _constant(self, value: Any, near: Any, body: list[Any]) -> ir.Var:
         variable = near.scope.redefine("$constant", near.loc)
-        node = ir.Const(value, near.loc) if isinstance(value, str) else ir.Global("constant", value, near.loc)
+        node = ir.Const(value, near.loc) if isinstance(value, str | None) else ir.Global("constant", value, near.loc)
         body.append(ir.Assign(node, variable, near.loc))
         return variable
 
     def _call(self, call: ir.Expr, near: ir.Var, body: list[Any]) -> ir.Expr:
         callee, arguments = self.known(call.func), list(call.args)
-        if isinstance(callee, pytypes.MethodType) and callee.__self__ is self.algorithm:
-            callee, arguments = callee.__func__, [self.self_variable, *arguments]
-        function = self.translator.plain_function(callee)
+        if callable(callee) and self.translator.plain_function(type(callee).__call__):
+            callee = callee.__call__
+        method = isinstance(callee, pytypes.MethodType)
+        function = self.translator.plain_function(callee.__func__ if method else callee)
         if function is None:
             return call
-        self_at = next((at for at, given in enumerate(arguments) if self.known(given) is self.algorithm), None)
-        target = self._constant(self.translator.translate(function, self_at), near, body)
+        self_at: int | None
+        if method:  # any object but the algorithm is constant through and through, so nothing need be passed
+            self_at, owner = 0, callee.__self__
+            arguments.insert(0, self.self_variable if owner is self.algorithm else self._constant(None, near, body))
+        else:
+            places = (at for at, given in enumerate(arguments) if self.known(given) is self.owner is not None)
+            self_at, owner = next(((at, self.owner) for at in places), (None, None))
+        target = self._constant(self.translator.translate(function, self_at, owner), near, body)
         return ir.Expr.call(target, arguments, call.kws, call.loc, vararg=call.vararg)
 
     def _value(self, statement: ir.Assign, body: list[Any]) -> Any:
@@ -164,12 +172,16 @@ class _Rewriter:
                 return ir.Global(name, zeroed, node.loc)
         if isinstance(owner, pytypes.ModuleType) and self.translator.reach.is_library(owner):
             return node
+        if isinstance(value, pytypes.MethodType) and not self.translator.plain_function(value.__func__):
+            raise errors.TypingError(f"the method {value.__qualname__} cannot be compiled", loc=node.loc)
         function = self.translator.plain_function(value)
-        value = self.translator.translate(function, None) if function else frozen(value)
+        value = self.translator.translate(function) if function else frozen(value)
         self.translator.constants.append(value)
         if value is None or isinstance(value, bool | str):
             return ir.Const(value, node.loc)
-        return ir.Global("constant" if isinstance(node, ir.Expr) else node.name, value, node.loc)
+        return ir.Global(
+            node.attr if operation == "getattr" else "constant" if operation else node.name, value, node.loc
+        )
 
     def rewrite(self) -> None:
         changes = {}
@@ -213,7 +225,7 @@ class _Translate(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        _Rewriter(state.func_ir, state.pipeline.translator, state.pipeline.self_at).rewrite()
+        _Rewriter(state.func_ir, state.pipeline.translator, *state.pipeline.bound).rewrite()
         return True
 
 
@@ -221,7 +233,7 @@ class _Pipeline(compiler.CompilerBase):
     """numba's usual passes, with the translation and the extra checks."""
 
     translator: Translator
-    self_at: int | None
+    bound: tuple[int | None, Any]
 
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)

@@ -1,0 +1,75 @@
+"""Checks that run inside compiled code, where numba would otherwise differ quietly from NumPy.
+
+Each raises a bare exception, which sends the sample to the Python engine.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload, register_jitable
+
+from .state import require_exact
+
+
+def check_store(target: Any, value: Any) -> None:
+    require_exact(value, target.dtype)
+
+
+def check_broadcast(target: Any, value: Any) -> None:
+    if value.ndim > target.ndim:
+        raise ValueError
+    for back in range(1, value.ndim + 1):
+        if value.shape[-back] != target.shape[-back] and value.shape[-back] != 1:
+            raise ValueError
+    # NumPy copies an operand that overlaps the target, as in `m += m.T`, and numba does not.
+    (low, high), (start, stop) = _extent(target), _extent(value)
+    if low < stop and start < high and not _aligned(target, value):
+        raise ValueError
+
+
+@register_jitable
+def _extent(array: Any) -> tuple[int, int]:
+    low = high = np.int64(array.ctypes.data)
+    for axis in range(array.ndim):
+        reach = (array.shape[axis] - 1) * array.strides[axis]
+        low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high + array.itemsize  # type: ignore[return-value]
+
+
+@register_jitable
+def _aligned(target: Any, value: Any) -> bool:
+    """Whether each entry of `value` is read only for its own place, or lies between the target's entries."""
+    if target.ndim != value.ndim or target.strides != value.strides or target.shape != value.shape:
+        return False
+    gap = abs(np.int64(target.ctypes.data) - np.int64(value.ctypes.data))
+    return bool(gap == 0 or (target.ndim == 1 and gap % abs(target.strides[0]) != 0))
+
+
+def check_headroom(target: Any, value: Any, multiplying: bool, falling: bool) -> None:
+    """Raise unless the result of `target op= value` is sure to fit. `falling` is subtraction from unsigned."""
+    a, b = np.abs(target * 1.0).max(), np.abs(np.asarray(value).ravel() * 1.0).max()
+    if max(a + b, a * b * multiplying) >= 2.0**62 or falling:
+        raise ValueError
+
+
+def _check_axis(index: Any, extent: int) -> None:
+    """In compiled code: raise unless an index array or mask suits an axis."""
+
+
+@overload(_check_axis, strict=False)
+def _check_axis_compiled(index: Any, extent: Any) -> Any:
+    def mask(index: Any, extent: int) -> None:
+        if len(index) != extent:
+            raise IndexError
+
+    def positions(index: Any, extent: int) -> None:
+        for entry in np.asarray(index).flat:
+            if not -extent <= entry < extent:
+                raise IndexError
+
+    return mask if index.dtype == types.boolean else positions
+
+
+def check_index(index: Any, extent: int) -> None:
+    _check_axis(index, extent)
