@@ -1,0 +1,72 @@
+"""A matrix-free stream has the law of the dense one."""
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import streamlb as sl
+
+RNG = np.random.default_rng(1)
+A, B, C = RNG.standard_normal((3, 3))
+WIDE = RNG.standard_normal((3, 9))
+
+SEQUENCES = {
+    "power": (4, [sl.PowerProbe(u) for u in (A, B, A, A + 1e-9 * C, -A, 0 * A, C)]),
+    "more traces than dimensions": (4, [sl.TraceProbe(u) for u in (A, B, A + B, C, B - 2 * C)]),
+    "mixed": (3, [sl.TraceProbe(), sl.PowerProbe(A), sl.DenseProbe(WIDE[0].reshape(3, 3)), sl.PowerProbe(B)]),
+    "symmetrised": (4, [sl.TraceProbe(u, symmetrize=True) for u in (A, B, A, C, A - C)]),
+    "two-sided": (3, [sl.MatrixProbe(v, transpose=v.size == 3) for v in (WIDE[0], A, WIDE[1], B, A + B, WIDE[2], C)]),
+}
+
+
+@pytest.mark.parametrize(("k", "probes"), SEQUENCES.values(), ids=SEQUENCES)
+def test_the_joint_law_of_all_passes_is_that_of_one_tensor(k, probes):
+    """The answers are jointly Gaussian, with the mean and covariance of linear maps of one white tensor."""
+    n, problem = 40_000, sl.TensorPCA(d=3, k=k, snr=2.0, prior="sphere")
+    reader = problem.stream(n, matrix_free=True).open()
+    answers = np.hstack([reader(probe)(0, n) for probe in probes])
+    maps = np.hstack([probe.contract(np.eye(3**k).reshape(-1, *[3] * k)) for probe in probes])
+    spike = 2.0 * np.prod(np.meshgrid(*[problem.truth] * k, indexing="ij"), axis=0).ravel()
+    _, values, directions = np.linalg.svd(maps)
+    rank = int((values > 1e-6 * values[0]).sum())
+    residuals = (answers - spike @ maps) @ directions.T
+    white = residuals[:, :rank] / values[:rank]
+    assert np.abs(white.mean(axis=0)).max() < 4 / np.sqrt(n)
+    assert np.abs(np.cov(white.T) - np.eye(rank)).max() < 5.5 / np.sqrt(n)
+    # What one tensor fixes exactly must not get fresh noise: that would be N·T samples passed off as N.
+    assert np.abs(residuals[:, rank:]).max(initial=0) < 2e-5 * values[0]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "k", "n"),
+    [
+        (sl.PartialTrace(passes=5), 4, 30),
+        (sl.PartialTrace(passes=5, symmetrize=True), 4, 15),
+        (sl.TensorPower(passes=5), 3, 12),
+    ],
+)
+def test_adaptive_runs_agree_in_law(algorithm, k, n):
+    def overlaps(matrix_free, n=n):
+        problems = [sl.TensorPCA(d=5, k=k, seed=seed) for seed in range(400)]
+        return [p.overlap(algorithm.run(p.stream(n, matrix_free), seed=p.seed).estimate) for p in problems]
+
+    dense = overlaps(False)
+    assert scipy.stats.ks_2samp(dense, overlaps(True)).pvalue > 0.01
+    assert scipy.stats.ks_2samp(dense, overlaps(True, 2 * n)).pvalue < 0.001
+
+
+def test_a_stream_keeps_no_history_and_cannot_be_sliced():
+    stream, algorithm = sl.TensorPCA(d=200, k=6).stream(50, matrix_free=True), sl.TensorPower(passes=3)
+    first = algorithm.run(stream).state
+    assert algorithm.run(stream, seed=1).state != first == algorithm.run(stream).state
+    with pytest.raises(sl.InputError, match="no samples to index"):
+        stream[:2]
+    with pytest.raises(sl.InputError, match=r"sl\.Source"):
+        algorithm.advance(None, stream, t=0)
+
+
+def test_probes_that_cannot_share_a_run_are_refused():
+    reader = sl.TensorPCA(d=3, k=4).stream(5, matrix_free=True).open()
+    reader(sl.PowerProbe(A))
+    with pytest.raises(sl.InputError, match="dense stream"):
+        reader(sl.MatrixProbe(WIDE[0]))
