@@ -10,7 +10,7 @@ DEFAULT = "tpca"
 class _Studies(Modules):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            own = any(arg.partition("=")[0] == "--problem" for arg in args)
+            own = any(arg.partition("=")[0] in ("--problem", "--algorithm") for arg in args)
             args = ["custom" if own else DEFAULT, *args]
         return super().parse_args(ctx, args)
 
@@ -19,6 +19,6 @@ class _Studies(Modules):
 def command() -> None:
     """Measure thresholds and exponents, and save a figure, a table and a report.
 
-    The study is `tpca` unless another is named, or `custom` if --problem is given. `streamlb measure STUDY --help`
-    shows its options.
+    The study is `tpca` unless another is named, or `custom` if --problem or --algorithm is given.
+    `streamlb measure STUDY --help` shows its options.
     """

@@ -6,11 +6,12 @@ It is never run as code.
 
 import ast
 import dataclasses
+import functools
 import inspect
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..model import InputError
@@ -18,6 +19,9 @@ from .catalog import find
 
 _SPEC = re.compile(r"\s*(?:(?P<file>.+?\.py):)??(?P<name>\w+)\s*(?P<arguments>\(.*\))?\s*", re.DOTALL)
 _INNER_FILE = re.compile(r"""(?<==)\s*([^\s=,()'"]+\.py):(\w+)""")
+_NUMBER = r"\d+(?:\.\d+)?(?:e-?\d+)?"
+_RANGE = re.compile(rf"(-?{_NUMBER})\.\.(-?{_NUMBER})(?:([+*])({_NUMBER}))?")
+_MOST_IN_RANGE = 10_000
 _WORDS = {"true": True, "false": False, "none": None}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "round": round}
 _FUNCTIONS |= {name: getattr(math, name) for name in ("ceil", "floor", "log", "log2", "sqrt")}
@@ -88,9 +92,45 @@ def parse_value(text: str, **variables: Any) -> Any:
     return _value(_tree(text), variables)
 
 
+def parse_values(text: str) -> list[Any]:
+    """The values of an axis: a list, in which `a..b` counts up by one, `a..b+c` by c, and `a..b*c` by factors of c.
+
+    >>> parse_values("2..4, 8..64*2, 100"), parse_values("0..0.3+0.1"), parse_values("cube,sphere")
+    ([2, 3, 4, 8, 16, 32, 64, 100], [0, 0.1, 0.2, 0.3], ['cube', 'sphere'])
+    """
+    if not _RANGE.search(text):
+        values = parse_value(text)
+        return list(values) if isinstance(values, tuple) else [values]
+    parts = (part.strip() for part in text.split(","))
+    return [v for part in parts for v in (_range(part) if _RANGE.fullmatch(part) else [parse_value(part)])]
+
+
+def _range(text: str) -> list[float]:
+    start, stop, sign, step = _RANGE.split(text)[1:5]
+    first, last, by = map(parse_value, (start, stop, step or "1"))
+    if not (math.isfinite(last + by) and first <= last and (first > 0 and by > 1 if sign == "*" else by > 0)):
+        raise InputError(f"the range {text} does not rise; write it like 1..5, 10..50+10 or 8..64*2")
+    steps = (math.log(last / first, by) if sign == "*" else (last - first) / by) + 1e-9
+    if steps > _MOST_IN_RANGE:
+        raise InputError(f"the range {text} has more than {_MOST_IN_RANGE:,} values; take larger steps")
+    values = (first * by**at if sign == "*" else first + at * by for at in range(int(steps) + 1))
+    tidy = (value if isinstance(value, int) else float(f"{value:.12g}") for value in values)
+    return [int(value) if value == int(value) else value for value in tidy]
+
+
+@functools.cache
 def parameters_of(cls: type) -> Mapping[str, inspect.Parameter]:
     """The parameters of a class's constructor."""
     return inspect.signature(cls).parameters
+
+
+def _parameter(cls: type, variable: str) -> str:
+    """The parameter that a variable fills. As in `sweep`, T stands for `passes`."""
+    return "passes" if variable == "T" and "T" not in parameters_of(cls) else variable
+
+
+def _mentions(node: ast.expr, variable: str) -> bool:
+    return any(isinstance(part, ast.Name) and part.id == variable for part in ast.walk(node))
 
 
 def _typed(cls: type, parameter: inspect.Parameter, value: Any) -> Any:
@@ -160,19 +200,36 @@ class Spec:
         """The class's name."""
         return self.cls.__name__
 
-    def uses(self, variable: str) -> bool:
-        """Whether `build` would be affected by a variable of this name."""
-        return (variable in parameters_of(self.cls) and variable not in self.arguments) or any(
-            node.uses(variable)
-            if isinstance(node, Spec)
-            else any(isinstance(part, ast.Name) and part.id == variable for part in ast.walk(node))
+    def mentions(self, variable: str) -> bool:
+        """Whether a written argument depends on this variable."""
+        return any(
+            node.uses(variable) if isinstance(node, Spec) else _mentions(node, variable)
             for node in self.arguments.values()
         )
+
+    def uses(self, variable: str) -> bool:
+        """Whether `build` would be affected by a variable of this name."""
+        name = _parameter(self.cls, variable)
+        return (name in parameters_of(self.cls) and name not in self.arguments) or self.mentions(variable)
+
+    def factory(self, variables: Iterable[str]) -> Callable[..., Any]:
+        """`build`, as a function whose signature names those of an experiment's variables that it uses."""
+        variables = list(variables)
+        if "seed" in self.arguments:
+            raise InputError(f"{self.name} cannot be given a seed here, since each trial has its own; use --seed")
+        for variable in variables:
+            name = _parameter(self.cls, variable)
+            if name in self.arguments and not self.mentions(variable) and variable != "N":
+                raise InputError(
+                    f"{name} is fixed in {self.name}(...), and {variable} is also varied; keep one of them"
+                )
+        return _Factory(self, [variable for variable in variables if self.uses(variable)])
 
     def build(self, **variables: Any) -> Any:
         """The object. A variable also fills the parameter of its own name, unless that one was written."""
         known = parameters_of(self.cls)
-        values = {name: value for name, value in variables.items() if name in known}
+        values = {_parameter(self.cls, name): value for name, value in variables.items()}
+        values = {name: value for name, value in values.items() if name in known}
         for name, node in self.arguments.items():
             values[name] = node.build(**variables) if isinstance(node, Spec) else _value(node, variables)
         missing = [name for name, found in known.items() if found.default is found.empty and name not in values]
@@ -180,3 +237,14 @@ class Spec:
             example = ", ".join(f"{name}=..." for name in [*self.arguments, *missing])
             raise InputError(f"{self.name} needs {' and '.join(missing)}; write '{self.name}({example})'")
         return self.cls(**{name: _typed(self.cls, known[name], value) for name, value in values.items()})
+
+
+class _Factory:
+    def __init__(self, spec: Spec, variables: list[str]) -> None:
+        self._spec = spec
+        self.__signature__ = inspect.Signature(
+            [inspect.Parameter(v, inspect.Parameter.KEYWORD_ONLY) for v in variables]
+        )
+
+    def __call__(self, **variables: Any) -> Any:
+        return self._spec.build(**variables)

@@ -1,0 +1,60 @@
+"""Fact 1 at the end of a study: one run, made again as a blackboard protocol."""
+
+import dataclasses
+from typing import Any
+
+import protocols
+
+from ..model import StreamlbError, context
+from . import terminal
+
+MACHINES = 8
+_MOST_BITS = 2**30
+
+
+def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:
+    """Run at one of the study's thresholds, as a stream and as a relay, and show that the bits agree.
+
+    Args:
+        problem: as it was given to `sl.measure`; `algorithm` likewise.
+
+    Returns:
+        The sections for the report: none if there is no threshold, or if the study is of a protocol.
+    """
+    from ..experiments.grid import Factory
+    from ..experiments.report import Section
+
+    table = study.table
+    if study.model != "streaming":
+        return []
+    found = table.index[~table["censored"] & (MACHINES * table["T"] * table["s"] <= _MOST_BITS)]
+    if found.empty:
+        return []
+    row = found[(len(found) - 1) // 2]
+    size, n = table[study.axis][row].item(), -(-int(table["N"][row]) // MACHINES) * MACHINES
+    planted = Factory("problem", problem, [study.axis, "seed"])({study.axis: size, "seed": seed})
+    planted = dataclasses.replace(planted, seed=seed)
+    method = Factory("algorithm", algorithm, [study.axis, "N"])({study.axis: size, "N": n})
+    stream = planted.stream(n, matrix_free=True) if table["matrix_free"][row] else planted.stream(n)
+    with context.trial():
+        run = method.run(stream, seed=seed)
+        relayed = protocols.StateRelay(algorithm=method, machines=MACHINES).run(stream, seed=seed)
+    profile, board, written = run.profile, relayed.parameters, len(relayed.transcript or ())
+    if relayed.last_message != run.state or written != MACHINES * profile.s * profile.T:
+        raise StreamlbError(
+            f"the relay's bits differ from the streaming run's at {study.axis} = {size}, N = {n}, so something besides "
+            "the state is carried between samples; run sl.check on the algorithm"
+        )
+    title = f"Fact 1: {type(method).__name__} at {study.axis} = {size}, replayed as a blackboard protocol"
+    lines = [
+        f"As a stream, (N, T, s) = ({profile.N}, {profile.T}, {profile.s}).",
+        f"As a relay, (m, n, b) = ({board.m}, {board.n}, {board.b}), where n = N/m and b = s·T.",
+        f"The state ends in {run.state[-48:].to01()}.",
+        f"The board ends in {relayed.last_message[-48:].to01()}.",
+        f"All {profile.s:,} bits of the last message agree with the final state, and the transcript has m·b = "
+        f"{written:,} bits.",
+    ]
+    terminal.heading(title)
+    for line in lines:
+        terminal.paragraph(line)
+    return [Section(title, lines)]

@@ -1,0 +1,79 @@
+"""Results and progress in a terminal."""
+
+import math
+import sys
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WIDTH = 110
+_SECONDS_BETWEEN_LINES = 10
+
+
+def heading(text: str) -> None:
+    """A bold line, after an empty one."""
+    click.echo()
+    click.secho(text, bold=True)
+
+
+def paragraph(text: str) -> None:
+    """Text, wrapped and indented under a heading."""
+    click.echo(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
+
+
+def table(frame: "pd.DataFrame", named: bool = False) -> None:
+    """A table of text. With `named`, its first column is aligned to the left."""
+    rows = [[str(cell) for cell in row] for row in (frame.columns, *frame.itertuples(index=False, name=None))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for number, row in enumerate(rows):
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[0] = row[0].ljust(widths[0]) if named else cells[0]
+        click.secho("  " + "   ".join(cells).rstrip(), dim=number == 0)
+
+
+def show(result: Any) -> None:
+    """A result's table, with its notes and, for a study, its local slopes and unmet hypotheses."""
+    from ..experiments import display
+    from ..experiments.report import tables
+
+    heading(f"{result.algorithm}\n  on {result.problem}{', matrix-free' if result.matrix_free else ''}")
+    table(display.shown(result))
+    lines = tables.notes(result)
+    if result.kind == "study":
+        if len(result.slopes) > 1:
+            lines.append("Local slopes of N: " + ", ".join(f"{slope:.2f}" for slope in result.slopes["eta"]))
+        checks = result.bound.checks if result.bound else []
+        lines += [f"Hypothesis {tables.MET[met]}: {text} ({reason})" for text, met, reason in checks if not met]
+    for line in lines:
+        paragraph(line)
+
+
+def show_exponents(studies: list[Any]) -> None:
+    """The fitted exponents of several studies, beside the bound."""
+    from ..experiments.plots.canvas import names_of
+    from ..experiments.report import tables
+
+    heading(f"Fitted exponents, with {100 * studies[0].method['confidence']:g}% intervals")
+    table(tables.exponents(studies, names_of(studies)), named=True)
+    for name in dict.fromkeys(study.bound.name for study in studies if study.bound):
+        paragraph(f"{name} is asymptotic: a measurement lies near its exponent or far from it, and cannot test it.")
+
+
+def progress(label: str) -> Any:
+    """The `progress` option: a bar in a terminal, and in a log a line now and then."""
+    if sys.stderr.isatty():
+        return True
+    last = -math.inf
+
+    def line(state: Any) -> None:
+        nonlocal last
+        if state.seconds >= last + _SECONDS_BETWEEN_LINES:
+            last = state.seconds
+            done = f"{state.done} of {state.cells} cells done, {state.trials:,} trials"
+            click.echo(f"{label}{': ' if label else ''}{done}, {state.seconds:.0f} s", err=True)
+
+    return line

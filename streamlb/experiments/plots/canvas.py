@@ -1,0 +1,179 @@
+"""What all figures share: axes, colours, literal text, legends and files."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...model.errors import InputError
+from ..results import Sweep
+
+SIZE = (5.2, 3.9)
+GREY = "#555555"
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
+_MARKERS = "osDPXhp*"
+_SERIES = "streamlb-series"
+_MOST_IN_LEGEND = 16
+
+Results = Sweep | Sequence[Sweep]
+
+
+def new_figure(columns: int = 1, size: tuple[float, float] | None = None) -> Figure:
+    """A figure with a row of axes, `figure.axes`. pyplot does not know of it, so it needs no display and no closing."""
+    figure = Figure(figsize=size or (SIZE if columns == 1 else (4.2 * columns, SIZE[1])), layout="constrained")
+    for ax in figure.subplots(1, columns, squeeze=False)[0]:
+        _dress(ax)
+    return figure
+
+
+def _dress(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e6e6e6", linewidth=0.6)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def axes(ax: Axes | None) -> Axes:
+    """`ax`, or new axes that pyplot and notebooks will show."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return _dress(pyplot.subplots(figsize=SIZE, layout="constrained")[1])
+
+
+def save(figure: Any, target: str | PathLike[str] | IO[bytes], format: str | None = None) -> None:
+    """Write a figure (or the figure of some axes) at 300 dpi, with embedded TrueType fonts and no date."""
+    format = format or (Path(target).suffix[1:].lower() if isinstance(target, str | PathLike) else "") or "png"
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}}.get(format)
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "streamlb"}):
+        figure.figure.savefig(target, format=format, dpi=300, **({"metadata": undated} if undated else {}))
+
+
+def literal(text: Any, most: int = 60) -> str:
+    """A user's text as a label that is neither typeset as mathematics nor hidden from the legend."""
+    line = " ".join(str(text).split())
+    line = (line if len(line) <= most else line[: most - 1] + "…").replace("$", r"\$")
+    return " " + line if line.startswith("_") else line
+
+
+def listed(results: Results, *kinds: str) -> list[Any]:
+    """One result or several as a list, checked to be of these kinds."""
+    given = list(results) if isinstance(results, list | tuple) else [results]
+    if not given:
+        raise InputError("there are no results to draw; give at least one")
+    for result in given:
+        if not isinstance(result, Sweep):
+            raise InputError(f"got a {type(result).__name__}; give what sl.measure, sl.sweep or sl.frontier returns")
+        if kinds and result.kind not in kinds:
+            raise InputError(f"this figure is for {' or '.join(kinds)}, not {result.kind}; result.plot() picks one")
+    return given
+
+
+def names_of(results: Sequence[Sweep]) -> list[str]:
+    """A short name for each result: its label, or else as much of its description as tells it from the others."""
+    names = [result.label or result.algorithm.partition("(")[0] for result in results]
+
+    def particular(result: Sweep, name: str) -> str:
+        alike = [_parts(other) for other, its in zip(results, names, strict=True) if its == name]
+        own = [part for part in _parts(result) if not all(part in parts for parts in alike)]
+        return f"{name} ({', '.join(own)})" if own else name
+
+    return [particular(result, name) for result, name in zip(results, names, strict=True)]
+
+
+def _parts(result: Sweep) -> list[str]:
+    text = f"{result.algorithm}, {result.problem}, seed={result.method['seed']}"
+    return [part for part in text.replace("(", ", ").replace(")", "").split(", ") if part]
+
+
+def resource_name(result: Sweep, column: str) -> str:
+    """A column's name on an axis."""
+    product = "N·T·s" if result.model == "streaming" else "m·b"
+    return product if column == "product" else literal(column)
+
+
+def varying(result: Sweep) -> list[str]:
+    """The grid's columns that have more than one value."""
+    return [name for name, values in result.grid.items() if len(values) > 1]
+
+
+def series(results: Sequence[Sweep], frames: Sequence[pd.DataFrame], by: Any) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A label and some rows for each line. `by(result)` gives the columns that tell a result's lines apart."""
+    for result, name, frame in zip(results, names_of(results), frames, strict=True):
+        columns = by(result)
+        for key, rows in frame.groupby(columns, sort=False, dropna=False) if columns else [((), frame)]:
+            words = [f"{column} = {value_text(value)}" for column, value in zip(columns, key, strict=True)]
+            yield literal(", ".join(([name] if len(results) > 1 or not words else []) + words)), rows
+
+
+def value_text(value: Any) -> str:
+    """A grid value, which a table may have turned into a float or NaN."""
+    return "None" if pd.isna(value) else f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def next_style(ax: Axes) -> dict[str, Any]:
+    """A colour and a marker that differ from those of the lines already here, also in greyscale."""
+    count = sum(line.get_gid() == _SERIES for line in ax.lines)
+    ax.plot([], [], gid=_SERIES, color=GREY)
+    return {"color": _COLOURS[count % len(_COLOURS)], "marker": _MARKERS[count % len(_MARKERS)], "markersize": 4.5}
+
+
+def bars(values: Any, low: Any, high: Any) -> np.ndarray:
+    """Intervals as the lengths that `errorbar` takes."""
+    values, low, high = (np.asarray(column, float) for column in (values, low, high))
+    return np.nan_to_num(np.array([values - low, high - values])).clip(0)
+
+
+def once(ax: Axes, label: str) -> str | None:
+    """`label`, unless the legend already has it."""
+    return None if label in ax.get_legend_handles_labels()[1] else label
+
+
+def positions(ax: Axes, name: str, values: Sequence[Any]) -> Any:
+    """Set up the x axis for these values, and return a function from a column to its places on it."""
+    distinct = list(dict.fromkeys(map(value_text, values)))
+    ax.set_xlabel(literal(name))
+    if not all(
+        isinstance(value, int | float) and not isinstance(value, bool) and not pd.isna(value) for value in values
+    ):
+        ax.set_xticks(range(len(distinct)), [literal(text, 18) for text in distinct])
+        return lambda column: np.array([distinct.index(value_text(value)) for value in column])
+    numbers = sorted(set(values))
+    if numbers and numbers[0] > 0 and numbers[-1] >= 8 * numbers[0] and name != "bits":
+        log_x(ax, numbers if name != "N" else [])
+    elif all(number == int(number) for number in numbers):
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    return lambda column: np.asarray(column, float)
+
+
+def log_x(ax: Axes, sizes: Sequence[float]) -> None:
+    """A logarithmic x axis, marked at the sizes themselves if they are few."""
+    marked = list(ax.get_xticks()) if isinstance(ax.xaxis.get_major_locator(), ticker.FixedLocator) else []
+    ax.set_xscale("log")
+    marked = sorted({*marked, *sizes})
+    if 0 < len(marked) <= 11:
+        ax.set_xticks(marked, [f"{size:.4g}" for size in marked])
+        ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def legend(ax: Axes, **options: Any) -> Axes:
+    """Add a legend with the measured series first. A long one goes beside the axes."""
+    entries = sorted(
+        zip(*ax.get_legend_handles_labels(), strict=True), key=lambda entry: not isinstance(entry[0], tuple)
+    )
+    if len(entries) > _MOST_IN_LEGEND:
+        options["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}"
+    if len(entries) > 7:
+        options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} | options
+    if entries:
+        handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
+        ax.legend(handles, labels, **{"fontsize": 8, "title_fontsize": 8, "edgecolor": "none", **options})
+    return ax

@@ -1,0 +1,109 @@
+"""Thresholds, and the resources at them, against a size or any other column of a grid."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ...model.errors import InputError
+from ...model.validate import one_of
+from ..fit import EXPONENTS
+from ..results import Study, Sweep
+from . import canvas
+from .canvas import GREY, Results
+
+
+def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None, style: dict[str, Any]) -> None:
+    """Thresholds with their intervals, and an open triangle at the known bound of each censored one."""
+    x, found = np.asarray(x, float), ~rows["censored"].to_numpy(bool)
+    values = rows[y].to_numpy(float)
+    errors = canvas.bars(values, rows[f"{y}_low"], rows[f"{y}_high"])[:, found] if f"{y}_low" in rows else None
+    ax.errorbar(x[found], values[found], errors, label=label, **{"linestyle": "none", "capsize": 2, **style})
+    if y == "N" or (y == "product" and "s" in rows and "T" in rows):
+        scale = 1.0 if y == "N" else rows["T"].to_numpy(float) * rows["s"].to_numpy(float)
+        for column, marker, side in ("N_low", "^", "above"), ("N_high", "v", "at or below"):
+            ends = rows[column].to_numpy(float) * scale
+            if (known := ~found & np.isfinite(ends)).any():
+                hollow: dict[str, Any] = {"marker": marker, "linestyle": "none", "markerfacecolor": "none"}
+                ax.plot(x[known], ends[known], color=style["color"], **hollow)
+                ax.plot([], [], color=GREY, label=canvas.once(ax, f"censored: lies {side}"), **hollow)
+
+
+def _y_axis(ax: Axes, results: list[Sweep], y: str) -> None:
+    for result in results:
+        one_of("y", y, result.resources)
+    if len({canvas.resource_name(result, y) for result in results}) > 1:
+        raise InputError("N·T·s and m·b are different quantities; draw algorithms and protocols apart, or use y='N'")
+    ax.set_yscale("log")
+    ax.set_ylabel("threshold N" if y == "N" else f"{canvas.resource_name(results[0], y)} at the threshold")
+
+
+def _draw_bound(ax: Axes, studies: list[Study]) -> None:
+    """The bound's slope, a little below the data. Its height means nothing, since the constant is not stated."""
+    lines: dict[tuple[str, float], list[Study]] = {}
+    for study in studies:
+        if study.bound and study.bound.measured and study.fit:
+            # A bound that also counts λ² or n asks of this product what is left once their slopes are taken off.
+            slope = round(study.bound.exponent + study.fit.total.value - study.bound.measured.value, 2)
+            lines.setdefault((study.bound.name, slope), []).append(study)
+    for (name, slope), group in lines.items():
+        rows = [study.table[~study.table["censored"]] for study in group]
+        x, y = (
+            np.concatenate([part[column].to_numpy(float) for part in rows]) for column in (group[0].axis, "product")
+        )
+        height, ends = np.min(y / x**slope) / 4, np.array([x.min(), x.max()])
+        unmet = any(met is False for study in group if study.bound for _, met, _ in study.bound.checks)
+        remark = "hypotheses not met" if unmet else "height arbitrary"
+        if label := canvas.once(ax, f"{name}: slope {slope:g} ({remark})"):
+            ax.plot(ends, height * ends**slope, color=GREY, linestyle="--", linewidth=1.2, label=label)
+
+
+def scaling(
+    studies: Results, ax: Axes | None = None, *, y: str = "product", bound: bool = True, floor: bool = True
+) -> Axes:
+    """A resource at the threshold against d, on logarithmic axes, with the fitted line and its slope.
+
+    Args:
+        y: "product", or one of its factors, such as "N".
+        bound: draw the theorem's slope, for the product.
+        floor: draw the finite-size floor, where one is proved.
+    """
+    given = canvas.listed(studies, "study")
+    if len({study.axis for study in given}) > 1:
+        raise InputError("these studies vary different sizes; draw them on separate axes")
+    ax, axis = canvas.axes(ax), given[0].axis
+    _y_axis(ax, given, y)
+    exponent = next((name for name, column in EXPONENTS.items() if column == y), "")
+    for study, name in zip(given, canvas.names_of(given), strict=True):
+        table, style = study.table, canvas.next_style(ax)
+        x, fitted = table[axis].to_numpy(float), study.fit.exponents.get(exponent) if study.fit else None
+        draw_points(ax, x, table, y, canvas.literal(name, 36) + (f": slope {fitted}" if fitted else ""), style)
+        if fitted:
+            span = x[~table["censored"].to_numpy(bool)][[0, -1]]
+            ax.plot(span, np.exp(fitted.intercept) * span**fitted.value, color=style["color"], linewidth=1.2)
+        least = table.get(f"floor_{y}", pd.Series(np.nan, table.index)).to_numpy(float)
+        if floor and (proved := least > 0).any():
+            label = canvas.once(ax, "finite-size floor")
+            ax.plot(x[proved], least[proved], color=GREY, linestyle=":", marker="_", linewidth=1.2, label=label)
+    if bound and y == "product":
+        _draw_bound(ax, given)
+    canvas.log_x(ax, [size for study in given for size in study.table[axis]])
+    ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis))
+    return canvas.legend(ax)
+
+
+def thresholds(results: Results, ax: Axes | None = None, *, x: str | None = None, y: str = "N") -> Axes:
+    """The threshold N (or another resource, `y`) against the grid's column `x`, with a line for each other setting."""
+    given = canvas.listed(results, "thresholds", "study", "frontier")
+    along = x or next(iter(canvas.varying(given[0]) or given[0].grid), "trials")
+    for result in given:
+        one_of("x", along, list(result.grid) or ["trials"])
+    ax = canvas.axes(ax)
+    _y_axis(ax, given, y)
+    tables = [result.table for result in given]
+    place = canvas.positions(ax, along, [value for table in tables for value in table[along].tolist()])
+    for label, rows in canvas.series(given, tables, lambda result: [c for c in canvas.varying(result) if c != along]):
+        rows = rows.iloc[np.argsort(place(rows[along]))]
+        draw_points(ax, place(rows[along]), rows, y, label, canvas.next_style(ax) | {"linestyle": "-", "linewidth": 1})
+    return canvas.legend(ax)

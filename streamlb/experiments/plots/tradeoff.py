@@ -1,0 +1,50 @@
+"""The frontier between samples, passes and memory."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..results import Sweep
+from . import canvas
+from .canvas import GREY, Results
+from .resources import draw_points
+
+
+def _cost(rows: pd.DataFrame, streaming: bool) -> np.ndarray:
+    return np.prod(rows[["T", "s"] if streaming else ["m", "b"]].to_numpy(float), axis=1)
+
+
+def _lines(result: Sweep) -> list[str]:
+    """One line for each T (or m), and for each value of a column that is not a number."""
+    table, first = result.table, result.resources[1]
+    words = [name for name in canvas.varying(result) if table[name].dtype.kind not in "if"]
+    return ([first] if table[first].nunique() < len(table) else []) + words
+
+
+def frontier(results: Results, ax: Axes | None = None) -> Axes:
+    """The threshold N against T·s (for protocols, m·b), with a line for each T.
+
+    A ring marks a cell that no other beats in all of N, T and s. The dashed line holds N·T·s at its cheapest.
+    """
+    given, ax = canvas.listed(results, "frontier"), canvas.axes(ax)
+    streaming = given[0].model == "streaming"
+    ax.set(xscale="log", yscale="log", ylabel="threshold N")
+    ax.set_xlabel("T·s (passes × bits)" if streaming else "m·b (bits written)")
+    for label, rows in canvas.series(given, [result.table for result in given], _lines):
+        rows, style = rows.iloc[np.argsort(_cost(rows, streaming))], canvas.next_style(ax)
+        draw_points(ax, _cost(rows, streaming), rows, "N", label, style | {"linestyle": "-", "linewidth": 1})
+    for result in given:
+        if (best := result.cheapest) is None:
+            continue
+        efficient = result.table[result.table["efficient"]]
+        label_once = canvas.once(ax, "efficient")
+        ax.plot(
+            _cost(efficient, streaming), efficient["N"], "o", color=GREY, mfc="none", ms=10, mew=0.7, label=label_once
+        )
+        name = f"cheapest {canvas.resource_name(result, 'product')} = {best['product']:.3g}"
+        x, n = float(_cost(result.table.loc[[best.name]], streaming)[0]), float(best["N"])
+        through = (2 * x, n / 2) if streaming else (x, 2 * n)
+        limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+        ax.axline((x, n), through, color=GREY, linestyle="--", linewidth=1, label=name)
+        ax.set(**limits)
+    return canvas.legend(ax)
