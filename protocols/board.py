@@ -1,44 +1,55 @@
 """The blackboard, and the record of who wrote what on it."""
 
+import copy
 from array import array
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import InputError
+from streamlb import InputError, Layout
+from streamlb.model.validate import whole
 
+from .messages import Message
 
-class Message(NamedTuple):
-    """The bits that one machine wrote in one turn, and the place of the first on the board."""
-
-    machine: int
-    start: int
-    bits: frozenbitarray
+TURN_BYTES = 16
+"""What the record of one turn takes, besides its bits."""
 
 
 class Record:
-    """The simulator's side of the board. With `keep`, only that many of the latest bits are held."""
+    """The referee's side of the board. With `keep`, only that many of the latest bits are held, and no turns."""
 
-    def __init__(self, keep: int | None = None) -> None:
-        self.keep = keep
+    def __init__(self, layout: Layout | None, keep: int | None = None) -> None:
+        self.layout, self.keep = layout, keep
         self.bits = bitarray(endian="big")
         self.length = self.turns = 0
         self.machines, self.starts = array("q"), array("q")
+        self.last: tuple[int, int, frozenbitarray] | None = None
 
-    def append(self, machine: int, bits: bitarray) -> None:
-        self.bits.extend(bits)
+    def append(self, machine: int, bits: frozenbitarray) -> None:
+        self.last = (machine, self.length, bits)
         if self.keep is None:
+            self.bits += bits
             self.machines.append(machine)
             self.starts.append(self.length)
-        elif len(self.bits) > 2 * self.keep:
-            del self.bits[: len(self.bits) - self.keep]
+        elif self.keep:
+            self.bits += bits
+            if len(self.bits) > 2 * self.keep:
+                del self.bits[: -self.keep]
         self.length += len(bits)
         self.turns += 1
+
+    def fork(self) -> "Record":
+        """A copy that can go its own way."""
+        other = copy.copy(self)
+        other.bits, other.machines, other.starts = self.bits.copy(), self.machines[:], self.starts[:]
+        return other
 
 
 class Turns(Sequence[Message]):
     """The messages on a board, in order."""
+
+    __slots__ = ("_record",)
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -50,13 +61,12 @@ class Turns(Sequence[Message]):
         record, found = self._record, range(len(self))[index]
         if isinstance(found, range):
             return [self[at] for at in found]
+        if found == record.turns - 1 and record.last is not None:
+            return Message(*record.last, record.layout)
         if record.keep is not None:
-            raise InputError("the turns were discarded, and only counted; run with transcript='keep'")
-        start, stop = (
-            record.starts[found],
-            record.starts[found + 1] if found + 1 < len(self) else record.length,
-        )
-        return Message(record.machines[found], start, frozenbitarray(record.bits[start:stop]))
+            raise InputError("all turns but the last were discarded, and only counted; run with transcript='keep'")
+        start, stop = record.starts[found], record.starts[found + 1]
+        return Message(record.machines[found], start, frozenbitarray(record.bits[start:stop]), record.layout)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} turns>"
@@ -65,31 +75,52 @@ class Turns(Sequence[Message]):
 class Board:
     """The bits written so far, read-only. An index gives 0 or 1, and a slice gives a `frozenbitarray`."""
 
-    __slots__ = ("_record",)
+    __slots__ = ("_left", "_record")
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, left: Sequence[int]) -> None:
+        self._record, self._left = record, left
 
     def __len__(self) -> int:
         return self._record.length
 
     def __getitem__(self, index: int | slice) -> Any:
-        record, found = self._record, range(len(self))[index]
-        dropped = record.length - len(record.bits)
-        places = range(found, found + 1) if isinstance(found, int) else found
-        if places and record.keep is not None and min(places[0], places[-1]) < record.length - record.keep:
+        record = self._record
+        if record.keep is None:
+            found = record.bits[index]
+            return found if isinstance(found, int) else frozenbitarray(found)
+        places = range(record.length)[index]
+        if isinstance(places, int):
+            return self[places : places + 1][0]
+        if not places:
+            return frozenbitarray()
+        low, high = min(places[0], places[-1]), max(places[0], places[-1]) + 1
+        if low < record.length - record.keep:
             raise InputError(f"the protocol read further back than its lookback of {record.keep} bits; raise that")
-        if isinstance(found, int):
-            return record.bits[found - dropped]
-        stop = places.stop - dropped
-        return frozenbitarray(
-            record.bits[places.start - dropped : stop if stop >= 0 else None : places.step] if places else ""
-        )
+        dropped = record.length - len(record.bits)
+        return frozenbitarray(record.bits[low - dropped : high - dropped][:: places.step])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self[:])
+
+    def count(self, bit: int = 1) -> int:
+        """How many of the bits are 1, or 0."""
+        return int((self._record.bits if self._record.keep is None else self[:]).count(bit))
+
+    def left(self, machine: int) -> int:
+        """The bits that a machine may still write."""
+        return self._left[whole("machine", machine, 0, len(self._left) - 1)]
 
     @property
     def turns(self) -> Turns:
         """The messages so far. Who wrote each, and how long it is, follow from the bits before it."""
         return Turns(self._record)
+
+    @property
+    def last(self) -> Message:
+        """The latest message. It can be read whatever the `lookback`."""
+        if self._record.last is None:
+            raise InputError("the board is empty, so it has no last message; test `turn.index > 0` first")
+        return Message(*self._record.last, self._record.layout)
 
     def __repr__(self) -> str:
         return f"<Board: {len(self):,} bits>"

@@ -1,23 +1,53 @@
 """Distributed estimation protocols in the blackboard model (Definition 2 of Dudeja and Hsu)."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from streamlb import Source
+from streamlb.model.context import serial_blas
 from streamlb.model.parameters import Parameters
 from streamlb.model.validate import whole
 
 from .board import Board
+from .cluster import Cluster
+from .errors import ProtocolError, TranscriptError
+from .messages import Formats, as_layout
+from .referee import Referee, Rules
 from .result import ProtocolRun
-from .simulator import Turn, simulate
+from .shard import Shard
+from .simulator import locally, rules_for, simulate
+from .transcript import Transcript
+from .turn import Turn
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _default(hook: F) -> F:
+    """Marks a hook that the referee need not call, since it knows the answer."""
+    hook.is_default = True  # type: ignore[attr-defined]
+    return hook
 
 
 class Protocol(Parameters):
     """m machines, each holding n samples, take turns to write on a public board until each has written b bits.
 
-    A subclass writes `budget`, `write` and `estimate`. By default each machine speaks once, in order. Who speaks,
-    and for how many bits, is decided from the board alone, since a message's length would otherwise be
-    information that is not paid for.
+    A subclass writes `write`, `estimate`, and either `budget` or `layout`. It declares its parameters as annotated
+    attributes, and becomes a frozen, keyword-only dataclass. By default each machine speaks once, in order; set
+    `rounds = R` for R equal rounds, or `bits_per_turn = 1` for one bit a turn. Who speaks, and for how many bits,
+    follows from the board alone, since a message's length would otherwise be information that is not paid for.
+
+    >>> import protocols
+    >>> class Majority(protocols.Protocol):
+    ...     def budget(self, shape, n):
+    ...         return 1
+    ...     def write(self, shard, board, turn):
+    ...         return shard[:].sum() > 0
+    ...     def estimate(self, board, turn):
+    ...         return 2 * board.count(1) > turn.m
+    >>> result = Majority(machines=3).run([0.5, 1.0, -2.0, 0.3, 0.1, 0.2])
+    >>> result.transcript.to01(), result.estimate, result.parameters
+    ('101', True, BlackboardParameters(m=3, n=2, b=1))
 
     Args:
         machines: m, which must divide N.
@@ -25,39 +55,87 @@ class Protocol(Parameters):
 
     machines: int
 
+    # Not parameters, unless a subclass annotates them.
+    rounds = 1
+    bits_per_turn = None
+
     def __post_init__(self) -> None:
         self._set(machines=whole("machines", self.machines))
 
-    @abstractmethod
-    def budget(self, shape: tuple[int, ...], n: int) -> int:
-        """b, given one sample's shape and the number n of samples on each machine."""
+    def layout(self, shape: tuple[int, ...], n: int) -> Formats | None:
+        """Optional: the fields of one message. `write` may then return a dict, and a message has `.fields`."""
+        return None
 
-    def speaker(self, board: Board, turn: Turn) -> int:
-        """The machine that writes next, from 0 to m - 1."""
+    def count_rounds(self, shape: tuple[int, ...], n: int) -> int:
+        """Optional: the number of equal rounds, where it follows from one sample's shape or from n."""
+        return self.rounds
+
+    def budget(self, shape: tuple[int, ...], n: int) -> int:
+        """b: all the bits that one machine writes. With a layout, it is one message for each round by default."""
+        layout = self.layout(shape, n)
+        if layout is None:
+            raise ProtocolError(f"{type(self).__name__} has no budget; write budget(self, shape, n), or a layout")
+        return as_layout(layout).s * whole("rounds", self.count_rounds(shape, n))
+
+    @_default
+    def speaker(self, board: Board, turn: Turn) -> Any:
+        """Optional: the machine that writes next, from 0 to m - 1, or `protocols.DONE` to end early."""
         return turn.index % turn.m
 
+    @_default
     def length(self, board: Board, turn: Turn) -> int:
-        """How many bits `turn.machine` writes now: by default, all that it has left."""
-        return turn.left
+        """Optional: how many bits `turn.machine` writes now."""
+        return turn.length
 
     @abstractmethod
-    def write(self, shard: Source, board: Board, turn: Turn) -> Any:
-        """The speaker's bits, from its own samples and the board: a bitarray, 0s and 1s, or one bit."""
+    def write(self, shard: Shard, board: Board, turn: Turn) -> Any:
+        """The speaker's `turn.length` bits: one bit, 0s and 1s, a bitarray, or a dict of the layout's fields."""
+
+    @_default
+    def summarize(self, board: Board, turn: Turn) -> Any:
+        """Optional: after each turn, bring `turn.summary` up to date with `board.last`, and return it.
+
+        It is a function of the board alone, so it costs no bits. It spares the other hooks from rereading the board.
+        """
+        return turn.summary
 
     @abstractmethod
     def estimate(self, board: Board, turn: Turn) -> Any:
         """The answer, from the full board alone."""
 
     def lookback(self, shape: tuple[int, ...], n: int) -> int | None:
-        """How many of the latest bits the hooks ever read, if not all. It lets a run discard the rest."""
+        """Optional: how many of the latest bits the hooks read, besides `board.last`. A run may discard the rest."""
         return None
 
-    def run(self, samples: Any, *, seed: int = 0, transcript: str = "keep") -> ProtocolRun:
+    def run(self, samples: Any, *, seed: int = 0, transcript: str = "keep", client: Any = None) -> ProtocolRun:
         """Deal out the samples in consecutive shards, and run the protocol to its end.
 
         Args:
             samples: an array, a table or a stream, with one sample to a row.
             seed: fixes the public coins.
             transcript: "keep", or "discard" to keep only the counts.
+            client: a `distributed.Client`, to run the machines on its workers.
         """
-        return simulate(self, Source.of(samples), seed, transcript)
+        source = Source.of(samples)
+        rules = rules_for(self, source.sample_shape, source.n, seed)
+        if client is None:
+            return simulate(rules, locally(source), transcript)
+        return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)
+
+    def estimate_from(self, transcript: Transcript) -> Any:
+        """The estimate that a stored transcript stands for, with no samples. Its turns must be this protocol's."""
+        stored = transcript.parameters
+        rules = Rules(self, transcript.shape, stored.n, transcript.seed)
+        if (rules.m, rules.b) != (stored.m, stored.b):
+            raise TranscriptError(
+                f"the transcript has m = {stored.m} and b = {stored.b}, and this protocol has m = {rules.m} and "
+                f"b = {rules.b}; it was written by {transcript.protocol}"
+            )
+        with serial_blas:
+            referee = Referee(rules)
+            referee.follow(transcript.bits)
+            if not transcript.matches(referee.record):
+                raise TranscriptError(
+                    f"the transcript's turns or fields are not this protocol's; it was written by {transcript.protocol}"
+                )
+            return referee.estimate()

@@ -4,11 +4,13 @@ from typing import Any
 
 from bitarray import frozenbitarray
 
-from streamlb import InputError, MemoryBoundedAlgorithm, Source
+from streamlb import InputError, Layout, MemoryBoundedAlgorithm
+from streamlb.model.validate import one_of
 
 from .board import Board
 from .protocol import Protocol
-from .simulator import Turn
+from .shard import Shard
+from .turn import Turn
 
 
 class StateRelay(Protocol):
@@ -33,6 +35,7 @@ class StateRelay(Protocol):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        one_of("engine", self.engine, ("auto", "numba", "python"))
         if not isinstance(self.algorithm, MemoryBoundedAlgorithm):
             raise InputError(f"algorithm={self.algorithm!r} is not allowed; give a MemoryBoundedAlgorithm instance")
 
@@ -41,23 +44,22 @@ class StateRelay(Protocol):
         """Whether it can run on a matrix-free stream."""
         return self.algorithm.has_probe
 
+    def layout(self, shape: tuple[int, ...], n: int) -> Layout:
+        return self.algorithm.describe(shape, self.machines * n)
+
+    def count_rounds(self, shape: tuple[int, ...], n: int) -> int:
+        return self.algorithm.count_passes(shape, self.machines * n)
+
     def lookback(self, shape: tuple[int, ...], n: int) -> int:
-        """s."""
-        return self.algorithm.describe(shape, self.machines * n).s
+        return 0
 
-    def budget(self, shape: tuple[int, ...], n: int) -> int:
-        return self.lookback(shape, n) * int(self.algorithm.count_passes(shape, self.machines * n))
-
-    def length(self, board: Board, turn: Turn) -> int:
-        return turn.b // int(self.algorithm.count_passes(turn.shape, turn.m * turn.n))
-
-    def _state(self, board: Board, turn: Turn) -> Any:
-        return board[len(board) - self.length(board, turn) :]
-
-    def write(self, shard: Source, board: Board, turn: Turn) -> frozenbitarray:
-        bits = self._state(board, turn) if turn.index else None
-        t, start, n = turn.index // turn.m, turn.machine * turn.n, turn.m * turn.n
-        return self.algorithm.advance(bits, shard, t=t, start=start, n=n, seed=turn.seed, engine=self.engine)
+    def write(self, shard: Shard, board: Board, turn: Turn) -> frozenbitarray:
+        bits = board.last.bits if turn.index else None
+        start, total = turn.machine * turn.n, turn.m * turn.n
+        return self.algorithm.advance(
+            bits, shard, t=turn.round, start=start, n=total, seed=turn.seed, engine=self.engine
+        )
 
     def estimate(self, board: Board, turn: Turn) -> Any:
-        return self.algorithm.finish(self._state(board, turn), shape=turn.shape, n=turn.m * turn.n, seed=turn.seed)
+        bits = board.last.bits if turn.b else frozenbitarray()
+        return self.algorithm.finish(bits, shape=turn.shape, n=turn.m * turn.n, seed=turn.seed)

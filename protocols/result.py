@@ -1,20 +1,26 @@
 """What a run of a protocol returns."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from bitarray import frozenbitarray
 
+from streamlb import InputError
+
+from . import storage
 from .board import Turns
+from .replay import Replay
+from .transcript import BlackboardParameters, Transcript
+
+_LONGEST_TEXT = 1000
 
 
-@dataclass(frozen=True)
-class BlackboardParameters:
-    """The parameters of Definition 2: m machines, n samples on each, and b bits written by each."""
-
-    m: int
-    n: int
-    b: int
+def _brief(value: Any) -> str:
+    with np.printoptions(precision=4, threshold=32, suppress=False):
+        text = " ".join(str(value).split())
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +32,30 @@ class ProtocolRun:
     transcript: frozenbitarray | None = field(repr=False)
     """All m·b bits, or None if they were discarded."""
     turns: Turns
-    """Who wrote which bits."""
-    last_message: frozenbitarray = field(repr=False)
-    """The bits of the last turn, which are kept even if the transcript is not."""
+    """Who wrote which bits. The last turn is kept even if the transcript is not."""
+    protocol: Any = field(repr=False)
+    shape: tuple[int, ...] = field(repr=False)
+    """The shape of one sample."""
+    seed: int = field(repr=False)
 
     @property
     def resources(self) -> dict[str, int]:
         """N, m, n, b, and the total communication m·b as "product"."""
         m, n, b = self.parameters.m, self.parameters.n, self.parameters.b
         return {"N": m * n, "m": m, "n": n, "b": b, "product": m * b}
+
+    def to_transcript(self) -> Transcript:
+        """The board with all that is needed to read it, and no code."""
+        if self.transcript is None:
+            raise InputError("the transcript was discarded; run with transcript='keep' to save or replay it")
+        kind = type(self.protocol)
+        name = _brief(repr(self.protocol).replace(kind.__qualname__, kind.__name__, 1))
+        return Transcript(name, self.parameters, self.shape, self.seed, _brief(self.estimate), self.turns._record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Store the transcript, for `protocols.load_transcript`."""
+        storage.save_transcript(self.to_transcript(), path)
+
+    def replay(self, turns: slice | None = None) -> Replay:
+        """A page that steps through the turns. It displays in Jupyter, and `.save(path)` writes it as HTML."""
+        return Replay(self.to_transcript(), turns)

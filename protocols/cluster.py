@@ -1,0 +1,135 @@
+"""Machines on Dask workers. A shard goes to its own machine's worker, and after that only board bits travel."""
+
+import copy
+from concurrent.futures import CancelledError
+from typing import Any
+
+import cloudpickle
+from bitarray import bitarray, frozenbitarray
+
+from streamlb import InputError, Source, Stream
+from streamlb.model.context import raise_if_stopped, serial_blas
+
+from .errors import ClusterError
+from .referee import Referee, Rules
+from .turn import Turn
+
+_POLL_SECONDS = 0.25
+_ATTEMPTS = 3
+
+
+class _Lost(Exception):
+    """A worker went away, or lost what it was sent."""
+
+
+class _Parcel:
+    """A shard, wrapped so that Dask takes it as one value and does not look inside."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+
+class _Mirror:
+    """A worker's copy of the board, from which it works out each turn for itself."""
+
+    def __init__(self, setting: bytes) -> None:
+        self._setting = setting
+        self._referee: Referee | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Mirror, (self._setting,)  # one that is moved or spilled starts again, and asks for the whole board
+
+    def speak(self, parcel: _Parcel, machine: int, start: int, news: bitarray) -> frozenbitarray | None:
+        """Catch up with the board's bits from `start` on, and take the turn. None asks for all the bits."""
+        referee = self._referee = self._referee or Referee(Rules(*cloudpickle.loads(self._setting)))
+        if referee.record.length < start:
+            return None
+        with serial_blas:
+            turn = referee.follow(news[referee.record.length - start :])
+            if turn is None or (turn.machine, referee.record.length) != (machine, start + len(news)):
+                raise ClusterError("a worker read the board differently; give all workers the client's code")
+            return referee.hear(turn, parcel.source)
+
+
+class Cluster:
+    """Machine j lives on worker j mod W. If that worker is lost, its shard is dealt again to one that remains."""
+
+    def __init__(self, client: Any, rules: Rules, samples: Any) -> None:
+        if not hasattr(client, "nthreads") or client.asynchronous:
+            raise InputError(f"client={client!r} is not allowed; give a synchronous distributed.Client")
+        if Source.of(samples).matrix_free:
+            raise InputError(
+                "a matrix-free stream conditions on all machines' probes, so it cannot be split between workers; "
+                "use stream(n) without matrix_free=True, or leave out client="
+            )
+        self._client, self._n = client, rules.n
+        self._samples = samples.iloc if hasattr(samples, "iloc") else samples
+        self._setting = cloudpickle.dumps((rules.protocol, rules.shape, rules.n, rules.seed))
+        self._workers = self._alive()
+        self._mirrors: dict[str, Any] = {}
+        self._seen: dict[str, int] = {}
+        self._shards: dict[int, tuple[str, Any]] = {}
+
+    def _alive(self) -> list[str]:
+        try:
+            workers = sorted(self._client.nthreads()) if self._client.status == "running" else []
+        except (OSError, RuntimeError, CancelledError) as error:
+            raise ClusterError(f"the Dask scheduler cannot be reached ({error}); reconnect, and run again") from error
+        if not workers:
+            raise ClusterError("the Dask client has no workers; start some, wait for them, and run again")
+        return workers
+
+    def _parcel(self, machine: int) -> _Parcel:
+        start, stop = machine * self._n, (machine + 1) * self._n
+        if isinstance(self._samples, Stream):  # the worker makes its own samples
+            return _Parcel(Source(self._samples).shard(start, stop))
+        return _Parcel(Source(copy.copy(self._samples[start:stop])))
+
+    def _result(self, future: Any, worker: str) -> Any:
+        """Wait for a task, but not for one that is tied to a worker that has gone."""
+        while True:
+            try:
+                error = future.exception(timeout=_POLL_SECONDS)
+                break
+            except TimeoutError:
+                raise_if_stopped()
+                if worker not in self._alive():
+                    raise _Lost from None
+        if future.status in ("cancelled", "lost") or hasattr(error, "last_worker"):  # the latter is a KilledWorker
+            raise _Lost
+        return future.result(timeout=60)
+
+    def _ask(self, machine: int, board: bitarray) -> frozenbitarray:
+        client = self._client
+        if machine not in self._shards:
+            worker, parcel = self._workers[machine % len(self._workers)], self._parcel(machine)
+            try:
+                self._shards[machine] = worker, client.scatter(parcel, workers=[worker], hash=False, timeout=2)
+            except (OSError, RuntimeError, KeyError) as error:
+                raise _Lost from error
+        worker, shard = self._shards[machine]
+        pinned = {"workers": [worker], "pure": False}
+        if worker not in self._mirrors:
+            self._mirrors[worker], self._seen[worker] = client.submit(_Mirror, self._setting, **pinned), 0
+        for start in (self._seen[worker], 0):
+            task = client.submit(_Mirror.speak, self._mirrors[worker], shard, machine, start, board[start:], **pinned)
+            if (bits := self._result(task, worker)) is not None:
+                break
+        self._seen[worker] = len(board)
+        return frozenbitarray(bits)
+
+    def speak(self, referee: Referee, turn: Turn) -> frozenbitarray:
+        """One turn's bits, from the speaker's worker."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._ask(turn.machine, referee.record.bits)
+            except (_Lost, CancelledError, TimeoutError) as error:
+                cause, self._workers = error, self._alive()
+                failed = self._shards.get(turn.machine, (None,))[0]
+                kept = set(self._workers) - {failed}
+                self._shards = {machine: home for machine, home in self._shards.items() if home[0] in kept}
+                self._mirrors = {worker: mirror for worker, mirror in self._mirrors.items() if worker in kept}
+        raise ClusterError(
+            f"machine {turn.machine} lost its worker {_ATTEMPTS} times at turn {turn.index}; "
+            "look in the workers' logs for a crash or a lack of memory"
+        ) from cause

@@ -1,0 +1,74 @@
+"""What there is to show of each turn. The terminal view and the HTML replay both draw these."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlb import InputError
+
+from .transcript import Transcript
+
+SHOWN_BITS = 256
+SHOWN_VALUES = 32
+SHOWN_MACHINES = 16
+
+
+class Field(NamedTuple):
+    """The first entries of one decoded field."""
+
+    name: str
+    size: int
+    values: list[float]
+    texts: list[str]
+
+
+class Frame(NamedTuple):
+    """One turn. Long messages and fields are cut short, and of many machines only those near the speaker appear."""
+
+    turn: int
+    machine: int
+    start: int
+    length: int
+    bits: str
+    first_machine: int
+    left: list[int]
+    """The bits left after this turn, for machines `first_machine`, `first_machine + 1`, ..."""
+    fields: list[Field]
+
+
+def choose_turns(count: int, most: int, wanted: slice | None = None) -> list[int]:
+    """The wanted turns, or if there are more than `most`, the first and last of them."""
+    if wanted is not None and not isinstance(wanted, slice):
+        raise InputError(f"turns={wanted!r} is not allowed; give a slice, such as slice(100, 200)")
+    turns = range(count)[wanted or slice(None)]
+    if count and (not turns or turns.step < 0):
+        raise InputError(f"turns={wanted!r} is empty or backwards; the run has turns 0 to {count - 1}")
+    return list(turns) if len(turns) <= most else [*turns[: most - most // 2], *turns[len(turns) - most // 2 :]]
+
+
+def _field(name: str, value: np.ndarray) -> Field:
+    first = value.reshape(-1)[:SHOWN_VALUES].tolist()
+    texts = [f"{entry:.4g}" if isinstance(entry, float) else str(entry) for entry in first]
+    return Field(name, value.size, list(map(float, first)), texts)
+
+
+def frames(transcript: Transcript, turns: Sequence[int]) -> Iterator[Frame]:
+    """The frames of the given turns."""
+    m, b, layout = transcript.parameters.m, transcript.parameters.b, transcript.layout
+    speakers, count = transcript.speakers, len(transcript.turns)
+    # With the turns sorted by machine, a running total of bits gives any machine's spending at any time.
+    order = np.argsort(speakers, kind="stable")
+    keys, spent = speakers[order] * count + order, np.append(0, np.cumsum(transcript.lengths[order]))
+    for turn in turns:
+        message = transcript.turns[turn]
+        first = message.machine - message.machine % SHOWN_MACHINES
+        near = np.arange(first, min(first + SHOWN_MACHINES, m))
+        left = (near + 1) * b - spent[np.searchsorted(keys, near * count + turn, side="right")]
+        fields = []
+        if layout is not None and layout.s == len(message.bits):
+            with contextlib.suppress(InputError):  # bits that were written by hand may stand for no value
+                fields = [_field(name, np.asarray(value)) for name, value in vars(message.fields).items()]
+        bits = message.bits[:SHOWN_BITS].to01()
+        yield Frame(turn, message.machine, message.start, len(message.bits), bits, first, left.tolist(), fields)

@@ -1,0 +1,162 @@
+"""Distributed power iteration: in each round every machine multiplies the public iterate by its own samples."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from bitarray import frozenbitarray
+
+from streamlb import BlockFloat, ConvergenceWarning, Float, Format, InputError, PowerProbe, Probe, TraceProbe
+from streamlb.estimators.precision import movement
+from streamlb.model.context import warn_unless_trial
+from streamlb.model.validate import one_of, whole
+from streamlb.model.vectors import unit
+
+from ..board import Board
+from ..messages import as_layout, decode, encode
+from ..shard import Shard
+from ..turn import Turn
+from .common import Summarizing, plus_share
+
+_SETTLED = 1e-6
+
+
+class _PowerIteration(Summarizing):
+    iterations: int
+    bits: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(iterations=whole("iterations", self.iterations), bits=whole("bits", self.bits, 2, 52))
+
+
+def _first_iterate(size: int, turn: Turn) -> np.ndarray:
+    return unit(turn.shared.normals(size))
+
+
+class DistributedTensorPower(_PowerIteration):
+    """Iteration (8) for Tensor PCA, u ← (1/N) Σ_i X_i{ψ(u), ·}, with one round for each step.
+
+    A machine writes the mean over its shard, so b = R (d w + 11). Unlike the relay's, its message does not depend
+    on the others of its round, and w need not grow with N. It runs on dense and matrix-free streams.
+
+    >>> import protocols, streamlb as sl
+    >>> problem = sl.TensorPCA(d=8, k=4, snr=1.0, seed=0)
+    >>> result = protocols.DistributedTensorPower(machines=4).run(problem.stream(1024, matrix_free=True))
+    >>> problem.success(result.estimate), result.parameters.b
+    (True, 1284)
+
+    Args:
+        iterations: R.
+        bits: w, from 2 to 52. Rounding is stochastic.
+        method: "trace" for the partial trace, which for odd k needs one round; or "power" for ψ(u) = u ⊗ ... ⊗ u.
+    """
+
+    iterations: int = 12
+    bits: int = 12
+    method: str = "trace"
+
+    has_probe: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("method", self.method, ("trace", "power"))
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        if len(shape) < 2 or len(set(shape)) > 1:
+            raise InputError(
+                f"DistributedTensorPower got samples of shape {shape}, and needs tensors of shape (d, ..., d); "
+                "for vectors, use DistributedPowerPCA"
+            )
+        return {"product": BlockFloat(shape[-1], self.bits, rounding="stochastic")}
+
+    def count_rounds(self, shape: tuple[int, ...], n: int) -> int:
+        return 1 if self.method == "trace" and len(shape) % 2 else self.iterations
+
+    def _iterate(self, turn: Turn) -> np.ndarray:
+        return turn.summary[0] if turn.index else _first_iterate(turn.shape[-1], turn)
+
+    def _probe(self, turn: Turn) -> Probe:
+        if self.method == "power":
+            return PowerProbe(self._iterate(turn))
+        return TraceProbe() if len(turn.shape) % 2 else TraceProbe(self._iterate(turn))
+
+    def write(self, shard: Shard, board: Board, turn: Turn) -> dict[str, Any]:
+        return {"product": shard.average(self._probe(turn))}
+
+    def summarize(self, board: Board, turn: Turn) -> tuple[np.ndarray, np.ndarray]:
+        """The iterate, and the sum of this round's messages."""
+        total = plus_share(turn.summary and turn.summary[1], board.last.fields.product, turn)
+        return unit(total) if turn.machine == turn.m - 1 else self._iterate(turn), total
+
+    def estimate(self, board: Board, turn: Turn) -> np.ndarray:
+        return self._iterate(turn).copy()
+
+
+class DistributedPowerPCA(_PowerIteration):
+    """u ← C u / ‖C u‖, where C is the covariance matrix of all N samples. The estimate is a unit vector.
+
+    In a first round each machine writes its mean and its spread, which fix the centre and the scale of the data.
+    So b = 64 d + 14 + R (d w + 11). A run whose last round still turned u by more than 0.001 radians warns.
+    Data with no variance gives a zero estimate.
+
+    >>> import numpy as np, protocols
+    >>> samples = np.random.default_rng(0).normal(100.0, [1.0, 5.0, 1.0], size=(2000, 3))
+    >>> np.abs(protocols.DistributedPowerPCA(machines=4, iterations=10).run(samples).estimate).round(1)
+    array([0., 1., 0.])
+
+    Args:
+        iterations: R.
+        bits: w, from 2 to 52.
+    """
+
+    iterations: int = 100
+    bits: int = 20
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        return {"product": BlockFloat(shape, self.bits)}
+
+    def _opening(self, shape: tuple[int, ...]) -> dict[str, Format]:
+        return {"mean": Float(shape, 11, 52), "spread": Float((), 11, 2)}
+
+    def budget(self, shape: tuple[int, ...], n: int) -> int:
+        return as_layout(self._opening(shape)).s + self.iterations * as_layout(self.layout(shape, n)).s
+
+    def length(self, board: Board, turn: Turn) -> int:
+        return turn.length if turn.round else as_layout(self._opening(turn.shape)).s
+
+    def write(self, shard: Shard, board: Board, turn: Turn) -> dict[str, Any] | frozenbitarray:
+        if turn.round == 0:
+            first, shift, spread = shard[0], 0.0, 0.0
+            for block in shard.blocks():
+                shift += ((block - first) / turn.n).sum(axis=0)
+                spread = max(spread, np.abs(block - first).max())
+            return encode(self._opening(turn.shape), {"mean": first + shift, "spread": spread})
+        origin, shift, scale, u = turn.summary[:4]
+        product = np.zeros(u.size)
+        for block in shard.blocks():
+            centred = ((block - origin - shift) / (scale or 1.0)).reshape(len(block), -1)
+            product += (centred @ u) @ centred
+        return {"product": (product / turn.n).reshape(turn.shape)}
+
+    def summarize(self, board: Board, turn: Turn) -> tuple[Any, ...]:
+        """The centre (as machine 0's mean plus a shift), the scale, the iterate, the round's sum, and the last move."""
+        if turn.round == 0:
+            said = decode(self._opening(turn.shape), board.last.bits)
+            if turn.index == 0:
+                return said.mean, 0.0, said.spread, _first_iterate(math.prod(turn.shape), turn), None, None
+            origin, shift, scale, *rest = turn.summary
+            away = said.mean - origin
+            return origin, shift + away / turn.m, max(scale, said.spread, np.abs(away).max()), *rest
+        *frame, u, total, moved = turn.summary
+        total = plus_share(total, board.last.fields.product.reshape(-1), turn)
+        if turn.machine == turn.m - 1:
+            u, moved = unit(total), movement(u, total)
+        return *frame, u, total, moved
+
+    def estimate(self, board: Board, turn: Turn) -> np.ndarray:
+        u, _, moved = turn.summary[3:]
+        if moved > max(_SETTLED, u.size * 4.0 ** (2 - self.bits)):
+            text = f"DistributedPowerPCA had not converged after {self.iterations} iterations"
+            warn_unless_trial(ConvergenceWarning(f"{text}; give it more iterations or more bits"), 6)
+        return np.array(u).reshape(turn.shape)

@@ -1,0 +1,179 @@
+"""The rules of Definition 2, applied one turn at a time.
+
+A referee holds only what is public. So the simulator, each Dask worker, the exact calculation of information and the
+reader of a stored transcript can all follow a run with one, and they agree.
+"""
+
+import copy
+import numbers
+from typing import Any
+
+from bitarray import bitarray, frozenbitarray
+
+from streamlb import Coins, InputError, Source
+from streamlb.model.coins import root_key
+from streamlb.model.context import raise_if_stopped
+from streamlb.model.guard import Guard
+from streamlb.model.validate import MAX_ARRAY_BYTES, fits_in_memory, size_text, whole
+
+from .board import TURN_BYTES, Board, Record
+from .errors import ProtocolError
+from .messages import as_bits, as_layout, encode
+from .shard import Shard
+from .turn import DONE, Turn, frozen
+
+_HOOKS = ("layout", "count_rounds", "budget", "lookback", "speaker", "length", "write", "summarize", "estimate")
+
+
+class Rules:
+    """A protocol made ready for one sample shape, one n and one seed. It holds nothing of any run."""
+
+    def __init__(self, protocol: Any, shape: tuple[int, ...], n: int, seed: int) -> None:
+        self.protocol, self.m, self.n, self.shape = protocol, whole("machines", protocol.machines), n, shape
+        self.seed = whole("seed", seed, 0)
+        fits_in_memory(f"the budgets of {self.m:,} machines", self.m, "use fewer machines")
+        self.guard = guard = Guard(protocol, _HOOKS, "write on the board anything that must be remembered")
+        formats = guard.call("layout", protocol.layout, shape, n)
+        self.layout = None if formats is None else as_layout(formats)
+        self.b = whole("the budget b", guard.call("budget", protocol.budget, shape, n), 0)
+        self.custom = {hook for hook in _HOOKS if not getattr(getattr(protocol, hook), "is_default", False)}
+        self.usual_length = self._usual_length()
+        self.public = (self.m, n, self.b, shape, self.seed, Coins(root_key(seed, "protocol coins")))
+        self.rounding = Coins(root_key(seed, "message rounding"))
+
+    def _usual_length(self) -> int:
+        if self.protocol.bits_per_turn is not None:
+            return whole("bits_per_turn", self.protocol.bits_per_turn)
+        if self.layout is not None:
+            return self.layout.s
+        rounds = whole("rounds", self.guard.call("count_rounds", self.protocol.count_rounds, self.shape, self.n))
+        if self.b % rounds and "length" not in self.custom:
+            raise ProtocolError(
+                f"the budget b = {self.b} cannot be split into {rounds} equal rounds; b counts all that a machine "
+                "writes, so return rounds times the bits of one message"
+            )
+        return max(1, self.b // rounds)
+
+    def lookback(self) -> int | None:
+        """How many of the latest bits the hooks read, if not all."""
+        bits = self.guard.call("lookback", self.protocol.lookback, self.shape, self.n)
+        return None if bits is None else whole("lookback", bits, 0)
+
+    def require_room(self, turns: int, remedy: str) -> None:
+        """Refuse a transcript of this many turns if it is too big to hold."""
+        needed = self.m * self.b // 8 + TURN_BYTES * turns
+        if needed > MAX_ARRAY_BYTES:
+            raise InputError(
+                f"the transcript of {self.m * self.b:,} bits in {turns:,} turns would take "
+                f"{size_text(min(needed, 10**300))}, past the limit of {size_text(MAX_ARRAY_BYTES)}; {remedy}"
+            )
+
+
+class Referee:
+    """One run's board and budgets. `call` announces a turn, `hear` asks the speaker, and `post` ends the turn."""
+
+    def __init__(self, rules: Rules, keep: int | None = None) -> None:
+        self.rules, self.record = rules, Record(rules.layout, keep)
+        self._left = [rules.b] * rules.m
+        self._board = Board(self.record, self._left)
+        self._summary: Any = None
+
+    def fork(self) -> "Referee":
+        """A copy that can go its own way."""
+        other = copy.copy(self)
+        other.record, other._left = self.record.fork(), self._left.copy()
+        other._board = Board(other.record, other._left)
+        return other
+
+    def _ask(self, hook: str, turn: Turn, *shard: Shard) -> Any:
+        # Large arrays are compared at turns 0, 1, 2, 3, 4, 7, 8, 15, 16, ...: both parities, at a bounded cost.
+        at, rules = turn.index, self.rules
+        thorough = at & (at + 1) == 0 or at & (at - 1) == 0
+        method = getattr(rules.protocol, hook)
+        return rules.guard.call(f"{hook} at turn {at}", method, *shard, self._board, turn, thorough=thorough)
+
+    def _between_turns(self) -> Turn:
+        return Turn(self.record.turns, -1, 0, 0, self._summary, *self.rules.public)
+
+    def call(self) -> Turn | None:
+        """The next turn, decided from the board alone, or None if every machine has written b bits."""
+        rules, index = self.rules, self.record.turns
+        if self.record.length == rules.m * rules.b:
+            return None
+        raise_if_stopped()
+        machine = index % rules.m
+        if "speaker" in rules.custom:
+            chosen = self._ask("speaker", self._between_turns())
+            if chosen is DONE:
+                self._pad()
+                return None
+            if not (isinstance(chosen, numbers.Integral) and 0 <= int(chosen) < rules.m):
+                raise ProtocolError(
+                    f"speaker returned {chosen!r} at turn {index}; return a machine from 0 to {rules.m - 1}, "
+                    "or protocols.DONE"
+                )
+            machine = int(chosen)
+        left = self._left[machine]
+        turn = Turn(index, machine, left, min(rules.usual_length, left), self._summary, *rules.public)
+        if left and "length" in rules.custom:
+            length = self._ask("length", turn)
+            if not (isinstance(length, numbers.Integral) and int(length) > 0):
+                raise ProtocolError(
+                    f"length returned {length!r} at turn {index}; return a whole number of at least 1, since a "
+                    "protocol with empty turns may never end"
+                )
+            turn = turn._replace(length=int(length))
+        if not 0 < turn.length <= left:
+            raise ProtocolError(
+                f"machine {machine} would write bit {rules.b + 1} at turn {index}, past its budget b = {rules.b}; "
+                "raise the budget, choose a speaker with board.left(machine) > 0, or end with protocols.DONE"
+            )
+        return turn
+
+    def _pad(self) -> None:
+        for machine, left in enumerate(self._left):
+            if left:
+                self.record.append(machine, frozenbitarray(left, "big"))
+                self._left[machine] = 0
+
+    def hear(self, turn: Turn, samples: Source) -> frozenbitarray:
+        """What the speaker writes if these are its samples."""
+        rules, is_open = self.rules, [True]
+        try:
+            written = self._ask("write", turn, Shard(samples, is_open))
+        finally:
+            is_open[0] = False
+        if rules.layout is not None and isinstance(written, dict):
+            written = encode(rules.layout, written, rules.rounding.child(turn.index))
+        bits = as_bits(written, f"write at turn {turn.index}")
+        if len(bits) != turn.length:
+            over = f", so bit {rules.b + 1} is past its budget" if len(bits) > turn.left else ""
+            raise ProtocolError(
+                f"machine {turn.machine} wrote {len(bits)} bits at turn {turn.index}, where the turn has "
+                f"{turn.length} and b = {rules.b}{over}; write exactly turn.length bits, or change budget(), rounds, "
+                "bits_per_turn or length()"
+            )
+        return bits
+
+    def post(self, turn: Turn, bits: frozenbitarray) -> None:
+        """Put the turn's bits on the board."""
+        self.record.append(turn.machine, bits)
+        self._left[turn.machine] -= turn.length
+        if self.record.keep is None and turn.index & 0xFFFF == 0xFFFF:
+            self.rules.require_room(turn.index, "write more bits in each turn")
+        if "summarize" in self.rules.custom:
+            summary = self._ask("summarize", turn)
+            if summary is not self._summary:
+                self._summary = frozen(summary)
+
+    def follow(self, bits: bitarray) -> Turn | None:
+        """Post bits that were written elsewhere, as far as they make whole turns, and return the next turn."""
+        at = 0
+        while (turn := self.call()) is not None and at + turn.length <= len(bits):
+            self.post(turn, frozenbitarray(bits[at : at + turn.length]))
+            at += turn.length
+        return turn
+
+    def estimate(self) -> Any:
+        """The protocol's answer, from the full board."""
+        return self.rules.guard.call("estimate", self.rules.protocol.estimate, self._board, self._between_turns())

@@ -1,0 +1,79 @@
+"""One machine's samples, as its `write` hook sees them."""
+
+from typing import Any
+
+import numpy as np
+
+from streamlb import InputError, Probe, Source, StateLeakError
+from streamlb.model.context import raise_if_stopped
+from streamlb.model.samples import Feed, require_finite
+from streamlb.model.streams import CHUNK_BYTES
+
+
+class _Window:
+    """Lends NumPy a block's memory, read-only, without a `.base` that leads to the samples around it."""
+
+    __slots__ = ("__array_interface__", "_block")
+
+    def __init__(self, block: np.ndarray) -> None:
+        interface = block.__array_interface__
+        self._block, self.__array_interface__ = block, interface | {"data": (interface["data"][0], True)}
+
+
+class Shard(Source):
+    """The n samples of the machine that is speaking. It can be read only during that turn.
+
+    `shard[:]` is an (n, *shape) array of float64, and other indices work as on that array. `blocks()` and
+    `average()` need little memory whatever n is. `algorithm.advance` takes a shard as its samples.
+    """
+
+    _source: Source
+    _open: list[bool]
+
+    def __init__(self, source: Source, is_open: list[bool]) -> None:
+        public = {"n": source.n, "sample_shape": source.sample_shape, "matrix_free": source.matrix_free}
+        vars(self).update(public, first=source.first, _source=source, _open=is_open)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise StateLeakError(f"a shard is read-only, and '{name}' was set on it; keep notes on the board")
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"a shard has no attribute '{name}'; shard[:] gives its samples as an array")
+
+    def _samples_now(self) -> Source:
+        if not self._open[0]:
+            raise StateLeakError("a shard was kept from an earlier turn; read only the one that `write` is given")
+        return self._source
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if isinstance(index, int | np.integer | slice):
+            return self._samples_now()[index]  # type: ignore[index]
+        return np.asarray(self._samples_now()[:])[index][()]
+
+    def shard(self, start: int, stop: int) -> "Shard":
+        return Shard(self._samples_now().shard(start, stop), self._open)
+
+    def feed(self, dtype: Any = np.float64, probe: Probe | None = None) -> Feed:
+        feed = self._samples_now().feed(dtype, probe)
+
+        def read(start: int, stop: int) -> np.ndarray:
+            if not 0 <= start < stop <= self._samples_now().n:
+                raise StateLeakError(f"samples {start} to {stop - 1} are not among this machine's {self.n}")
+            block = feed.read(start, stop)
+            return block if block.base is None else np.asarray(_Window(block))
+
+        return feed._replace(read=read)
+
+    def average(self, probe: Probe | None = None) -> np.ndarray:
+        """The mean of the samples, or of their contractions with `probe`. It cannot overflow."""
+        if probe is None and self.matrix_free:
+            raise InputError("a matrix-free stream can be read only through a probe; use stream(n) for this protocol")
+        feed, scale = self.feed(probe=probe), 2.0 ** -self.n.bit_length()
+        rows = max(1, CHUNK_BYTES // (8 * max(feed.entries, int(np.prod(feed.shape)))))
+        total = np.zeros(feed.shape)
+        for start in range(0, self.n, rows):
+            raise_if_stopped()
+            block = feed.read(start, min(start + rows, self.n))
+            require_finite(block, self.first + start)
+            total += (block * scale).sum(axis=0)
+        return np.asarray(total / (self.n * scale))

@@ -1,0 +1,71 @@
+"""What a protocol's hooks are told besides the board."""
+
+import enum
+from typing import Any, NamedTuple
+
+import numpy as np
+from bitarray import frozenbitarray
+
+from streamlb import Coins
+
+from .errors import ProtocolError
+
+
+class Ending(enum.Enum):
+    """What `speaker` returns in place of a machine."""
+
+    DONE = "done"
+
+
+DONE = Ending.DONE
+"""Ends a protocol early. Each machine then fills its budget with zeros, which count in m·b."""
+
+
+class Turn(NamedTuple):
+    """What a hook is told besides the board. All of it is public."""
+
+    index: int  # type: ignore[assignment]
+    """The number of turns before this one."""
+    machine: int
+    """The speaker; -1 in `speaker` and `estimate`."""
+    left: int
+    """The bits that the speaker had left when the turn began."""
+    length: int
+    """The bits of this turn. In the `length` hook, it is the default."""
+    summary: Any
+    """What `summarize` last returned; None at first."""
+    m: int
+    n: int
+    b: int
+    shape: tuple[int, ...]
+    """The shape of one sample."""
+    seed: int
+    shared: Coins
+    """Public coins that are the same all through the run."""
+
+    @property
+    def round(self) -> int:
+        """index // m: the number of times that the machines, speaking in order, have all spoken."""
+        return self.index // self.m
+
+    @property
+    def coins(self) -> Coins:
+        """Public coins that are new for each turn. They are `shared.child(index)`, so any hook can recall them."""
+        return self.shared.child(self.index)
+
+
+def frozen(summary: Any) -> Any:
+    """A summary in a form that no hook can change, since `write` could otherwise leave a note in it."""
+    if summary is None or isinstance(summary, int | float | complex | str | bytes | np.number | np.bool_):
+        return summary
+    if isinstance(summary, frozenbitarray):
+        return summary
+    if isinstance(summary, tuple):
+        items = map(frozen, summary)
+        return summary._make(items) if hasattr(summary, "_make") else tuple(items)
+    if isinstance(summary, np.ndarray) and not summary.dtype.hasobject:
+        return np.ndarray(summary.shape, summary.dtype, summary.tobytes())
+    raise ProtocolError(
+        f"summarize returned a {type(summary).__name__}, in which a machine could keep notes off the board; "
+        "return numbers, arrays, frozenbitarrays, or tuples of them"
+    )
