@@ -1,0 +1,80 @@
+"""The HTML replay, in a browser."""
+
+import numpy as np
+import pytest
+
+import protocols
+import streamlb as sl
+
+
+class Labelled(protocols.SignVote):
+    label: str = ""
+
+    def estimate(self, board, turn):
+        return self.label
+
+
+def votes(m, **given):
+    return Labelled(machines=m, **given).run(np.random.default_rng(0).standard_normal((m, 2)))
+
+
+def visit(page, tmp_path, html):
+    (tmp_path / "page.html").write_text(html, "utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+
+
+def test_stepping_through_a_relay(page, tmp_path):
+    relay = protocols.StateRelay(algorithm=sl.PartialTrace(passes=2), machines=3, engine="python")
+    result = relay.run(sl.TensorPCA(d=3, k=4).stream(12))
+    result.replay().save(tmp_path / "replay.html")
+    page.goto((tmp_path / "replay.html").as_uri())
+    left = [result.parameters.b] * 3
+    for index, message in enumerate(result.turns):
+        left[message.machine] -= len(message.bits)
+        status = f"Turn {index} of 0–5: machine {message.machine} writes {len(message.bits)} bits"
+        assert page.inner_text(".slb-status") == status
+        assert page.inner_text(".slb-board .slb-now") == message.bits.to01()
+        assert page.locator(".slb-left").all_inner_texts() == list(map(str, left))
+        shown = [list(map(float, text.split())) for text in page.locator(".slb-values").all_inner_texts()]
+        np.testing.assert_allclose(shown, [message.fields.iterate, message.fields.partial_sum], rtol=1e-3)
+        page.keyboard.press("ArrowRight") if index % 2 else page.click("text=Next")
+    page.click("button:text('Back')")
+    assert page.inner_text(".slb-status").startswith("Turn 4 ")
+    page.click("button:text('Play')")
+    page.wait_for_selector(".slb-status:has-text('Turn 5 ')")
+    assert page.inner_text("[data-go=play]") == "Play"
+
+
+def test_replays_in_one_notebook_are_independent(page, tmp_path):
+    first, second = votes(3).replay()._repr_html_(), votes(5).replay()._repr_html_()
+    visit(page, tmp_path, f"<meta charset=utf-8>{first}{second}{first}")
+    page.locator("[data-go=next]").nth(0).click()
+    page.locator("[data-go=last]").nth(1).click()
+    assert [text[:13] for text in page.locator(".slb-status").all_inner_texts()] == [
+        "Turn 1 of 0–2",
+        "Turn 4 of 0–4",
+        "Turn 0 of 0–2",
+    ]
+
+
+def test_a_large_run_gives_a_small_page_that_fits_a_phone(page, tmp_path):
+    result = votes(3000)
+    assert len(result.replay().html) < 500_000
+    page.set_viewport_size({"width": 340, "height": 700})
+    visit(page, tmp_path, result.replay().html)
+    assert "holds 1,000 of those turns" in page.inner_text(".slb-note")
+    page.click("[data-go=last]")
+    assert "machine 2999 writes" in page.inner_text(".slb-status")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    visit(page, tmp_path, result.replay(slice(1500, 1510)).html)
+    assert page.inner_text(".slb-board .slb-now") == result.turns[1500].bits.to01()
+    with pytest.raises(sl.InputError, match="turns 0 to 2999"):
+        result.replay(slice(4000, 5000))
+
+
+def test_users_text_stays_text(page, tmp_path):
+    label = '</script><img src=x onerror="alert(1)"> {{ 7 * 7 }} &amp;'
+    visit(page, tmp_path, votes(2, label=label).replay().html)
+    assert label in page.inner_text(".slb-title")
+    assert label in page.inner_text(".slb-estimate")
+    assert page.locator("img").count() == 0

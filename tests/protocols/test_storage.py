@@ -1,0 +1,147 @@
+"""The stored form of a transcript."""
+
+import hashlib
+import json
+import struct
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import protocols
+import streamlb as sl
+from protocols import TranscriptError
+
+HEADER = {
+    "protocol": "SignVote(machines=2, bits=None, finish=None)",
+    "m": 2,
+    "n": 1,
+    "b": 3,
+    "turns": 2,
+    "shape": [3],
+    "seed": 0,
+    "estimate": "[0. 0. 1.]",
+    "layout": [{"name": "positive", "format": "Bits", "shape": [3], "per_pass": False, "overflow": "error"}],
+}
+
+
+def by_the_book(header=HEADER, table=(0, 1, 3, 3), bits=b"\xac"):
+    """A file made from docs/transcripts.md alone."""
+    line = header if isinstance(header, bytes) else json.dumps(header).encode()
+    content = b"streamlb transcript 1\n" + line + b"\n" + struct.pack(f"<{len(table)}q", *table) + bits
+    return content + hashlib.sha256(content).digest()
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    path = tmp_path_factory.mktemp("stored") / "file"
+
+    def load(content):
+        path.write_bytes(content)
+        return protocols.load_transcript(path)
+
+    return load
+
+
+def test_version_1_is_as_documented(load, tmp_path):
+    protocols.SignVote(machines=2).run([[1, -1, 1], [-1, 1, 1]]).save(tmp_path / "run")
+    assert (tmp_path / "run").read_bytes() == by_the_book()
+    transcript = load(by_the_book())
+    assert (transcript.bits.to01(), transcript.turns[1].fields.positive.tolist()) == ("101011", [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        protocols.StateRelay(machines=3, algorithm=sl.PartialTrace(passes=2), engine="python"),
+        protocols.DistributedPowerPCA(machines=2),
+        protocols.SparseSearch(machines=6, bits=3),
+        protocols.WriteData(machines=1),
+    ],
+)
+def test_a_stored_run_gives_the_same_turns_and_estimate(protocol, tmp_path):
+    result = protocol.run(sl.TensorPCA(d=2, k=2).stream(6), seed=2**70)
+    result.save(tmp_path / "run")
+    transcript = protocols.load_transcript(tmp_path / "run")
+    assert (transcript.bits, list(transcript.turns)) == (result.transcript, list(result.turns))
+    assert (transcript.parameters, transcript.seed) == (result.parameters, 2**70)
+    np.testing.assert_array_equal(protocol.estimate_from(transcript), result.estimate)
+    assert protocols.Replay(transcript).html == result.replay().html
+
+
+def test_another_protocols_transcript_is_refused(load):
+    with pytest.raises(TranscriptError, match="b = 3"):
+        protocols.QuantizedAverage(machines=2).estimate_from(load(by_the_book()))
+    with pytest.raises(TranscriptError, match="turns"):
+        protocols.SignVote(machines=2).estimate_from(load(by_the_book(table=(1, 0, 3, 3))))
+
+
+def test_every_truncation_and_every_changed_byte_is_refused(load):
+    good = by_the_book()
+    for at in range(len(good)):
+        for bad in (good[:at], good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :], good[:at] + b" " + good[at:]):
+            with pytest.raises(TranscriptError):
+                load(bad)
+
+
+numbers = st.sampled_from([0, 1, 2, 3, 4, -1, 10**9, 2**62, 2**63, 10**400, 1e308, 2.5, float("nan")])
+anything = st.recursive(
+    st.none() | st.booleans() | numbers | st.text(st.characters(), max_size=4) | st.sampled_from(["Fixed", "Int"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["name", "shape"]), inner),
+    max_leaves=4,
+)
+field_changes = st.dictionaries(st.sampled_from([*HEADER["layout"][0], "bits", "limit"]), anything, max_size=2)
+table_entries = st.sampled_from([0, 1, 2, 3, -1, 2**40, 2**63 - 1])
+
+
+@settings(max_examples=400)
+@given(
+    changes=st.dictionaries(st.sampled_from(list(HEADER)), anything, max_size=2),
+    field=field_changes,
+    table=st.just((0, 1, 3, 3)) | st.tuples(*[table_entries] * 4),
+)
+def test_a_file_with_a_good_checksum_is_refused_or_fully_usable(load, changes, field, table):
+    content = by_the_book(HEADER | {"layout": [HEADER["layout"][0] | field]} | changes, table)
+    try:
+        transcript = load(content)
+    except TranscriptError:
+        return
+    assert len(transcript.bits) == transcript.parameters.m * transcript.parameters.b == 6
+    assert "slb-replay" in protocols.Replay(transcript).html.encode().decode()
+
+
+@given(st.binary(max_size=200))
+def test_arbitrary_bytes_are_refused(load, noise):
+    for content in (noise, b"streamlb transcript 1\n" + noise, by_the_book(noise)):
+        with pytest.raises(TranscriptError):
+            load(content)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [HEADER | {"turns": 10**8}, HEADER | {"m": 10**9}, b"[" * 10**5, b"9" * 10**5, b" " * 2**23],
+    ids=["turns", "machines", "nesting", "digits", "length"],
+)
+def test_a_header_cannot_make_the_reader_allocate(tmp_path, header):
+    (tmp_path / "file").write_bytes(by_the_book(header))
+    tracemalloc.start()
+    with pytest.raises(TranscriptError, match="damaged"):
+        protocols.load_transcript(tmp_path / "file")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**22
+
+
+def test_later_versions_and_bad_paths(load, tmp_path):
+    with pytest.raises(TranscriptError, match="version 2.*upgrade"):
+        load(b"streamlb transcript 2\n")
+    for path in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(TranscriptError, match="not a file"):
+            protocols.load_transcript(path)
+    (tmp_path / "folder").mkdir()
+    for path in (tmp_path / "folder", tmp_path / "absent" / "run"):
+        with pytest.raises(sl.InputError, match="cannot write"):
+            protocols.save_transcript(load(by_the_book()), path)
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]
