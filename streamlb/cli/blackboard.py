@@ -1,0 +1,152 @@
+"""`streamlb blackboard`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import protocols
+from protocols.frames import Field, Frame, choose_turns, frames
+
+from ..model import InputError, MemoryBoundedAlgorithm
+from .inputs import open_samples, sample_options
+from .specs import Spec
+
+_EXAMPLE = "PartialTrace(passes=3, bits=8)"
+_EXAMPLE_SAMPLES = {"problem": "TensorPCA(d=3, k=4, snr=2)", "n": "24"}
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
+_WIDTH = 80
+_INDENT = " " * 4
+_GAUGE = 10
+_ENTRIES = 6
+
+_file = click.Path(dir_okay=False, path_type=Path)
+
+
+def _field_line(field: Field) -> str:
+    more = f" ... ({field.size:,} entries)" if field.size > _ENTRIES else ""
+    return f"{field.name} = {' '.join(field.texts[:_ENTRIES])}{more}"
+
+
+def _turn_lines(frame: Frame, transcript: protocols.Transcript) -> list[str]:
+    m, b, colour = transcript.parameters.m, transcript.parameters.b, _COLOURS[frame.machine % len(_COLOURS)]
+    left = frame.left[frame.machine - frame.first_machine]
+    filled, digits = -(-_GAUGE * left // b), len(f"{b:,}")
+    head = [
+        f"turn {frame.turn:>{len(str(len(transcript.turns) - 1))}}",
+        click.style(f"machine {frame.machine:<{len(str(m - 1))}}", fg=colour, bold=True),
+        f"[{'#' * filled:.<{_GAUGE}}] {left:>{digits},} left",
+    ]
+    room = _WIDTH - len(_INDENT)
+    bits = frame.bits if frame.length <= room else f"{frame.bits[: room - 20]} +{frame.length - room + 20:,} more"
+    if frame.length <= 16:
+        lines = ["  ".join([*head, f"writes {click.style(bits, fg=colour)}"])]
+    else:
+        lines = ["  ".join([*head, f"writes {frame.length:,} bits"]), _INDENT + click.style(bits, fg=colour)]
+    return lines + [_INDENT + _field_line(field) for field in frame.fields]
+
+
+def _show(transcript: protocols.Transcript, most: int, step: bool, delay: float) -> None:
+    m, n, b = transcript.parameters.m, transcript.parameters.n, transcript.parameters.b
+    count = len(transcript.turns)
+    click.secho(transcript.protocol, bold=True)
+    click.echo(f"m = {m:,} machines, n = {n:,} samples on each, b = {b:,} bits from each\n")
+    expected = 0
+    for frame in frames(transcript, choose_turns(count, most)):
+        if frame.turn > expected:
+            click.secho(f"... {frame.turn - expected:,} turns left out; --turns shows more ...", dim=True)
+        click.echo("\n".join(_turn_lines(frame, transcript)))
+        expected = frame.turn + 1
+        if step and expected < count:
+            click.pause("")
+        time.sleep(delay)
+    click.echo(f"\nboard     m*b = {m * b:,} bits in {count:,} turns\nestimate  {transcript.estimate_text}")
+
+
+def _run(text: str | None, machines: int | None, source: dict[str, Any]) -> tuple[protocols.Transcript, list[str]]:
+    """The transcript, and what can be said of it only with the samples at hand."""
+    if text is None and source["problem"] is None and source["data"] is None:
+        source = source | {name: source[name] or value for name, value in _EXAMPLE_SAMPLES.items()}
+    spec = Spec.parse(text or _EXAMPLE, "protocol", "algorithm")
+    if machines is not None and "machines" in spec.arguments:
+        raise click.UsageError("the number of machines is given twice; leave out --machines")
+    protocol = spec.build(machines=machines or 4)
+    if isinstance(protocol, MemoryBoundedAlgorithm):
+        protocol = protocols.StateRelay(algorithm=protocol, machines=machines or 4)
+    samples, problem = open_samples(protocol, **source)
+    result, notes = protocol.run(samples, seed=source["seed"]), []
+    if problem is not None:
+        try:
+            verdict = "success" if problem.success(result.estimate) else "failure"
+        except InputError:
+            verdict = "not scored, as the estimate is not of the truth's form"
+        notes.append(f"problem   {problem!r}: {verdict}")
+    if isinstance(protocol, protocols.StateRelay) and result.turns:
+        run = protocol.algorithm.run(samples, seed=source["seed"], engine=protocol.engine)
+        verb = "equals" if run.state == result.turns[-1].bits else "DIFFERS FROM"
+        notes.append(f"Fact 1    the last message {verb} the streaming state (s = {run.profile.s:,} bits)")
+    return result.to_transcript(), notes
+
+
+def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -> None:
+    taken = [path.resolve() for path in inputs if path is not None]
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if not path.parent.is_dir():
+            raise click.UsageError(f"{option} {path} is not allowed; give a file in a folder that exists")
+        if path.resolve() in taken or path.suffix == ".py":
+            raise click.UsageError(f"{option} {path} could overwrite an input or the other output; choose another file")
+        taken.append(path.resolve())
+
+
+@click.command("blackboard")
+@click.argument("protocol", required=False)
+@click.option("--machines", "-m", type=click.IntRange(1), help="m, unless PROTOCOL gives it.  [default: 4]")
+@sample_options
+@click.option("--load", type=_file, help="Show a saved transcript, and run nothing.")
+@click.option("--save", type=_file, help="Store the transcript in this file.")
+@click.option("--html", type=_file, help="Write a replay to this HTML file.")
+@click.option("--turns", type=click.IntRange(2), default=24, show_default=True, help="The most turns to print.")
+@click.option("--step", is_flag=True, help="Wait for a key after each turn.")
+@click.option("--delay", type=click.FloatRange(0, 60), default=0, metavar="SECONDS", help="Pause after each turn.")
+def command(
+    protocol: str | None,
+    machines: int | None,
+    load: Path | None,
+    save: Path | None,
+    html: Path | None,
+    turns: int,
+    step: bool,
+    delay: float,
+    **source: Any,
+) -> None:
+    """Show a blackboard protocol turn by turn.
+
+    PROTOCOL is Name, 'Name(a=1)' or 'file.py:Name(a=1)'. An algorithm is run through the relay of Fact 1.
+    With no arguments, the partial trace is relayed on a small Tensor PCA problem.
+
+    \b
+      streamlb blackboard --step
+      streamlb blackboard SignVote -m 8 --data table.csv --html replay.html
+      streamlb blackboard --load run.transcript
+    """
+    _check_outputs({"--save": save, "--html": html}, [load, source["data"]])
+    if load is None:
+        transcript, notes = _run(protocol, machines, source)
+    else:
+        origin = click.get_current_context().get_parameter_source
+        if any(origin(name) is not ParameterSource.DEFAULT for name in ("protocol", "machines", *source)):
+            raise click.UsageError("--load runs nothing, so leave out the protocol, the machines and the samples")
+        transcript, notes = protocols.load_transcript(load), []
+    if save is not None:
+        protocols.save_transcript(transcript, save)
+        notes.append(f"saved     {save}")
+    if html is not None:
+        protocols.Replay(transcript).save(html)
+        notes.append(f"replay    {html}")
+    _show(transcript, turns, step, delay)
+    for note in notes:
+        click.echo(note)
