@@ -20,8 +20,8 @@ class Field(NamedTuple):
 
     name: str
     size: int
-    values: list[float]
-    texts: list[str]
+    text: str
+    """The entries, with a space between."""
 
 
 class Frame(NamedTuple):
@@ -51,7 +51,7 @@ def choose_turns(count: int, most: int, wanted: slice | None = None) -> list[int
 def _field(name: str, value: np.ndarray) -> Field:
     first = value.reshape(-1)[:SHOWN_VALUES].tolist()
     texts = [f"{entry:.4g}" if isinstance(entry, float) else str(entry) for entry in first]
-    return Field(name, value.size, list(map(float, first)), texts)
+    return Field(name, value.size, " ".join(texts))
 
 
 def frames(transcript: Transcript, turns: Sequence[int]) -> Iterator[Frame]:

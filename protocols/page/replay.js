@@ -40,7 +40,8 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
     return frames[first].start ? [make("span", "", "…"), ...spans] : spans;
   };
 
-  const fieldBlock = ([name, size, values, texts]) => {
+  const fieldBlock = ([name, size, text]) => {
+    const values = text.split(" ").map(Number);
     const largest = Math.max(...values.map(Math.abs)) || 1;
     const bars = values.map((value) => make("div", "", make("div", "", [], {
       height: `${50 * (Math.abs(value) / largest)}%`, [value < 0 ? "top" : "bottom"]: "50%",
@@ -49,7 +50,7 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
     return make("div", "slb-field", [
       make("div", "slb-label", `Decoded: ${name}${part}`),
       ...(size > 1 ? [make("div", "slb-bars", bars)] : []),
-      make("div", "slb-values", texts.join(" ")),
+      make("div", "slb-values", text),
     ]);
   };
 

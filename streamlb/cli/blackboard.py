@@ -27,7 +27,7 @@ _file = click.Path(dir_okay=False, path_type=Path)
 
 def _field_line(field: Field) -> str:
     more = f" ... ({field.size:,} entries)" if field.size > _ENTRIES else ""
-    return f"{field.name} = {' '.join(field.texts[:_ENTRIES])}{more}"
+    return f"{field.name} = {' '.join(field.text.split()[:_ENTRIES])}{more}"
 
 
 def _turn_lines(frame: Frame, transcript: protocols.Transcript) -> list[str]:
@@ -52,7 +52,7 @@ def _show(transcript: protocols.Transcript, most: int, step: bool, delay: float)
     m, n, b = transcript.parameters.m, transcript.parameters.n, transcript.parameters.b
     count = len(transcript.turns)
     click.secho(transcript.protocol, bold=True)
-    click.echo(f"m = {m:,} machines, n = {n:,} samples on each, b = {b:,} bits from each\n")
+    click.echo(f"machines m = {m:,}; samples on each n = {n:,}; bits from each b = {b:,}\n")
     expected = 0
     for frame in frames(transcript, choose_turns(count, most)):
         if frame.turn > expected:

@@ -62,7 +62,7 @@ def test_a_large_run_gives_a_small_page_that_fits_a_phone(page, tmp_path):
     assert len(result.replay().html) < 500_000
     page.set_viewport_size({"width": 340, "height": 700})
     visit(page, tmp_path, result.replay().html)
-    assert "holds 1,000 of those turns" in page.inner_text(".slb-note")
+    assert "holds 1,000 of the 3,000 turns" in page.inner_text(".slb-note")
     page.click("[data-go=last]")
     assert "machine 2999 writes" in page.inner_text(".slb-status")
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
