@@ -1,0 +1,173 @@
+"""Passes over the likelihood (2.2) of Bandeira, Rigollet and Weed, and expectation-maximisation."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ...model import Float, Format, Int, Step
+from ...model.validate import real
+from ...problems.mra.orbit import check_sigma, check_support, coordinate_weights, from_coordinates
+from ...problems.mra.posterior import score_in_place
+from ...problems.mra.series import spectrum
+from .base import MRAAlgorithm, noise_unit
+from .bispectrum import add_power
+from .invariants import polar
+
+NATS = 18.0
+"""Each integral over continuous shifts has a relative error below about exp(-NATS)."""
+UNSEEN_SLOWNESS = 1000.0
+"""Without the information matrix, a flat direction can hide behind steep ones. One this much flatter is assumed."""
+
+
+class LikelihoodAlgorithm(MRAAlgorithm):
+    """The first pass finds a start from moments, and each later one sums the score at the current point.
+
+    Points are Fourier coordinates in units of σ. After convergence the remaining passes do nothing, though they
+    count in T; `run.report["passes_used"]` says how many were needed. A run that has not converged warns.
+
+    Args:
+        sigma: the noise level.
+        support: the positive frequencies that the signal may have; by default all. With p real coordinates, two
+            for each frequency, it sets the size of the state.
+        tolerance: stop when the squared distance to the maximum, in standard errors, is judged to be below this.
+    """
+
+    sigma: float
+    support: Any = None
+    tolerance: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(sigma=check_sigma(self.sigma), tolerance=real("tolerance", self.tolerance, 0))
+        self._set(support=None if self.support is None else check_support(self.support))
+
+    @property
+    def chosen(self) -> np.ndarray:
+        """The support as kernels take it."""
+        return np.array(self.support or (), np.int64)
+
+    def frequencies(self, d: int) -> np.ndarray:
+        """The frequencies that the state holds."""
+        return np.arange(1, d // 2 + 1) if self.support is None else np.array(check_support(self.support, d))
+
+    def weights(self, d: int) -> np.ndarray:
+        """The number of real coordinates at each of those frequencies: 2, or 1 at d / 2."""
+        return np.asarray(coordinate_weights(d)[self.frequencies(d) - 1])
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        fields, size = super().layout(shape, n), 2 * self.frequencies(shape[0]).size
+        return fields | {
+            "point": self.numbers(size, n, per_pass=True),
+            "total": self.numbers(size, n),
+            "settled": Int((), self.passes.bit_length(), signed=False, per_pass=True),
+        }
+
+    def start_pass(self, state: Any, step: Step) -> None:
+        super().start_pass(state, step)
+        if not state.settled:
+            state.total = 0
+
+    def update(self, state: Any, x: np.ndarray, step: Step) -> None:
+        if state.settled:
+            return
+        if step.t == 0:
+            self.learn_level(state, x, step)
+        if self.skips(step):
+            return
+        y = spectrum(x, self.chosen, noise_unit(self.sigma, state.unit))
+        if step.t == 0:
+            self.add_moments(state, y, self.order(x))
+        else:
+            likelihood = score_in_place(y, state.point, self.chosen, self.order(x), NATS)
+            for j in range(y.size):
+                state.total[j] += y[j]
+            self.add_more(state, y, likelihood, step)
+
+    def skips(self, step: Step) -> bool:
+        """Whether this pass leaves this sample out."""
+        return False
+
+    def count(self, step: Step) -> int:
+        """The number of samples that this pass uses."""
+        return step.N
+
+    def add_moments(self, state: Any, y: np.ndarray, order: int) -> None:
+        """In the first pass, sum what `start` needs."""
+        add_power(y, state.total)
+
+    def add_more(self, state: Any, score: np.ndarray, likelihood: float, step: Step) -> None:
+        """In later passes, sum what `improve` needs besides the score."""
+
+    def powers(self, sums: np.ndarray, step: Step) -> np.ndarray:
+        """|c_k|² / σ², kept a standard error away from 0, where the score may vanish."""
+        weights, n = self.weights(step.shape[0]), self.count(step)
+        return np.asarray(np.maximum(sums[: weights.size] / (n * weights) - 1, 1 / math.sqrt(n)))
+
+    def start(self, state: Any, step: Step) -> np.ndarray:
+        """The first point: moduli from the power spectrum, and random phases."""
+        weights = self.weights(step.shape[0])
+        phases = np.pi * step.coins.normals(weights.size)
+        return polar(np.sqrt(self.powers(state.total, step) * weights), phases, weights).view(float)
+
+    @abstractmethod
+    def improve(self, state: Any, step: Step) -> None:
+        """After a pass of scores, move the point or settle."""
+
+    def end_pass(self, state: Any, step: Step) -> None:
+        if step.t == 0:
+            state.point = self.start(state, step)
+            state.total, state.settled = 0, int(state.unit == 0)
+        elif not state.settled:
+            self.improve(state, step)
+
+    def settle_if_near(self, state: Any, move: np.ndarray, gap: float, step: Step) -> None:
+        """Stop if the squared distance `gap` is small, or the move is below what the default word can hold."""
+        resolution = np.abs(state.point).max() * max(2.0 ** (2 - self.word_length(step.N)), 1e-13)
+        if gap <= self.tolerance or (self.bits is None and np.abs(move).max() <= resolution):
+            state.settled = step.t + 1
+
+    @abstractmethod
+    def answer(self, state: Any, step: Step) -> np.ndarray:
+        """The final point."""
+
+    def estimate(self, state: Any, step: Step) -> np.ndarray:
+        shape = from_coordinates(self.answer(state, step).view(complex), step.shape[0], self.chosen)
+        return np.asarray(state.mean + (noise_unit(self.sigma, state.unit) if state.unit else 0.0) * shape)
+
+    def report(self, state: Any, step: Step) -> dict[str, Any]:
+        """Whether the run `converged`, and `passes_used`, the least T that gives this result."""
+        return {"converged": bool(state.settled), "passes_used": int(state.settled or step.T)}
+
+
+class MRAEM(LikelihoodAlgorithm):
+    """EM for the maximum likelihood estimator (2.2): θ ← the mean over the samples of E[R⁻¹Y | Y, θ].
+
+    The state is a point and a sum, about 2 p w bits. At high noise an e-fold of error takes on the order of
+    σ^(4s - 4) passes for the hard signals of bandwidth s, so prefer `MRALikelihood` or `MRAQuasiNewton` there.
+    See `LikelihoodAlgorithm` for the arguments.
+
+    >>> import streamlb as sl
+    >>> problem = sl.MRA(signal=sl.random_signal(9), sigma=0.15)
+    >>> problem.success(sl.MRAEM(sigma=0.15).run(problem.stream(1000)).estimate)
+    True
+    """
+
+    passes: int = 300
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        return super().layout(shape, n) | {"last_move": Float((), 9, 22, per_pass=True)}
+
+    def improve(self, state: Any, step: Step) -> None:
+        move = state.total / step.N
+        size = float(np.linalg.norm(move))
+        # Moves shrink geometrically, so what remains is the last one over (1 - rate): small moves prove nothing.
+        rate = size / state.last_move if state.last_move else 0.0
+        slowness = max(UNSEEN_SLOWNESS, 1 / (1 - rate)) if rate < 1 else 1e3 * UNSEEN_SLOWNESS
+        self.settle_if_near(state, move, step.N * size**2 * slowness, step)
+        if not state.settled and step.t + 1 < step.T:
+            state.point, state.last_move = state.point + move, size
+
+    def answer(self, state: Any, step: Step) -> np.ndarray:
+        return np.asarray(state.point + state.total / step.N)
