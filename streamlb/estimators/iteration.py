@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model import DenseProbe, Format, InputError, Probe, Step
+from ..model import DenseProbe, Format, Probe, Step
 from ..model.vectors import unit
 from .precision import BlockFloatAlgorithm, movement
+from .shapes import require_cubical
 
 
 class TensorIteration(BlockFloatAlgorithm):
@@ -36,11 +37,7 @@ class TensorIteration(BlockFloatAlgorithm):
         return unit(step.coins.normals(step.shape[-1]))
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
-        if len(shape) < 2 or len(set(shape)) > 1:
-            raise InputError(
-                f"{type(self).__name__} got samples of shape {shape}, and needs tensors of shape (d, ..., d) with at "
-                "least two modes; for vectors, use PowerPCA"
-            )
+        require_cubical(self, shape)
         return {
             "iterate": self.numbers(shape[-1], n, per_pass=True),
             "partial_sum": self.numbers(shape[-1], n),

@@ -1,5 +1,6 @@
 """The choice of word length that the built-in estimators share."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,11 @@ def movement(before: Any, after: Any) -> float:
     """The squared sine of the angle between two iterates; 0 if either is zero."""
     a, b = unit(before), unit(after)
     return float(np.sum((b - np.vdot(a, b) * a) ** 2)) if a.any() else 0.0
+
+
+def binary_unit(x: np.ndarray) -> float:
+    """A power of two near the largest entry of x, or 0 if x is zero. Dividing by it keeps products in range."""
+    largest = 0.0
+    for j in range(x.size):
+        largest = max(largest, abs(x[j]))
+    return math.ldexp(0.5, max(math.frexp(largest)[1], -1000)) if largest > 0 else 0.0

@@ -14,7 +14,7 @@ import numpy as np
 
 from .errors import InputError
 from .jit import kernel
-from .validate import one_of
+from .validate import one_of, whole
 
 
 @kernel
@@ -205,3 +205,122 @@ class MatrixProbe(Probe):
     def of_rank_one(self, factors: Sequence[np.ndarray]) -> np.ndarray:
         left, right = outer(factors[: len(factors) // 2]), outer(factors[len(factors) // 2 :])
         return np.asarray((left @ self.v) * right if self.transpose else (right @ self.v) * left)
+
+
+class ModeProbe(Probe):
+    """Every mode but `mode` is contracted with its own vector, as in alternating power iteration.
+
+    `vectors` has one vector for each mode. That of `mode` itself is not used.
+    """
+
+    def __init__(self, vectors: Sequence[Any], mode: int) -> None:
+        self.vectors = tuple(_numbers("vector", vector) for vector in vectors)
+        self.mode = whole("mode", mode, 0, len(self.vectors) - 1)
+
+    def output_size(self, shape: tuple[int, ...]) -> int:
+        given = [vector.shape for vector in self.vectors]
+        self._require(given == [(side,) for side in shape], shape, f"it needs a vector for each mode, and has {given}")
+        return shape[self.mode]
+
+    def contract(self, block: np.ndarray) -> np.ndarray:
+        before, after = self.vectors[: self.mode], self.vectors[self.mode + 1 :]
+        block = contract_front(block, outer(before)) if before else block
+        return contract_back(block, outer(after))
+
+    def of_rank_one(self, factors: Sequence[np.ndarray]) -> np.ndarray:
+        products = [float(a @ b) for a, b in zip(self.vectors, factors, strict=True)]
+        return math.prod(products[: self.mode] + products[self.mode + 1 :]) * factors[self.mode]
+
+
+@kernel(fastmath={"reassoc"}, inline=True)
+def _fold(tensor: np.ndarray, order: int, u: np.ndarray, weights: np.ndarray, total: np.ndarray, out: Any) -> None:
+    """Add tensor{u ⊗ ... ⊗ u, ·} to `total`, and put tensor{·, u} in `out`, which may be the tensor's own memory."""
+    d, rows = u.size, 1
+    weights[0] = 1.0
+    for _ in range(order - 1):
+        for p in range(rows - 1, -1, -1):
+            weight, row = weights[p], weights[p * d : p * d + d]
+            for j in range(d):
+                row[j] = weight * u[j]
+        rows *= d
+    for p in range(rows):
+        weight, row, along = weights[p], tensor[p * d : p * d + d], 0.0
+        for j in range(d):
+            along += row[j] * u[j]
+            total[j] += weight * row[j]
+        out[p] = along
+
+
+@kernel(fastmath={"reassoc"})
+def form_gradient(tensor: np.ndarray, order: int, u: np.ndarray) -> np.ndarray:
+    """The gradient in u of ⟨X, u ⊗ ... ⊗ u⟩ / k, for a flattened tensor X of order k."""
+    weights, rest, total = np.empty(tensor.size // u.size), np.empty(tensor.size // u.size), np.zeros(u.size)
+    _fold(tensor, order, u, weights, total, rest)
+    for left in range(order - 1, 0, -1):
+        _fold(rest, left, u, weights, total, rest)
+    for j in range(u.size):
+        total[j] /= order
+    return total
+
+
+@kernel
+def _form_gradients(block: np.ndarray, order: int, u: np.ndarray) -> np.ndarray:
+    out = np.empty((block.shape[0], u.size))
+    for i in range(block.shape[0]):
+        gradient = form_gradient(block[i], order, u)
+        for j in range(u.size):
+            out[i, j] = gradient[j]
+    return out
+
+
+class GradientProbe(Probe):
+    """The gradient in u of ⟨X, u ⊗ ... ⊗ u⟩ / k. It is `PowerProbe` applied to the symmetrised sample."""
+
+    def __init__(self, u: Any) -> None:
+        self.u = _numbers("vector", u)
+
+    output_size = PowerProbe.output_size
+
+    def contract(self, block: np.ndarray) -> np.ndarray:
+        return np.asarray(_form_gradients(block.reshape(len(block), -1), block.ndim - 1, self.u))
+
+    def of_rank_one(self, factors: Sequence[np.ndarray]) -> np.ndarray:
+        modes = [ModeProbe([self.u] * len(factors), mode).of_rank_one(factors) for mode in range(len(factors))]
+        return np.asarray(np.mean(modes, axis=0))
+
+
+class TraceMatrixProbe(Probe):
+    """The whole partial-trace matrix X{I ⊗ ... ⊗ I, ·, ·} of a sample of even order, row after row."""
+
+    def output_size(self, shape: tuple[int, ...]) -> int:
+        suits = len(shape) % 2 == 0 and len(set(shape)) == 1
+        self._require(suits, shape, "it needs an even number of modes of equal length")
+        return shape[0] ** 2
+
+    def contract(self, block: np.ndarray) -> np.ndarray:
+        return contract_front(block, outer(TraceProbe._identities(block.shape[1:])))
+
+    def of_rank_one(self, factors: Sequence[np.ndarray]) -> np.ndarray:
+        return TraceProbe().against(factors[:-2]) * outer(factors[-2:])
+
+
+class EntriesProbe(Probe):
+    """Entries `start` to `stop - 1` of the sample, counted in C order."""
+
+    def __init__(self, start: int, stop: int) -> None:
+        self.start = whole("start", start, 0, 2**62)
+        self.stop = whole("stop", stop, self.start + 1, 2**62)
+
+    def output_size(self, shape: tuple[int, ...]) -> int:
+        self._require(self.stop <= math.prod(shape), shape, f"it needs at least {self.stop:,} entries")
+        return self.stop - self.start
+
+    def contract(self, block: np.ndarray) -> np.ndarray:
+        return np.array(block.reshape(len(block), -1)[:, self.start : self.stop], order="C")
+
+    def of_rank_one(self, factors: Sequence[np.ndarray]) -> np.ndarray:
+        place, entries = np.arange(self.start, self.stop), np.ones(self.stop - self.start)
+        for factor in reversed(factors):
+            place, index = np.divmod(place, len(factor))
+            entries *= factor[index]
+        return entries

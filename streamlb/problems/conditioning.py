@@ -12,15 +12,27 @@ import numpy as np
 
 from ..model.errors import InputError
 from ..model.jit import kernel
-from ..model.probes import MatrixProbe, PowerProbe, Probe, PsiProbe, TraceProbe
+from ..model.probes import (
+    EntriesProbe,
+    GradientProbe,
+    MatrixProbe,
+    ModeProbe,
+    PowerProbe,
+    Probe,
+    PsiProbe,
+    TraceMatrixProbe,
+    TraceProbe,
+)
 from ..model.streams import Read
-from .gaussian import normals
+from .fibres import Fibres, new_direction
+from .gaussian import normal_columns, normals
 
 _JITTER = 1e-12
 
 
 def _identity(probe: Probe) -> tuple[object, ...]:
-    return type(probe), *(v.tobytes() if isinstance(v, np.ndarray) else v for v in vars(probe).values())
+    parts = (part for v in vars(probe).values() for part in (v if isinstance(v, tuple) else (v,)))
+    return type(probe), *(part.tobytes() if isinstance(part, np.ndarray) else part for part in parts)
 
 
 class _LastMode:
@@ -97,12 +109,8 @@ class _TwoSided:
 
     def _register(self, side: int, vector: np.ndarray) -> None:
         basis = np.array([r.direction for r in self._readings if r.side == side]).reshape(-1, vector.size)
-        residual = vector
-        for _ in range(2):
-            residual = residual - (basis @ residual) @ basis
-        length = np.linalg.norm(residual)
-        if length > _JITTER * np.linalg.norm(vector):
-            self._readings.append(_Reading(side, residual / length))
+        if (direction := new_direction(basis, vector)) is not None:
+            self._readings.append(_Reading(side, direction))
 
     def product(self, side: int, vector: np.ndarray) -> Read:
         """W v for side 1, and Wᵀ v for side 0."""
@@ -136,7 +144,8 @@ class Conditioner:
     """One run's view of the samples `signal + noise`, where `signal(probe)` gives the signal's contraction."""
 
     def __init__(self, key: np.uint64, shape: tuple[int, ...], signal: Callable[[Probe], np.ndarray]) -> None:
-        self._shape, self._signal = shape, signal
+        self._key, self._shape, self._signal = key, shape, signal
+        self._fibres = Fibres(key, shape)
         self._last_mode = _LastMode(key, shape)
         self._matrix = _TwoSided(key, MatrixProbe.sides(shape))
         self._trace = _TwoSided(key, (shape[-1], shape[-1]))
@@ -171,4 +180,14 @@ class Conditioner:
         if isinstance(probe, PsiProbe):
             self._join("a probe of the last mode")
             return self._last_mode.answer(probe, mean)
+        if isinstance(probe, ModeProbe | GradientProbe):
+            self._join(f"a {type(probe).__name__}")
+            return self._fibres.answer(probe, mean)
+        if isinstance(probe, TraceMatrixProbe):
+            self._join("a TraceMatrixProbe")
+            spread = np.array([self._shape[0] ** (len(self._shape) / 4 - 0.5)])
+            return lambda start, stop: normals(self._key, start, stop, mean.size, weights=spread, mean=mean)
+        if isinstance(probe, EntriesProbe):
+            self._join("an EntriesProbe")
+            return lambda start, stop: normal_columns(self._key, start, stop, probe.start, mean)
         raise InputError(f"a matrix-free stream cannot answer a {type(probe).__name__}; use a dense stream")

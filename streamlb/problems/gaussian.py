@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.coins import derive, unit_interval
 from ..model.intrinsics import bits_single, single_bits
 from ..model.jit import kernel
 
@@ -114,3 +115,23 @@ def normals(
     out = np.empty((stop - start, width))
     _mixture(key, stream, weights, start * width, mean, out.reshape(-1))
     return out
+
+
+@kernel
+def _stretches(key: np.uint64, start: int, first: int, mean: np.ndarray, out: np.ndarray) -> None:
+    weights = np.ones(1)
+    for i in range(out.shape[0]):
+        _mixture(key, start + i, weights, first, mean, out[i])
+
+
+def normal_columns(key: np.uint64, start: int, stop: int, first: int, mean: np.ndarray) -> np.ndarray:
+    """Rows start to stop - 1 of a table that is endless both ways, from column `first` on, plus `mean`."""
+    out = np.empty((stop - start, mean.size))
+    _stretches(key, start, first, mean, out)
+    return out
+
+
+@kernel(inline=True)
+def uniform(key: np.uint64, i: int) -> float:
+    """Number i of an endless row of uniform numbers in [0, 1), with 53 random bits each."""
+    return unit_interval(derive(key, i))

@@ -3,6 +3,9 @@
 import numpy as np
 
 from ..model.vectors import unit
+from .rank_one import RankOne
+
+PRIORS = ("cube", "sphere", "sparse")
 
 
 def draw_unit(rng: np.random.Generator, d: int, prior: str) -> np.ndarray:
@@ -12,3 +15,8 @@ def draw_unit(rng: np.random.Generator, d: int, prior: str) -> np.ndarray:
     if prior == "sphere":
         return unit(rng.standard_normal(d))
     return np.eye(1, d, int(rng.integers(d)))[0]
+
+
+def draw_factors(rng: np.random.Generator, d: int, k: int, prior: str) -> RankOne:
+    """The outer product of k independent unit vectors."""
+    return RankOne([draw_unit(rng, d, prior) for _ in range(k)])

@@ -5,15 +5,20 @@ from typing import Any
 import numpy as np
 
 from ..model.errors import InputError
-from ..model.vectors import unit
+from .rank_one import RankOne
+
+
+def _factored(tensor: Any) -> RankOne:
+    return tensor if isinstance(tensor, RankOne) else RankOne([tensor])
 
 
 def overlap(truth: Any, estimate: Any) -> float:
-    """The squared cosine between two arrays of one shape; 0 if either is zero."""
-    given = np.asarray(estimate)
-    if given.shape != np.shape(truth) or given.dtype.kind not in "biuf" or not np.isfinite(given).all():
+    """The squared cosine between two arrays or `RankOne` tensors of one shape; 0 if either is zero."""
+    given = estimate if isinstance(estimate, RankOne) else np.asarray(estimate)
+    real = isinstance(given, RankOne) or (given.dtype.kind in "biuf" and np.isfinite(given).all())
+    if given.shape != np.shape(truth) or not real:
         raise InputError(
             f"the estimate has shape {given.shape} and type {given.dtype}; "
             f"it must be finite and real, with the truth's shape {np.shape(truth)}"
         )
-    return min(1.0, float(np.vdot(unit(truth), unit(given))) ** 2)
+    return min(1.0, _factored(truth).cosine(_factored(given)) ** 2)

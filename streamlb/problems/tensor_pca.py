@@ -1,12 +1,14 @@
 """Symmetric Tensor PCA (Section 4 of Dudeja and Hsu)."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..model.validate import one_of, real, whole
 from .priors import draw_unit
 from .problem import Problem
+from .rank_one import RankOne
+from .score import overlap
 from .spiked import SpikedMatrixFreeStream, SpikedStream
 
 
@@ -42,6 +44,10 @@ class TensorPCA(Problem):
 
     def plant(self, rng: np.random.Generator) -> np.ndarray:
         return draw_unit(rng, self.d, self.prior)
+
+    def overlap(self, estimate: Any) -> float:
+        """The squared cosine with v, or with v ⊗ ... ⊗ v if the estimate is a tensor."""
+        return overlap(RankOne([self.truth] * self.k) if np.ndim(estimate) > 1 else self.truth, estimate)
 
     def _dense_stream(self, n: int) -> SpikedStream:
         return SpikedStream(n, [self.truth] * self.k, self.snr, self.seed)

@@ -1,0 +1,62 @@
+"""The spectral estimator (32) for canonical correlation analysis."""
+
+from typing import Any
+
+import numpy as np
+
+from ..model import Float, Format, Step
+from .precision import binary_unit
+from .shapes import require_views
+from .singular import SingularIteration
+
+
+def _leading_product(x: np.ndarray, units: np.ndarray, first: int, last: int, place: int) -> Any:
+    """Entry `place` of the outer product of views first to last - 1, each over its unit."""
+    product = 1.0
+    for view in range(last - 1, first, -1):
+        product *= x[view, place % x.shape[1]] / units[view]
+        place //= x.shape[1]
+    return product * (x[first, place] / units[first]) if last > first else product
+
+
+class CCASpectral(SingularIteration):
+    """The best rank-one fit to the matricized cross-moment tensor (1/N) Σ x₁ ⊗ ... ⊗ x_k, one product a pass.
+
+    The tensor is never formed: a sample costs d^⌈k/2⌉ operations. It needs Nλ² of order d^⌈k/2⌉ and
+    s = 2 (d^⌈k/2⌉ w + 11) + 13 k bits, which attains Theorem 4 for even k. The paper gives (32) for even k only.
+    Views must have mean zero, and may each have any scale. The estimate is a `RankOne` of two factors.
+
+    >>> import streamlb as sl
+    >>> problem = sl.CCA(d=4, k=4, seed=0)
+    >>> problem.success(sl.CCASpectral(passes=12).run(problem.stream(2000)).estimate)
+    True
+    """
+
+    def tensor_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return shape[1:] * shape[0]
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        require_views(self, shape)
+        return super().layout(shape, n) | {"units": Float(shape[0], 11, 1)}
+
+    def update(self, state: Any, x: np.ndarray, step: Step) -> None:
+        k, d = x.shape
+        for view in range(k):
+            if state.units[view] == 0:
+                state.units[view] = binary_unit(x[view])
+                if state.units[view] == 0:
+                    return
+        # Views `first` to `last` are contracted with the iterate, and `begin` to `end` are added to the sum.
+        first, last, begin, end = (k // 2, k - 1, 0, k // 2 - 1) if step.t % 2 else (0, k // 2 - 1, k // 2, k - 1)
+        along, row = 0.0, x[last]
+        for place in range(d ** (last - first)):
+            inner, part = 0.0, state.iterate[place * d : place * d + d]
+            for j in range(d):
+                inner += part[j] * row[j]
+            along += inner / state.units[last] * _leading_product(x, state.units, first, last, place)
+        row, scale = x[end], 1 / state.units[end]
+        for place in range(d ** (end - begin)):
+            weight = along * _leading_product(x, state.units, begin, end, place)
+            total = state.partial_sum[place * d : place * d + d]
+            for j in range(d):
+                total[j] += weight * (scale * row[j])

@@ -1,0 +1,265 @@
+"""Exhaustive search at small d, which shows that the conjectured hard phase can be solved with Nλ² of order d.
+
+These maximise an additive score over the prior's support. They stand in for the paper's Theorems 5 and 7, whose
+estimators search nets with unspecified constants, and are not those estimators.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..model import InputError, Step
+from ..model.validate import one_of, whole
+from ..model.vectors import unit
+from ..problems.assumptions import as_law
+from ..problems.rank_one import RankOne
+from .moment_power import hermite_pair
+from .scan import MAX_CANDIDATES, CandidateScan
+from .shapes import label_sign, parity_bit, require_cubical, require_vectors, require_views
+
+_GRID = 512
+_REACH = 8
+"""A log-likelihood is tabulated at `_GRID` points to the unit, out to ±`_REACH`."""
+
+
+class DirectionSearch(CandidateScan):
+    """A search over tuples of unit vectors. Each is a corner of the cube {±1/√d}^d, up to sign.
+
+    Args:
+        candidates: for a truth that is not on the cube, search this many public random tuples instead. About
+            3 / `theory.guess_probability(problem, rho)` of them hold one of overlap ρ with probability 0.95.
+    """
+
+    candidates: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.candidates is not None:
+            self._set(candidates=whole("candidates", self.candidates, 1, MAX_CANDIDATES))
+
+    @property
+    def drawn(self) -> int:
+        """The number of random candidates; 0 for the cube."""
+        return self.candidates or 0
+
+    def tuples(self, factors: int, d: int) -> int:
+        """The number of candidates that have this many vectors."""
+        return self.drawn if self.drawn else 1 << (factors * (d - 1))
+
+    def fill(self, u: np.ndarray, index: int, factor: int, step: Step) -> None:
+        """Write one vector of a candidate into u."""
+        if self.drawn:
+            coins, square = step.shared.child(index), 0.0
+            for j in range(u.size):
+                u[j] = coins.normal(factor * u.size + j)
+                square += u[j] * u[j]
+            for j in range(u.size):
+                u[j] /= math.sqrt(square)
+        else:
+            signs, entry = (index >> (factor * (u.size - 1))) << 1, 1 / math.sqrt(u.size)
+            for j in range(u.size):
+                u[j] = entry * (1 - 2 * ((signs >> j) & 1))
+
+    def projection(self, x: np.ndarray, u: np.ndarray, index: int, factor: int, step: Step) -> float:
+        """The inner product of x's first entries with one vector of a candidate; u is scratch."""
+        self.fill(u, index, factor, step)
+        along = 0.0
+        for j in range(u.size):
+            along += u[j] * x[j]
+        return along
+
+    def vectors(self, index: int, factors: int, d: int, step: Step) -> np.ndarray:
+        """A candidate's vectors, as rows."""
+        rows = np.zeros((factors, d))
+        for factor, row in enumerate(rows):
+            self.fill(row, index, factor, step)
+        return rows
+
+
+class ExhaustiveTensorPCA(DirectionSearch):
+    """The maximum-likelihood estimator for Tensor PCA on the cube: the best ⟨X̄, u ⊗ ... ⊗ u⟩.
+
+    There are C = 2^(d-1) candidates, each costing d^k operations a sample, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits.
+    The estimate is a unit vector, up to sign.
+
+    >>> import streamlb as sl
+    >>> problem = sl.TensorPCA(d=8, k=4, snr=1.0, seed=0)
+    >>> round(problem.overlap(sl.ExhaustiveTensorPCA().run(problem.stream(40)).estimate), 9)
+    1.0
+
+    Args:
+        symmetric: if False, search the 2^(k(d-1)) products of k different vectors, and return a `RankOne`.
+    """
+
+    symmetric: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(symmetric=bool(one_of("symmetric", self.symmetric, (False, True))))
+
+    def require(self, shape: tuple[int, ...]) -> None:
+        require_cubical(self, shape)
+
+    def count(self, shape: tuple[int, ...]) -> int:
+        factors = 1 if self.symmetric else len(shape)
+        return self.tuples(factors, shape[0])
+
+    def merit(self, score: float, step: Step) -> float:
+        return score if self.symmetric and len(step.shape) % 2 == 0 else abs(score)
+
+    def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
+        d, entries = x.shape[0], x.reshape(x.size)
+        u, rest = np.zeros(d), np.zeros(x.size // d)
+        for c in range(size):
+            self.fill(u, first + c, 0, step)
+            length = rest.size
+            _contract_first(entries, u, rest, length)
+            for mode in range(1, x.ndim):
+                if not self.symmetric:
+                    self.fill(u, first + c, mode, step)
+                length //= d
+                _contract_first(rest, u, rest, length)
+            state.scores[c] += rest[0]
+
+    def candidate(self, index: int, step: Step) -> np.ndarray | RankOne:
+        rows = self.vectors(index, 1 if self.symmetric else len(step.shape), step.shape[0], step)
+        return rows[0] if self.symmetric else RankOne(rows)
+
+
+def _contract_first(tensor: np.ndarray, u: np.ndarray, out: np.ndarray, length: int) -> None:
+    """Put a flat tensor's contraction with u over its first mode in `out[:length]`, which may be its own memory."""
+    for p in range(length):
+        out[p] = u[0] * tensor[p]
+    for j in range(1, u.size):
+        weight, row = u[j], tensor[j * length : j * length + length]
+        for p in range(length):
+            out[p] += weight * row[p]
+
+
+class ExhaustiveNGCA(DirectionSearch):
+    """The corner of the cube along which the samples look least Gaussian, for NGCA and the GLM.
+
+    The score is He_k(⟨x, u⟩), or the log-likelihood if the law is given. There are C = 2^(d-1) candidates, twice
+    that for the likelihood of an asymmetric law, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits. Both scores are about a
+    standard normal null, so the samples must be whitened; ones that plainly are not are refused.
+    The estimate is a unit vector, up to sign.
+
+    >>> import streamlb as sl
+    >>> problem = sl.NGCA(d=8, k=4, snr=1.0, seed=0)
+    >>> round(problem.overlap(sl.ExhaustiveNGCA(law=problem.law).run(problem.stream(400)).estimate), 9)
+    1.0
+
+    Args:
+        k: the order of the moment score, from 2 to 20. Give this or `law`.
+        sign: the sign of the moment gap, -1 or 1, for even k. By default the score's magnitude counts.
+        law: ν, which must have a density. Its log-likelihood is tabulated on [-8, 8] and kept above -30.
+        labelled: each sample ends in a label r, as in the GLM, and x is the features times 2r - 1.
+    """
+
+    k: int | None = None
+    sign: int | None = None
+    law: Any = None
+    labelled: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(labelled=bool(one_of("labelled", self.labelled, (False, True))))
+        one_of("sign", self.sign, (None, -1, 1))
+        if self.law is None:
+            self._set(k=whole("k", self.k, 2, 20))
+        elif self.k is not None or self.sign is not None:
+            raise InputError(f"k={self.k!r} and sign={self.sign!r} have no effect with a law; leave them or it out")
+        else:
+            self._set(law=as_law(self.law))
+        z = np.arange(-_REACH * _GRID, _REACH * _GRID + 1) / _GRID
+        table = np.zeros(0) if self.law is None else np.log(np.maximum(self.law.ratio(z), math.exp(-30)))
+        weight = 1 if self.law is not None else (self.sign or 0) * (whole("k", self.k) % 2 == 0)
+        self._set(_table=table, _order=self.k or 0, _weight=weight, _signs=2 - np.allclose(table, table[::-1]))
+
+    def require(self, shape: tuple[int, ...]) -> None:
+        require_vectors(self, shape, self.labelled)
+
+    def count(self, shape: tuple[int, ...]) -> int:
+        return int(self._signs * self.tuples(1, shape[0] - self.labelled))
+
+    def merit(self, score: float, step: Step) -> float:
+        return float(self._weight * score if self._weight else abs(score))
+
+    def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
+        u, y = np.zeros(x.size - self.labelled), label_sign(x) if self.labelled else 1.0
+        for c in range(size):
+            index, flipped = divmod(first + c, self._signs)
+            z = y * (1 - 2 * flipped) * self.projection(x, u, index, 0, step)
+            if self._order:
+                state.scores[c] += hermite_pair(z, self._order)[1]
+            else:
+                state.scores[c] += self._table[int((min(max(z, -_REACH), _REACH) + _REACH) * _GRID + 0.5)]
+
+    def candidate(self, index: int, step: Step) -> np.ndarray:
+        return unit(self.vectors(index // self._signs, 1, step.shape[0] - self.labelled, step)[0])
+
+
+class ExhaustiveCCA(DirectionSearch):
+    """The maximum-likelihood estimator for CCA with factors on the cube: the best total of Π_j sign⟨x_j, u_j⟩.
+
+    There are C = 2^(k(d-1)) candidates, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits. The estimate is a `RankOne`, up to
+    sign. For 1-sparse factors use `CCABlockScan`.
+
+    >>> import streamlb as sl
+    >>> problem = sl.CCA(d=4, k=3, seed=0)
+    >>> round(problem.overlap(sl.ExhaustiveCCA().run(problem.stream(60)).estimate), 9)
+    1.0
+    """
+
+    def require(self, shape: tuple[int, ...]) -> None:
+        require_views(self, shape)
+
+    def count(self, shape: tuple[int, ...]) -> int:
+        return self.tuples(shape[0], shape[1])
+
+    def merit(self, score: float, step: Step) -> float:
+        return abs(score)
+
+    def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
+        u = np.zeros(x.shape[1])
+        for c in range(size):
+            product = 1.0
+            for view in range(x.shape[0]):
+                product *= np.sign(self.projection(x[view], u, first + c, view, step))
+            state.scores[c] += product
+
+    def candidate(self, index: int, step: Step) -> RankOne:
+        return RankOne(self.vectors(index, step.shape[0], step.shape[1], step))
+
+
+class ExhaustiveParity(CandidateScan):
+    """The maximum-likelihood estimator for non-sparse parity with noise: the subset that fits the most labels.
+
+    There are C = 2^D - 1 candidates, and s = (B + 1) w + D + 22 bits. It needs NΛ² of order D. The estimate is
+    D zeros and ones that mark the subset.
+
+    >>> import streamlb as sl
+    >>> problem = sl.Parity(d=10, snr=0.5, seed=0)
+    >>> problem.success(sl.ExhaustiveParity().run(problem.stream(200)).estimate)
+    True
+    """
+
+    def require(self, shape: tuple[int, ...]) -> None:
+        require_vectors(self, shape, labelled=True)
+
+    def count(self, shape: tuple[int, ...]) -> int:
+        return (1 << (shape[0] - 1)) - 1
+
+    def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
+        odd, negative = int(parity_bit(x)), 0
+        for j in range(x.size - 1):
+            negative |= int(x[j] < 0) << j
+        for c in range(size):
+            bits = (first + c + 1) & negative
+            for shift in (32, 16, 8, 4, 2, 1):
+                bits ^= bits >> shift
+            state.scores[c] += 1 - 2 * ((bits ^ odd) & 1)
+
+    def candidate(self, index: int, step: Step) -> np.ndarray:
+        return ((index + 1) >> np.arange(step.shape[0] - 1)) & 1
