@@ -40,7 +40,8 @@ def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:
         run = method.run(stream, seed=seed)
         relayed = protocols.StateRelay(algorithm=method, machines=MACHINES).run(stream, seed=seed)
     profile, board, written = run.profile, relayed.parameters, len(relayed.transcript or ())
-    if relayed.last_message != run.state or written != MACHINES * profile.s * profile.T:
+    last = relayed.turns[-1].bits
+    if last != run.state or written != MACHINES * profile.s * profile.T:
         raise StreamlbError(
             f"the relay's bits differ from the streaming run's at {study.axis} = {size}, N = {n}, so something besides "
             "the state is carried between samples; run sl.check on the algorithm"
@@ -50,7 +51,7 @@ def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:
         f"As a stream, (N, T, s) = ({profile.N}, {profile.T}, {profile.s}).",
         f"As a relay, (m, n, b) = ({board.m}, {board.n}, {board.b}), where n = N/m and b = s·T.",
         f"The state ends in {run.state[-48:].to01()}.",
-        f"The board ends in {relayed.last_message[-48:].to01()}.",
+        f"The board ends in {last[-48:].to01()}.",
         f"All {profile.s:,} bits of the last message agree with the final state, and the transcript has m·b = "
         f"{written:,} bits.",
     ]

@@ -28,7 +28,7 @@ Results = Sweep | Sequence[Sweep]
 def new_figure(columns: int = 1, size: tuple[float, float] | None = None) -> Figure:
     """A figure with a row of axes, `figure.axes`. pyplot does not know of it, so it needs no display and no closing."""
     figure = Figure(figsize=size or (SIZE if columns == 1 else (4.2 * columns, SIZE[1])), layout="constrained")
-    for ax in figure.subplots(1, columns, squeeze=False)[0]:
+    for ax in figure.subplots(1, columns, squeeze=False, gridspec_kw={"wspace": 0.07})[0]:
         _dress(ax)
     return figure
 

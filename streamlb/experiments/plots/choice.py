@@ -26,13 +26,17 @@ def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
 
 
 def overview(results: Results) -> Figure:
-    """A figure for a paper: N beside the product for studies, and success beside overlap for rates."""
+    """A figure for a paper: N beside the product for studies, and success beside overlap for rates.
+
+    A finite-size floor is drawn only if it lies within a factor of 100 of some study, so as not to flatten the rest.
+    """
     given = canvas.listed(results)
     scored = all(result.curves["overlap"].notna().any() for result in given)
     figure = canvas.new_figure(2 if given[0].kind == "study" or (given[0].kind == "rates" and scored) else 1)
     if given[0].kind == "study":
-        scaling(given, figure.axes[0], y="N")
-        scaling(given, figure.axes[1])
+        for y, ax in zip(("N", "product"), figure.axes, strict=True):
+            near = any((100 * study.table[f"floor_{y}"] >= study.table[y]).all() for study in given)
+            scaling(given, ax, y=y, floor=near)
     else:
         for draw, ax in zip((plot, overlap), figure.axes, strict=False):
             draw(given, ax)

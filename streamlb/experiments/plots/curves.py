@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 
 from ...model.errors import InputError
 from ...model.validate import one_of
@@ -15,7 +16,25 @@ from .canvas import GREY, Results
 
 def _rows(result: Sweep) -> pd.DataFrame:
     """A cell in which a trial raised is left out, since the trials that did not are a biased few."""
-    return result.curves[(result.table["stop"].to_numpy() != "error")[result.curves["cell"].to_numpy(int)]]
+    rows = result.curves[(result.table["stop"].to_numpy() != "error")[result.curves["cell"].to_numpy(int)]]
+    if result.kind == "rates":
+        return rows
+    crossings = result.table[["N", "N_low", "N_high", "steepness"]].add_prefix("crossing ")
+    return rows.join(crossings, on="cell")
+
+
+def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, fitted: bool) -> None:
+    """A search leaves many points of a few trials each, so they are weighted by their trials and not joined."""
+    marks, _, (intervals,) = drawn.lines
+    weight, colour = np.sqrt(rows["trials"] / rows["trials"].max()).to_numpy(), marks.get_color()
+    marks.set(linestyle="none", markersize=2.5)
+    intervals.set_color([to_rgba(colour, 0.08 + 0.4 * share) for share in weight])
+    ax.scatter(*marks.get_data(), s=4 + 30 * weight**2, color=colour, marker=marks.get_marker(), zorder=3)
+    n, low, high, steepness = rows.filter(like="crossing ").iloc[0, -4:]
+    if fitted and np.isfinite(n * steepness):
+        odds = np.linspace(-2.5, 2.5)
+        ax.plot(n * np.exp(odds / steepness), 1 / (1 + np.exp(-odds)), color=colour, linewidth=1.2, scalex=False)
+        ax.plot([low, high], [0.5, 0.5], color=colour, linewidth=2.5, solid_capstyle="butt")
 
 
 def _draw(results: list[Sweep], ax: Axes | None, x: str | None, y: str, preferred: tuple[str, ...]) -> Axes:
@@ -30,15 +49,20 @@ def _draw(results: list[Sweep], ax: Axes | None, x: str | None, y: str, preferre
     for label, rows in canvas.series(results, frames, lambda result: [c for c in canvas.varying(result) if c != along]):
         rows, style = rows.iloc[np.argsort(place(rows[along]))], canvas.next_style(ax)
         errors = canvas.bars(rows[y], rows[f"{y}_low"], rows[f"{y}_high"])
-        drawn: Any = ax.errorbar(place(rows[along]), rows[y], errors, label=label, linewidth=1.1, **style)
-        for lines in drawn.lines[2]:
-            lines.set_alpha(0.4)
+        drawn: Any = ax.errorbar(
+            place(rows[along]), rows[y], errors, label=label, linewidth=1.1, elinewidth=0.8, **style
+        )
+        if "crossing steepness" in rows and len(rows):
+            _draw_search(ax, rows, drawn, fitted=y == "rate")
     ax.set_ylim(-0.03, 1.03)
     return canvas.legend(ax)
 
 
 def success(results: Results, ax: Axes | None = None, *, x: str | None = None) -> Axes:
-    """The success rate with its binomial interval against `x`, by default N, with a line for each other setting."""
+    """The success rate with its binomial interval against `x`, by default N, with a line for each other setting.
+
+    For a search, a point's area shows its trials, and a logistic curve and a bar show the threshold that was fitted.
+    """
     ax = _draw(canvas.listed(results), ax, x, "rate", ("N",))
     ax.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
     ax.set_ylabel("success rate")

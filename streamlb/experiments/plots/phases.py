@@ -35,13 +35,22 @@ def _draw_regions(ax: Axes, diagram: theory.PhaseDiagram, left: float, right: fl
     for start, stop, (name, colour) in zip(edges, edges[1:], regions, strict=False):
         if stop > start:
             ax.axvspan(start, stop, color=colour, linewidth=0, zorder=0)
-            narrow = stop - start < 0.022 * len(name) * (right - left)
+            narrow = stop - start < 0.19 * (right - left)
+            name = name if narrow else name.replace(" ", "\n")
             ax.text((start + stop) / 2, 0.97 * top, name, ha="center", va="top", fontsize=9, rotation=90 * narrow)
     if diagram.ruled_out:
         label = f"ruled out by {diagram.theorem.name}" + (" if λ vanishes" if diagram.theorem.counts_snr else "")
         ax.add_patch(Polygon(diagram.ruled_out, fill=False, hatch="///", color="#8c2d04", linewidth=0.8, label=label))
     if diagram.spectral:
-        ax.plot(*diagram.spectral, "o", color="#1a9641", ms=9, label="spectral estimator, as d grows")
+        ax.plot(
+            *diagram.spectral,
+            "o",
+            color="#1a9641",
+            mfc="#a6d96a",
+            ms=11,
+            zorder=1.5,
+            label="spectral estimator, as d grows",
+        )
 
 
 def phase_diagram(source: Any, ax: Axes | None = None, *, mu: float | None = None, gamma: float | None = None) -> Axes:

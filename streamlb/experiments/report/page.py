@@ -97,7 +97,8 @@ def _figures(result: Sweep) -> Iterator[tuple[Any, str]]:
     if result.kind in ("thresholds", "frontier"):
         yield _drawn(plots.plot, result, _CAPTIONS[result.kind])
     if len(result.curves):
-        yield _drawn(plots.success, result, _CAPTIONS["rates"])
+        searched = " Larger points have more trials. The curves and bars show the fitted thresholds."
+        yield _drawn(plots.success, result, _CAPTIONS["rates"] + ("" if result.kind == "rates" else searched))
     if result.curves["overlap"].notna().any():
         yield _drawn(plots.overlap, result, "The mean squared cosine between estimate and truth, with t intervals.")
 

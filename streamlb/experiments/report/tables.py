@@ -12,7 +12,7 @@ from ..fit import Exponent
 from ..results import Study, Sweep
 
 MET = {True: "met", False: "not met", None: "cannot tell"}
-_ROWS = {"eta": "N (η)", "tau": "T (τ)", "mu": "s (μ)", "mu_words": "s, in words", "m": "m", "n": "n", "b": "b"}
+_ROWS = {"eta": "N (η)", "tau": "T (τ)", "mu": "s (μ)", "mu_words": "s / word length", "m": "m", "n": "n", "b": "b"}
 
 
 def _rows(study: Study) -> dict[str, str]:
