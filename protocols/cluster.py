@@ -22,6 +22,20 @@ class _Lost(Exception):
     """A worker went away, or lost what it was sent."""
 
 
+class _Rows:
+    """One machine's rows under their numbers among all the samples, so that an error names the right one."""
+
+    def __init__(self, rows: Any, start: int) -> None:
+        self.rows, self._start = rows, start
+
+    def __len__(self) -> int:
+        return self._start + len(self.rows)
+
+    def __getitem__(self, index: slice) -> Any:
+        first = max(0, index.start - self._start)  # a source reads row 0 to learn the shape
+        return getattr(self.rows, "iloc", self.rows)[first : first + index.stop - index.start]
+
+
 class _Parcel:
     """A shard, wrapped so that Dask takes it as one value and does not look inside."""
 
@@ -83,7 +97,7 @@ class Cluster:
         start, stop = machine * self._n, (machine + 1) * self._n
         if isinstance(self._samples, Stream):  # the worker makes its own samples
             return _Parcel(Source(self._samples).shard(start, stop))
-        return _Parcel(Source(copy.copy(self._samples[start:stop])))
+        return _Parcel(Source(_Rows(copy.copy(self._samples[start:stop]), start)).shard(start, stop))
 
     def _result(self, future: Any, worker: str) -> Any:
         """Wait for a task, but not for one that is tied to a worker that has gone."""

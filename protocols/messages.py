@@ -59,7 +59,7 @@ def decode(layout: Formats, bits: bitarray) -> Any:
     return as_layout(layout).unpack(bits)
 
 
-def as_bits(written: Any, where: str) -> frozenbitarray:
+def as_bits(written: Any, turn: int) -> frozenbitarray:
     """What a `write` hook returned, as bits that it can no longer change."""
     if type(written) is frozenbitarray and written.endian == "big":
         return written
@@ -70,7 +70,7 @@ def as_bits(written: Any, where: str) -> frozenbitarray:
     values = np.asarray(written, dtype=None if isinstance(written, np.ndarray) else object)
     if values.dtype != bool and not ((values == 0) | (values == 1)).all():
         raise ProtocolError(
-            f"{where} returned {reprlib.repr(written)}; return a bitarray, 0s and 1s, or booleans. "
+            f"write at turn {turn} returned {reprlib.repr(written)}; return a bitarray, 0s and 1s, or booleans. "
             "To write numbers, declare their formats in layout() and return a dict"
         )
     bits = bitarray(endian="big")

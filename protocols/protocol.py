@@ -118,6 +118,7 @@ class Protocol(Parameters):
         """
         source = Source.of(samples)
         rules = rules_for(self, source.sample_shape, source.n, seed)
+        rules.require_apart(samples)
         if client is None:
             return simulate(rules, locally(source), transcript)
         return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)

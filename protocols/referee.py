@@ -8,9 +8,10 @@ import copy
 import numbers
 from typing import Any
 
+import numpy as np
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import Coins, InputError, Source
+from streamlb import Coins, InputError, Source, StateLeakError
 from streamlb.model.coins import root_key
 from streamlb.model.context import raise_if_stopped
 from streamlb.model.guard import Guard
@@ -20,9 +21,20 @@ from .board import TURN_BYTES, Board, Record
 from .errors import ProtocolError
 from .messages import as_bits, as_layout, encode
 from .shard import Shard
-from .turn import DONE, Turn, frozen
+from .turn import DONE, Origin, Turn, frozen
 
 _HOOKS = ("layout", "count_rounds", "budget", "lookback", "speaker", "length", "write", "summarize", "estimate")
+
+
+def _overlaps(held: Any, samples: Any) -> bool:
+    if held is samples or held is getattr(samples, "__dict__", samples):
+        return True
+    if not (isinstance(held, np.ndarray) and isinstance(samples, np.ndarray)):
+        return False
+    try:
+        return np.shares_memory(held, samples, max_work=10**5)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return False
 
 
 class Rules:
@@ -38,7 +50,7 @@ class Rules:
         self.b = whole("the budget b", guard.call("budget", protocol.budget, shape, n), 0)
         self.custom = {hook for hook in _HOOKS if not getattr(getattr(protocol, hook), "is_default", False)}
         self.usual_length = self._usual_length()
-        self.public = (self.m, n, self.b, shape, self.seed, Coins(root_key(seed, "protocol coins")))
+        self.public = (self.m, n, self.b, shape, Origin(self.seed), Coins(root_key(seed, "protocol coins")))
         self.rounding = Coins(root_key(seed, "message rounding"))
 
     def _usual_length(self) -> int:
@@ -58,6 +70,15 @@ class Rules:
         """How many of the latest bits the hooks read, if not all."""
         bits = self.guard.call("lookback", self.protocol.lookback, self.shape, self.n)
         return None if bits is None else whole("lookback", bits, 0)
+
+    def require_apart(self, samples: Any) -> None:
+        """Refuse hooks that reach the samples by another way than `shard`, such as a global variable."""
+        for watch in self.guard._values + self.guard._namespaces.watches:
+            if _overlaps(watch.subject, samples):
+                raise StateLeakError(
+                    f"{type(self.protocol).__name__} can reach the samples through {watch.label}; a machine may read "
+                    "only the shard that `write` is given, and the other hooks only the board"
+                )
 
     def require_room(self, turns: int, remedy: str) -> None:
         """Refuse a transcript of this many turns if it is too big to hold."""
@@ -114,7 +135,7 @@ class Referee:
                 )
             machine = int(chosen)
         left = self._left[machine]
-        turn = Turn(index, machine, left, min(rules.usual_length, left), self._summary, *rules.public)
+        turn = Turn._make((index, machine, left, min(rules.usual_length, left), self._summary, *rules.public))
         if left and "length" in rules.custom:
             length = self._ask("length", turn)
             if not (isinstance(length, numbers.Integral) and int(length) > 0):
@@ -136,16 +157,16 @@ class Referee:
                 self.record.append(machine, frozenbitarray(left, "big"))
                 self._left[machine] = 0
 
-    def hear(self, turn: Turn, samples: Source) -> frozenbitarray:
-        """What the speaker writes if these are its samples."""
+    def hear(self, turn: Turn, samples: Source, start: int = 0) -> frozenbitarray:
+        """What the speaker writes if it holds the n samples from `start` on."""
         rules, is_open = self.rules, [True]
         try:
-            written = self._ask("write", turn, Shard(samples, is_open))
+            written = self._ask("write", turn, Shard(samples, start, rules.n, turn.machine * rules.n, is_open))
         finally:
             is_open[0] = False
         if rules.layout is not None and isinstance(written, dict):
             written = encode(rules.layout, written, rules.rounding.child(turn.index))
-        bits = as_bits(written, f"write at turn {turn.index}")
+        bits = as_bits(written, turn.index)
         if len(bits) != turn.length:
             over = f", so bit {rules.b + 1} is past its budget" if len(bits) > turn.left else ""
             raise ProtocolError(

@@ -10,7 +10,7 @@ from streamlb.model.validate import one_of
 from .board import Board
 from .protocol import Protocol
 from .shard import Shard
-from .turn import Turn
+from .turn import Turn, run_seed
 
 
 class StateRelay(Protocol):
@@ -22,7 +22,7 @@ class StateRelay(Protocol):
     >>> import protocols, streamlb as sl
     >>> stream, algorithm = sl.TensorPCA(d=4, k=4, seed=0).stream(64), sl.PartialTrace(passes=3)
     >>> result = protocols.StateRelay(algorithm=algorithm, machines=8).run(stream)
-    >>> result.parameters, result.turns[-1].bits == algorithm.run(stream).state
+    >>> result.parameters, result.last_message == algorithm.run(stream).state
     (BlackboardParameters(m=8, n=8, b=498), True)
 
     Args:
@@ -57,9 +57,9 @@ class StateRelay(Protocol):
         bits = board.last.bits if turn.index else None
         start, total = turn.machine * turn.n, turn.m * turn.n
         return self.algorithm.advance(
-            bits, shard, t=turn.round, start=start, n=total, seed=turn.seed, engine=self.engine
+            bits, shard, t=turn.round, start=start, n=total, seed=run_seed(turn), engine=self.engine
         )
 
     def estimate(self, board: Board, turn: Turn) -> Any:
         bits = board.last.bits if turn.b else frozenbitarray()
-        return self.algorithm.finish(bits, shape=turn.shape, n=turn.m * turn.n, seed=turn.seed)
+        return self.algorithm.finish(bits, shape=turn.shape, n=turn.m * turn.n, seed=run_seed(turn))

@@ -44,6 +44,11 @@ class ProtocolRun:
         m, n, b = self.parameters.m, self.parameters.n, self.parameters.b
         return {"N": m * n, "m": m, "n": n, "b": b, "product": m * b}
 
+    @property
+    def last_message(self) -> frozenbitarray:
+        """The bits of the last turn; none if b = 0. For the relay, they are the algorithm's final state."""
+        return self.turns[-1].bits if self.turns else frozenbitarray()
+
     def to_transcript(self) -> Transcript:
         """The board with all that is needed to read it, and no code."""
         if self.transcript is None:

@@ -8,6 +8,7 @@ from streamlb import InputError, Probe, Source, StateLeakError
 from streamlb.model.context import raise_if_stopped
 from streamlb.model.samples import Feed, require_finite
 from streamlb.model.streams import CHUNK_BYTES
+from streamlb.model.validate import whole
 
 
 class _Window:
@@ -28,11 +29,15 @@ class Shard(Source):
     """
 
     _source: Source
+    _start: int
     _open: list[bool]
 
-    def __init__(self, source: Source, is_open: list[bool]) -> None:
-        public = {"n": source.n, "sample_shape": source.sample_shape, "matrix_free": source.matrix_free}
-        vars(self).update(public, first=source.first, _source=source, _open=is_open)
+    def __init__(self, source: Source, start: int, n: int, first: int, is_open: list[bool]) -> None:
+        """The n samples of `source` from `start` on, which are numbers `first`, `first + 1`, ... of the run."""
+        own = self.__dict__
+        own["n"], own["first"] = n, first
+        own["sample_shape"], own["matrix_free"] = source.sample_shape, source.matrix_free
+        own["_source"], own["_start"], own["_open"] = source, start, is_open
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise StateLeakError(f"a shard is read-only, and '{name}' was set on it; keep notes on the board")
@@ -46,23 +51,27 @@ class Shard(Source):
         return self._source
 
     def __getitem__(self, index: Any) -> np.ndarray:
+        own = self._samples_now().shard(self._start, self._start + self.n)
         if isinstance(index, int | np.integer | slice):
-            return self._samples_now()[index]  # type: ignore[index]
-        return np.asarray(self._samples_now()[:])[index][()]
+            return own[index]  # type: ignore[index]
+        return np.asarray(own[:])[index][()]
 
     def shard(self, start: int, stop: int) -> "Shard":
-        return Shard(self._samples_now().shard(start, stop), self._open)
+        start = whole("start", start, 0, self.n - 1)
+        count = whole("stop", stop, start + 1, self.n) - start
+        return Shard(self._samples_now(), self._start + start, count, self.first + start, self._open)
 
     def feed(self, dtype: Any = np.float64, probe: Probe | None = None) -> Feed:
         feed = self._samples_now().feed(dtype, probe)
 
         def read(start: int, stop: int) -> np.ndarray:
-            if not 0 <= start < stop <= self._samples_now().n:
+            if not 0 <= start < stop <= self.n:
                 raise StateLeakError(f"samples {start} to {stop - 1} are not among this machine's {self.n}")
-            block = feed.read(start, stop)
+            self._samples_now()
+            block = feed.read(self._start + start, self._start + stop)
             return block if block.base is None else np.asarray(_Window(block))
 
-        return feed._replace(read=read)
+        return Feed(feed.shape, read, feed.entries)
 
     def average(self, probe: Probe | None = None) -> np.ndarray:
         """The mean of the samples, or of their contractions with `probe`. It cannot overflow."""

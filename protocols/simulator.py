@@ -38,7 +38,7 @@ def rules_for(protocol: Any, shape: tuple[int, ...], total: int, seed: int) -> R
 
 def locally(source: Source) -> Speak:
     """Machines that take consecutive shards of `source`, in this process."""
-    return lambda referee, turn: referee.hear(turn, source.shard(turn.machine * turn.n, (turn.machine + 1) * turn.n))
+    return lambda referee, turn: referee.hear(turn, source, turn.machine * turn.n)
 
 
 def play(referee: Referee, speak: Speak) -> Referee:

@@ -1,4 +1,4 @@
-"""The stored form of a transcript, which docs/transcripts.md specifies."""
+"""The stored form of a transcript, which docs/protocols.md specifies."""
 
 import dataclasses
 import hashlib

@@ -21,6 +21,15 @@ DONE = Ending.DONE
 """Ends a protocol early. Each machine then fills its budget with zeros, which count in m·b."""
 
 
+class Origin:
+    """The run's own seed, out of a hook's sight: the samples are often made from the same number."""
+
+    __slots__ = ("_seed",)
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+
 class Turn(NamedTuple):
     """What a hook is told besides the board. All of it is public."""
 
@@ -39,7 +48,7 @@ class Turn(NamedTuple):
     b: int
     shape: tuple[int, ...]
     """The shape of one sample."""
-    seed: int
+    origin: Origin
     shared: Coins
     """Public coins that are the same all through the run."""
 
@@ -49,9 +58,19 @@ class Turn(NamedTuple):
         return self.index // self.m
 
     @property
+    def seed(self) -> int:
+        """A public seed for an algorithm or a generator, the same all through the run and independent of the data."""
+        return int(self.shared.child(-1).key >> np.uint64(1))
+
+    @property
     def coins(self) -> Coins:
         """Public coins that are new for each turn. They are `shared.child(index)`, so any hook can recall them."""
         return self.shared.child(self.index)
+
+
+def run_seed(turn: Turn) -> int:
+    """The seed given to `run`, for a protocol that must use the very coins of `algorithm.run`."""
+    return turn.origin._seed
 
 
 def frozen(summary: Any) -> Any:

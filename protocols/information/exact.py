@@ -84,8 +84,7 @@ def _leaves(rules: Rules, shards: np.ndarray) -> Iterator[tuple[Referee, list[np
             continue
         groups = defaultdict(list)
         for at in sets[turn.machine].tolist():
-            shard = source.shard(at * n, (at + 1) * n)
-            groups[referee.hear(turn, shard)].append(at)
+            groups[referee.hear(turn, source, at * n)].append(at)
         for place, bits in enumerate(sorted(groups, reverse=True), 1):
             branch = referee if place == len(groups) else referee.fork()
             branch.post(turn, bits)

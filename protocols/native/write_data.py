@@ -10,7 +10,7 @@ from streamlb.model.validate import fits_in_memory, whole
 from ..board import Board
 from ..protocol import Protocol
 from ..shard import Shard
-from ..turn import Turn
+from ..turn import Turn, run_seed
 
 
 class WriteData(Protocol):
@@ -55,5 +55,5 @@ class WriteData(Protocol):
     def estimate(self, board: Board, turn: Turn) -> Any:
         data = np.concatenate([message.fields.samples for message in board.turns])
         if isinstance(self.estimator, MemoryBoundedAlgorithm):
-            return self.estimator.run(data, seed=turn.seed).estimate
+            return self.estimator.run(data, seed=run_seed(turn)).estimate
         return data if self.estimator is None else self.estimator(data)

@@ -85,7 +85,7 @@ def _run(text: str | None, machines: int | None, source: dict[str, Any]) -> tupl
         notes.append(f"problem   {problem!r}: {verdict}")
     if isinstance(protocol, protocols.StateRelay) and result.turns:
         run = protocol.algorithm.run(samples, seed=source["seed"], engine=protocol.engine)
-        verb = "equals" if run.state == result.turns[-1].bits else "DIFFERS FROM"
+        verb = "equals" if run.state == result.last_message else "DIFFERS FROM"
         notes.append(f"Fact 1    the last message {verb} the streaming state (s = {run.profile.s:,} bits)")
     return result.to_transcript(), notes
 

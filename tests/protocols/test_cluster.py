@@ -5,6 +5,7 @@ import os
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import protocols
@@ -53,13 +54,17 @@ def test_the_transcript_is_the_simulators(client):
             return able[board.count() % len(able)] if turn.index < 9 else protocols.DONE
 
         def write(self, shard, board, turn):
-            return shard[:, turn.left].sum() > turn.coins.normal()
+            return shard[:, turn.left].sum() > turn.coins.normal(shard.first)
 
         def estimate(self, board, turn):
             return board.count()
 
     relay = protocols.StateRelay(machines=3, algorithm=sl.PartialTrace(passes=2), engine="python")
-    cases = [(SEARCH, DATA), (Adaptive(machines=4), DATA.tolist()), (relay, sl.TensorPCA(d=3, k=4).stream(12))]
+    cases = [
+        (SEARCH, pd.DataFrame(DATA)),
+        (Adaptive(machines=4), DATA.tolist()),
+        (relay, sl.TensorPCA(d=3, k=4).stream(12)),
+    ]
     for protocol, samples in cases:
         remote, local = protocol.run(samples, seed=3, client=client), protocol.run(samples, seed=3)
         assert (remote.transcript, list(remote.turns)) == (local.transcript, list(local.turns))
@@ -68,8 +73,8 @@ def test_the_transcript_is_the_simulators(client):
 
 def test_each_worker_holds_only_its_own_shards(client, monkeypatch):
     def rows_held(dask_worker):
-        parcels = [value for value in dask_worker.data.values() if hasattr(value, "source")]
-        return sorted(row for parcel in parcels for row in np.ravel(parcel.source._samples).tolist() if row >= 100)
+        parcels = [getattr(v.source._samples, "rows", []) for v in dask_worker.data.values() if hasattr(v, "source")]
+        return sorted(row for parcel in parcels for row in np.ravel(parcel).tolist() if row >= 100)
 
     held = []
     before_turn(monkeypatch, 4, lambda _: held.extend(client.run(rows_held).values()))
@@ -84,6 +89,8 @@ def test_errors_come_back_as_they_are(client):
 
     with pytest.raises(protocols.ProtocolError, match="past its budget"):
         Wordy(machines=2).run(DATA, client=client)
+    with pytest.raises(sl.InputError, match="row 17 holds nan"):
+        SEARCH.run(np.where(np.arange(24)[:, None] == 17, np.nan, DATA), client=client)
     with pytest.raises(sl.InputError, match="matrix-free"):
         SEARCH.run(sl.TensorPCA(d=2, k=2).stream(12, matrix_free=True), client=client)
     with pytest.raises(sl.InputError, match="distributed.Client"):

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
 from bitarray import bitarray
 from hypothesis import given
@@ -224,3 +225,30 @@ def test_no_array_from_a_shard_leads_to_other_samples():
         assert shard[1, 1] == 4 * turn.machine + 3
 
     assert run_writing(action, np.arange(12.0).reshape(6, 2)).estimate == "111"
+
+
+@pytest.mark.parametrize("samples", [DATA, DATA.tolist(), pd.Series(DATA), sl.TensorPCA(d=2, k=2).stream(6)], ids=type)
+def test_no_hook_can_read_the_samples_through_a_variable(samples):
+    for hook in ("write", "speaker", "estimate"):
+        with pytest.raises(sl.StateLeakError, match="reach the samples through .*samples"):
+            variant(**{hook: lambda *_: np.sum(samples[:]) > 0})().run(samples)
+
+
+def test_a_view_of_the_samples_is_refused_and_a_column_beside_them_is_not():
+    table = np.arange(12.0).reshape(6, 2)
+    inside, beside = table[4:, 0], table[:, 1]
+    with pytest.raises(sl.StateLeakError, match="'inside'"):
+        variant(estimate=lambda *_: inside.sum())().run(table[:, 0])
+    assert variant(estimate=lambda *_: beside.sum())().run(table[:, 0]).estimate == 36
+
+
+def test_the_seed_that_hooks_see_does_not_lead_to_the_data():
+    def guess(self, board, turn):
+        assert 12345 not in turn
+        return np.random.default_rng(turn.seed).standard_normal(6)
+
+    data = np.random.default_rng(12345).standard_normal(6)
+    first, again, other = (variant(estimate=guess)().run(data, seed=seed).estimate for seed in (12345, 12345, 1))
+    assert (first == again).all()
+    assert (first != data).all()
+    assert (first != other).all()
