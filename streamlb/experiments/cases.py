@@ -23,6 +23,9 @@ _PROCEDURE = 1
 """Raise this when `Recipe.run` or `trial_seed` changes what a trial yields, so that old trials are not reused."""
 
 
+SMALL_N_HINT = "if so few samples are the cause, raise min_n"
+
+
 class Point(NamedTuple):
     """A cell at one N. Its trials are numbered from 0, and `key` identifies all that decides their outcomes."""
 
@@ -81,7 +84,7 @@ class Case:
 
     def _print(self, factory: Factory, n: int, objects: Callable[[], tuple[Any, ...]]) -> str:
         """A fingerprint, taken once for all the cells that give a factory the same values."""
-        labels = self.cell.labels | {"N": n}
+        labels = self.cell.at(n).labels
         name = repr((id(factory), [labels.get(name) for name in factory.takes.values()]))
         if name not in self._prints:
             self._prints[name] = fingerprint(*objects())
@@ -160,7 +163,14 @@ def cases_of(problem: Any, algorithm: Any, grid: Mapping[str, Any], options: Opt
             )
     recipe = Recipe(*factories, cells, dict(options.scores))
     prints = {"scores": fingerprint(sorted(recipe.scores.items()))}
-    cases = [Case(recipe, index, options, prints) for index in range(len(cells))]
+    cases = []
+    for index, cell in enumerate(cells):
+        try:
+            cases.append(Case(recipe, index, options, prints))
+        except InputError as error:
+            if "N" in grid or not factories[1].names("N"):
+                raise InputError(f"at {cell}, {error}" if grid else str(error)) from error
+            raise InputError(f"at {cell.at(options.min_n)}, {error} ({SMALL_N_HINT})") from error
     if len({case.streaming for case in cases}) > 1:
         raise InputError("the grid mixes algorithms and protocols, whose resources differ; sweep them separately")
     return cases

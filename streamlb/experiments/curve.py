@@ -16,9 +16,11 @@ Counts = Mapping[int, tuple[int, int]]
 """From N to (successes, trials)."""
 
 _STEEPNESS = 0.35 * 1.5 ** np.arange(21)
-_FLOOR, _CEILING = np.array([[0.001, 0.999], [0.001, 0.8], [0.2, 0.999], [0.001, 0.62]]).T[:, :, None, None, None]
+_FLOOR, _CEILING = np.array(
+    [[0.001, 0.999], [0.001, 0.85], [0.001, 0.72], [0.001, 0.62], [0.2, 0.999], [0.15, 0.75]]
+).T[:, :, None, None, None]
 # Gentle curves are favoured, since a steep one that is believed too soon gives too narrow an interval.
-_PRIOR = np.array([0.55, 0.25, 0.15, 0.05])[:, None, None] * _STEEPNESS[None, :, None] ** -0.75
+_PRIOR = np.array([0.4, 0.2, 0.15, 0.05, 0.15, 0.05])[:, None, None] * _STEEPNESS[None, :, None] ** -0.75
 _REACH = 4.0
 """How far beyond the N that were tried the crossing may lie, in ln N."""
 
@@ -69,8 +71,8 @@ def crossing(counts: Counts) -> Crossing:
     # Each N that was tried is an edge, so a sharp step between two of them is placed between them exactly.
     frame = np.concatenate([x[0] - beyond, x, x[-1] + beyond])
     found = _integrate(np.unique(frame), x, wins, trials - wins)
-    for tail, size in (0.002, 16), (0.002, 40):
-        low, high = found.quantile([tail, 1 - tail])
+    for size in 16, 40:
+        low, high = found.quantile([0.002, 0.998])
         fine = np.linspace(low - (high - low) / 4, high + (high - low) / 4, size)
         found = _integrate(np.union1d(frame, fine.clip(frame.min(), frame.max())), x, wins, trials - wins)
     return found

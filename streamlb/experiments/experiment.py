@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ..model.reach import fingerprint
 from . import tables
 from .bounds import setting_of
 from .cases import Case, cases_of, digest
@@ -33,11 +34,11 @@ def _searches(cases: Sequence[Case], options: Options, axis: str) -> Sequence[Se
     searches = [ThresholdSearch(options, case.accepted, not case.rounds_without_bias()) for case in cases]
     sizes: list[Any] = [case.cell.labels.get(axis) for case in cases]
     if all(isinstance(size, int | float) and size > 0 for size in sizes):
-        chains: dict[str, list[ThresholdSearch]] = {}
+        latest: dict[str, ThresholdSearch] = {}
         for at in sorted(range(len(cases)), key=sizes.__getitem__):
-            chain = chains.setdefault(digest(cases[at].cell.labels | {axis: None}), [])
-            searches[at].size, searches[at].smaller = sizes[at], chain[-2:]
-            chain.append(searches[at])
+            others = digest(cases[at].cell.labels | {axis: None})
+            searches[at].size, searches[at].smaller = sizes[at], latest.get(others)
+            latest[others] = searches[at]
     return searches
 
 
@@ -127,5 +128,7 @@ def run_experiment(
         result = dataclasses.replace(result, seconds=time.monotonic() - began)
         if options.store is not None:
             cells = sorted(case.first_point.key for case in cases)
-            store.save(digest(result.kind, result.label, result.method, cells), result, used)
+            factory = cases[0].recipe.algorithm_factory
+            later = fingerprint(factory.source) if factory.names("N") else None  # its first point does not show it all
+            store.save(digest(result.kind, result.label, result.method, cells, later), result, used)
         return result

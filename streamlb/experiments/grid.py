@@ -27,6 +27,10 @@ class Cell(NamedTuple):
     values: dict[str, Any]
     labels: dict[str, Label]
 
+    def at(self, n: int) -> "Cell":
+        """This cell with N = n."""
+        return Cell(self.values | {"N": n}, self.labels | {"N": n})
+
     def __str__(self) -> str:
         return ", ".join(f"{name}={label}" for name, label in self.labels.items())
 

@@ -21,7 +21,7 @@ class Options:
         confidence: the level of every interval.
         min_n: the least N that a search tries.
         max_n: the greatest N that a search tries.
-        give_up: whether a search stops climbing once rounding swallows most updates and nothing succeeds.
+        give_up: whether a search stops climbing once success has become rarer, or rounding swallows most updates.
         matrix_free: whether to use matrix-free streams. By default, wherever problem and algorithm allow.
         scores: further numbers to record, as {name: function of (problem, run)}.
         errors: a trial that raises ends the experiment ("raise") or only its own cell ("record").

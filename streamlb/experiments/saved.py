@@ -20,7 +20,7 @@ def _columns(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            "type": column.dtype.name if column.dtype.kind in "bif" else "any",
+            "type": column.dtype.name if column.dtype.kind in "bif" or column.dtype == object else "text",
             "values": column.astype(object).where(column.notna(), None).tolist(),
         }
         for name, column in frame.items()
@@ -29,7 +29,7 @@ def _columns(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _frame(columns: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(
-        {c["name"]: pd.Series(c["values"], dtype=None if c["type"] == "any" else c["type"]) for c in columns}
+        {c["name"]: pd.Series(c["values"], dtype=None if c["type"] == "text" else c["type"]) for c in columns}
     )
 
 

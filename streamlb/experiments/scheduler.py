@@ -4,12 +4,14 @@ import math
 import queue
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from .cases import Case
+from ..model.errors import StreamlbError
+from .cases import SMALL_N_HINT, Case
 from .errors import TrialError
 from .executors import Failure, Outcome, Pool
 from .options import Options
@@ -60,7 +62,7 @@ class Scheduler:
         self._options, self._pool, self._read, self._write = options, pool, read, write
         self._report, self._allowance = report, allowance
         self._wanted: deque[tuple[_Lane, int, deque[int], int]] = deque()
-        self._waiting: list[_Lane] = []
+        self._waiting = list(self._lanes)
         self._running: dict[Future[Outcome], tuple[_Lane, int, int]] = {}
         self._finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         self._began = time.monotonic()
@@ -72,7 +74,7 @@ class Scheduler:
         deadline = self._began + (math.inf if self._options.seconds is None else self._options.seconds)
         saved = reported = self._began
         try:
-            self._advance_all(self._lanes)
+            self._wake()
             self._tell()
             while (self._wanted or self._running) and (now := time.monotonic()) < deadline:
                 self._submit()
@@ -97,15 +99,14 @@ class Scheduler:
         trials, seconds = self._reused + self.computed, time.monotonic() - self._began
         self._report(Progress(self._done, len(self._lanes), trials, self.computed, seconds, self._text))
 
-    def _advance_all(self, lanes: list[_Lane]) -> None:
-        """Advance these lanes, then any that were waiting for them."""
+    def _wake(self) -> None:
+        """Advance the lanes that wait for others, until none of them can move."""
         while True:
-            lanes, self._waiting = [*lanes, *self._waiting], []
+            lanes, self._waiting = self._waiting, []
             for lane in lanes:
                 self._advance(lane)
-            if len(self._waiting) in (0, len(lanes)):
+            if len(self._waiting) == len(lanes):
                 return
-            lanes = []
 
     def _advance(self, lane: _Lane) -> None:
         """Hand over the finished batch, and go on until the search needs a trial that the store lacks."""
@@ -134,7 +135,8 @@ class Scheduler:
         while self._wanted and len(self._running) < 3 * self._pool.workers:
             lane, n, numbers, share = self._wanted[0]
             size = max(1, min(share, len(numbers), int(self._pool.task_seconds / (lane.pace * n))))
-            future = self._pool.submit(lane.case.task(n, tuple(numbers.popleft() for _ in range(size))))
+            with _executor_explained():
+                future = self._pool.submit(lane.case.task(n, tuple(numbers.popleft() for _ in range(size))))
             if not numbers:
                 self._wanted.popleft()
             self._running[future] = (lane, n, size)
@@ -142,33 +144,47 @@ class Scheduler:
 
     def _collect(self, future: "Future[Outcome]") -> None:
         lane, n, size = self._running.pop(future)
-        self._text = str(lane.case.cell._replace(labels=lane.case.cell.labels | {"N": n}))
-        try:
+        search = lane.search
+        self._text = str(lane.case.cell.at(n))
+        with _executor_explained():
             trials, failure, environment = future.result()
-        except BrokenExecutor as error:
-            raise TrialError(
-                f"a worker died during a trial at {self._text} ({error}); run again with the same store to resume"
-            ) from error
         if trials:
             self._write.add(lane.case.point(n), trials, environment)
             lane.batch[n].update((trial.number, trial) for trial in trials)
             lane.pace = max(trials[-1].seconds, 1e-6) / n
         self.computed += len(trials)
-        lane.search.computed += len(trials)
+        search.computed += len(trials)
         lane.missing -= size
         if failure:
             lane.failures.append((n, failure))
             if self._options.errors == "raise":
-                error_ = TrialError(f"at {self._text}, {_describe(lane, n, failure)}")
+                error = TrialError(f"at {self._text}, {_describe(lane, n, failure)}")
                 if failure.cause is None:
-                    error_.add_note(f"On the worker:\n{failure.traceback}")
-                raise error_ from failure.cause
+                    error.add_note(f"On the worker:\n{failure.traceback}")
+                raise error from failure.cause
         if not lane.missing:
+            climbed = search.climbed
             if lane.failures:
                 n, failure = min(lane.failures, key=lambda entry: (entry[0], entry[1].number))
-                lane.search.stop, lane.search.error = "error", f"At N={n}, {_describe(lane, n, failure)}"
-            self._advance_all([lane])
+                search.stop, search.error, search.climbed = "error", f"At N={n}, {_describe(lane, n, failure)}", True
+            self._advance(lane)
+            if search.climbed and not climbed:
+                self._wake()
+
+
+@contextmanager
+def _executor_explained() -> Iterator[None]:
+    try:
+        yield
+    except StreamlbError:
+        raise
+    except Exception as error:  # each executor has its own exceptions for workers that died
+        raise TrialError(
+            f"the executor could not run a trial ({type(error).__name__}: {error}); "
+            "with a store, running again resumes from the trials that finished"
+        ) from error
 
 
 def _describe(lane: _Lane, n: int, failure: Failure) -> str:
-    return f"the trial with seed {trial_seed(lane.case.salt, n, failure.number)} raised {failure.message}"
+    hint = "" if lane.case.fixed_n or n > 2 * lane.case.least else f" ({SMALL_N_HINT})"
+    return f"the trial with seed {trial_seed(lane.case.salt, n, failure.number)} raised {failure.message}{hint}"

@@ -33,6 +33,8 @@ class Search(ABC):
         self.successes: Counter[int] = Counter()
         self.stop = "time"
         self.error = ""
+        self.climbed = False
+        """Whether the searches that wait for this one may start."""
         self.computed = 0
         """How many of its trials were not in the store."""
 
@@ -105,33 +107,43 @@ class ThresholdSearch(Search):
         self.rungs = sorted({accepted(n) for n in (options.min_n, *powers, options.max_n)})
         self.top = self.rungs[-1]
         self.size = 0.0
-        self.smaller: list[ThresholdSearch] = []
-        """The searches at the next smaller `size`s, whose brackets suggest where to start."""
-        self.climbed = False
+        self.smaller: ThresholdSearch | None = None
+        """The search at the next smaller `size`, whose bracket suggests where to start."""
         self.bracket: int | None = None
         self.crossing: Crossing | None = None
         self.falls_from: int | None = None
         self._fitted: dict[int, tuple[int, int]] = {}
-        self._status, self._gave_up = "unfinished", "range"
+        self._status = "unfinished"
 
     def guess(self) -> float | None:
-        """The N that the smaller sizes point to."""
-        known = [(search.size, n) for search in self.smaller if (n := search.bracket or search.guess())]
+        """The N that the smaller sizes point to. It errs low, since a trial at too large an N is the costly mistake."""
+        known, search = [], self.smaller
+        while search:
+            known += [(search.size, search.bracket)] if search.bracket else []
+            search = search.smaller
         if len(known) < 2:
             return known[0][1] if known else None
-        (size0, n0), (size1, n1) = known[0], known[-1]
-        slope = min(max(math.log(n1 / n0) / math.log(size1 / size0), 0), 8)
+        (size1, n1), (size0, n0) = known[0], known[-1]
+        slope = min(max(math.log(n1 / n0 / 2) / math.log(size1 / size0), 0), 8)  # a bracket is a factor of 2 wide
         return n1 * min(self.size / size1, 1e6) ** slope
 
     def steps(self) -> Steps[None]:
         try:
-            while not all(search.climbed or search.error for search in self.smaller):
+            while self.smaller and not self.smaller.climbed:
                 yield {}
             bracket = yield from self._climb()
             self.climbed = True
             if bracket:
                 self.bracket = bracket[-1]
                 yield from self._refine(bracket)
+            if self._status == "above" and self.falls_from and bracket:  # the peak may lie between the rungs
+                self._status, self.stop, self.crossing = "unfinished", "time", None
+                best = max(self._fitted, key=lambda n: self.successes[n] / (self.count(n) + 4))
+                if passed := (yield from self._look_around(best, self.rungs[-1])):
+                    self.top = self.accepted(math.ceil(passed * 2**0.25))
+                    yield from self._refine((yield from self._descend(passed)))
+                else:
+                    self._censor()
         except _OutOfTrials:
             self.climbed, self.stop = True, "trials"
 
@@ -145,6 +157,9 @@ class ThresholdSearch(Search):
                 raise _OutOfTrials
         if wanted:
             yield {n: self.count(n) + more for n, more in wanted.items()}
+
+    def _rate(self, n: int) -> float:
+        return self.successes[n] / self.count(n)
 
     def _counts(self) -> dict[int, tuple[int, int]]:
         return {n: (self.successes[n], self.count(n)) for n in self.trials}
@@ -172,8 +187,11 @@ class ThresholdSearch(Search):
         if passed is None:
             passed = yield from self._look_again()
         if passed is None:
-            self._status = "above"
+            self._censor()
             return []
+        return (yield from self._descend(passed))
+
+    def _descend(self, passed: int) -> Steps[list[int]]:
         for n in reversed([n for n in self.rungs if n < passed]):
             if not (yield from self._passes(n)):
                 return [n, passed]
@@ -181,39 +199,51 @@ class ThresholdSearch(Search):
         return [passed]
 
     def _ascend(self, rungs: list[int]) -> Steps[int | None]:
-        reason = "range"
         for at, n in enumerate(rungs):
             if (yield from self._passes(n)):
                 return n
             if at >= 3 and self.successes[peak := rungs[at - 3]]:  # three rungs on, it should have been bettered
                 if (yield from self._passes(peak, 8)):
                     return peak
-                if self.successes[peak] >= 0.2 * self.count(peak):
-                    yield from self._ask(dict.fromkeys(rungs[at - 2 : at + 1], 12))
-                if fall := first_fall(self._counts()):
-                    self.falls_from, reason = fall, "falls"
-                    break
-            if self._stalled(rungs[: at + 1]):
-                reason = "rounding"
+                if (
+                    self._rate(peak) >= 0.2
+                    and sum(map(self.successes.__getitem__, later := rungs[at - 1 : at + 1])) < 2
+                ):
+                    yield from self._ask({peak: 96} | dict.fromkeys([rungs[at - 2], *later], 16))
+            if self.options.give_up and (fall := first_fall({n: self._counts()[n] for n in rungs[: at + 1]})):
+                self.falls_from = fall
                 break
-        if n == max(self.trials):
-            self._gave_up = reason
+            if self._stalled(rungs[: at + 1]):
+                break
         return None
 
     def _look_again(self) -> Steps[int | None]:
         """Before censoring, look hard at the last rung, wherever there was a success, and around the best."""
 
         def promise(n: int) -> tuple[float, float]:
-            return self.successes[n] / self.count(n), sum(t.overlap or 0 for t in self.trials[n]) / self.count(n)
+            overlap = sum(trial.overlap or 0 for trial in self.trials[n]) / self.count(n)
+            return self.successes[n] / (self.count(n) + 4), overlap
 
-        best, last = max(sorted(self.trials), key=promise), max(self.trials)
-        around = [self.accepted(math.ceil(best * 2**power)) for power in (-1, -0.5, 0, 0.5, 1)]
-        hopeful = {last, *(n for n in self.trials if self.successes[n]), *around}
-        for n in sorted(n for n in hopeful if self.rungs[0] <= n <= last):
+        last = max(self.trials)
+        for n in sorted({last, *(n for n in self.trials if self.successes[n])}):
             if (yield from self._passes(n, 6)):
                 return n
-        self.top, self.stop = last, self._gave_up
+        return (yield from self._look_around(max(sorted(self.trials), key=promise), last))
+
+    def _look_around(self, best: int, last: int) -> Steps[int | None]:
+        """The least N near `best` that passes, since a range of success may be narrower than a rung."""
+        near = {self.accepted(math.ceil(best * 2 ** (step / 4))) for step in range(-3, 4) if step}
+        for n in sorted(n for n in near if self.rungs[0] <= n <= last):
+            if (yield from self._passes(n, 8 if self.successes[best] else 2)):
+                return n
         return None
+
+    def _censor(self) -> None:
+        """Record that no N passed, and why the search went no higher."""
+        last = max(self.trials)
+        self.falls_from = self.falls_from or first_fall(self._counts())
+        reason = "falls" if self.falls_from else "range" if last >= self.rungs[-1] else "rounding"
+        self._status, self.stop, self.top = "above", reason, last
 
     def _refine(self, bracket: list[int]) -> Steps[None]:
         self._fitted = {n: self._counts()[n] for n in bracket}
@@ -230,12 +260,13 @@ class ThresholdSearch(Search):
             if used >= _LEAST_TRIALS and (high - low <= 2 * goal or pinned or low > math.log(self.top)):
                 self.stop = "precision"
                 if middle > math.log(self.top):
-                    self._status, self.stop = "above", "falls" if self.falls_from else "range"
+                    self._censor()
                 elif self.at(middle) == least:
                     self._status, self.stop = "below", "range"
                 return
-            # Trials near rates of 0.3 and 0.7 tell the steepness too, and lose little on the crossing itself.
-            offset = min(0.85 / found.steepness, 0.7)
+            # Trials near rates of 0.3 and 0.7 tell the steepness too. They close in as the interval does, so that in
+            # the end it rests on trials inside it, and hardly on the curve's assumed shape.
+            offset = min(0.85 / found.steepness, 0.7, 0.4 * (high - low))
             spacing = math.log(2) * 2.0 ** math.floor(math.log2(offset / math.log(2)))
             reach = math.log(min(self._fitted) / 2), math.log(max(self._fitted) * 2)
             sides = [min(max(middle + side * offset, reach[0]), reach[1]) for side in (-1, 1)]

@@ -60,7 +60,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] | None = None, create: bool = True) -> None:
         if not (path is None or isinstance(path, str | os.PathLike)):
-            raise InputError(f"store={path!r} is not allowed; give a path or a Store")
+            raise InputError(f"store={path!r} is not allowed; give a path")
         self.path = None if path is None else Path(path).expanduser().absolute()
         self._pending: list[tuple[Point, Sequence[Trial], str]] = []
         if self.path and not create and not self.path.exists():
@@ -237,11 +237,11 @@ class Store:
             raise InputError(f"{str(path)!r} is the store itself; choose another path for the CSV")
         write_csv(self.trials(), path)
 
-    def merge(self, *paths: "str | os.PathLike[str] | Store") -> int:
+    def merge(self, *paths: str | os.PathLike[str]) -> int:
         """Copy in the trials and results of other stores, which stay unchanged. Returns how many trials were new."""
         before, sources = len(self), []
         for path in paths:
-            with Store((path.path or "") if isinstance(path, Store) else path, create=False) as other:
+            with Store(path, create=False) as other:
                 sources.append(str(other.path))
         for source in sources:
             if not (self.path and self.path.samefile(source)):

@@ -41,7 +41,9 @@ def labels_frame(cases: Sequence[Case], searches: Sequence[Search]) -> pd.DataFr
         for name, count in case.point(n).resources.items()
         if case.cell.labels.get(name, count) != count
     }
-    frame = pd.DataFrame([case.cell.labels for case in cases], index=range(len(cases)))
+    axes = {name: [case.cell.labels[name] for case in cases] for name in cases[0].cell.labels}
+    columns = {name: pd.Series(labels, dtype=object if None in labels else None) for name, labels in axes.items()}
+    frame = pd.DataFrame(columns, index=range(len(cases)))
     return frame.rename(columns={name: f"{name}_given" for name in clashes})
 
 
