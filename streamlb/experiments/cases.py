@@ -1,9 +1,7 @@
 """A cell made ready to run: the N that it accepts, its resources, and the identity of its trials."""
 
 import bisect
-import hashlib
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,11 +15,11 @@ from ..model.version import __version__
 from .columns import RESERVED
 from .grid import Factory, Label, cells_of, text_of
 from .options import Options
+from .seeds import digest, parameters_of
 from .trial import Recipe, Task
 
-_PROCEDURE = 1
+_PROCEDURE = 2
 """Raise this when `Recipe.run` or `trial_seed` changes what a trial yields, so that old trials are not reused."""
-
 
 SMALL_N_HINT = "if so few samples are the cause, raise min_n"
 
@@ -35,11 +33,6 @@ class Point(NamedTuple):
     grid: dict[str, Label]
     resources: dict[str, int]
     matrix_free: bool
-
-
-def digest(*parts: Any) -> str:
-    """A key for plain data."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class Case:
@@ -63,8 +56,7 @@ class Case:
         stream = self.problem.stream(first_n, matrix_free=True) if self.matrix_free else self.problem.stream(first_n)
         self._shape = stream.sample_shape if hasattr(stream, "sample_shape") else stream[:1].shape[1:]
         self._labels = {name: label for name, label in self.cell.labels.items() if name != "N"}
-        canonical = {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in self._labels.items()}
-        self.salt = digest(options.seed, canonical)
+        self._seed = digest(options.seed, parameters_of(self.problem))
         # One problem cannot show what a function does with other seeds, so such a function's own code counts too.
         factory = recipe.problem_factory
         seeded = factory.names("seed") and not (
@@ -73,8 +65,9 @@ class Case:
         problem = self._print(factory, first_n, lambda: (self.problem, factory.source if seeded else None))
         memory = self.cell.values.get("memory") if self.streaming else None
         cap = None if memory is None else whole("memory", memory, 0)
-        self._identity = (_PROCEDURE, __version__, self.salt, problem, prints["scores"], self.matrix_free, cap)
+        self._identity = (_PROCEDURE, __version__, problem, prints["scores"], self.matrix_free, cap)
         self._points: dict[int, Point] = {}
+        self._salts: dict[int, str] = {}
         self.least = self.accepted(first_n)
         if self.fixed_n not in (None, self.least):
             raise InputError(
@@ -128,11 +121,19 @@ class Case:
         """Whether stochastic rounding is in use, under which a lost update is made up for by a later one."""
         return any(getattr(declared, "rounding", None) == "stochastic" for declared in self._formats(self.least))
 
+    def salt(self, n: int) -> str:
+        """What the seeds of the trials at N = n are made from."""
+        at = n if self.recipe.algorithm_factory.names("N") else 0
+        if at not in self._salts:
+            self._salts[at] = digest(self._seed, parameters_of(self.algorithm(n)))
+        return self._salts[at]
+
     def point(self, n: int) -> Point:
         """This cell at N = n."""
         if n not in self._points:
             algorithm = self.algorithm(n)
-            key = digest(self._identity, self._print(self.recipe.algorithm_factory, n, lambda: (algorithm,)), n)
+            code = self._print(self.recipe.algorithm_factory, n, lambda: (algorithm,))
+            key = digest(self._identity, code, self.salt(n), n)
             problem = text_of(self.problem).replace("(seed=0, ", "(", 1).replace("(seed=0)", "()", 1)
             resources = self.resources(n)
             self._points[n] = Point(key, problem, text_of(algorithm), self._labels, resources, self.matrix_free)
@@ -140,7 +141,7 @@ class Case:
 
     def task(self, n: int, numbers: tuple[int, ...]) -> Task:
         """The order for some trials at N = n."""
-        return Task(self.index, n, self.matrix_free, self.salt, numbers)
+        return Task(self.index, n, self.matrix_free, self.salt(n), numbers)
 
 
 def cases_of(problem: Any, algorithm: Any, grid: Mapping[str, Any], options: Options) -> list[Case]:

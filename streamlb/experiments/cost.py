@@ -1,21 +1,24 @@
 """What an experiment would cost, estimated from a short pilot."""
 
 import math
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, median
 
 import pandas as pd
 
-from ..model import context
 from .cases import Case
+from .errors import TrialError
+from .executors import run_task
 from .options import Options
 from .search import RateSearch, Search, ThresholdSearch
 
 PILOT_SECONDS = 10.0
 PILOT_TRIALS = 80
 _LONG_ENOUGH = 0.03
+_FIRST_SIZE = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,20 +51,36 @@ class Cost:
         return f"{table}\n{text}{unsure}"
 
 
-def _trial_seconds(case: Case, n: int, least: int) -> float:
+def _trial_seconds(case: Case, n: int, options: Options) -> float:
     """The time of a trial at N = n, scaled up from a smaller N if it would be long."""
 
     def timed(size: int) -> float:
-        began = time.perf_counter()
-        with context.trial(), context.serial_blas:
-            case.recipe.run(case.task(size, ()), 0)
-        return time.perf_counter() - began
+        trials, failure, _ = run_task(case.recipe, case.task(size, (0,)))
+        if failure and size == n and options.errors == "raise":
+            raise TrialError(f"at {case.cell.at(n)}, a trial raised {failure.message}") from failure.cause
+        return trials[0].seconds if trials else 0.0
 
-    size = case.accepted(min(n, max(least, 256)))
+    size = n if n <= _FIRST_SIZE else min(n, case.accepted(max(options.min_n, _FIRST_SIZE)))
     timed(size)  # compiles
     while (seconds := timed(size)) < _LONG_ENOUGH and size < n:
-        size = case.accepted(min(n, 4 * size))
+        size = min(n, case.accepted(4 * size))
     return min(seconds, timed(size)) * n / size
+
+
+def _seconds_each(work: Sequence[tuple[Case, int]], options: Options) -> dict[int, float]:
+    """A trial's time in each cell. Cells are timed in random order, and those left over are scaled by N·T·s."""
+    deadline, seconds, typical = time.monotonic() + PILOT_SECONDS, {}, None
+    paces: list[float] = []
+    for case, n in random.Random(0).sample(work, len(work)):
+        resources = case.resources(n)
+        size = max(1, resources["product"] * resources.get("n", 1))
+        if not paces or time.monotonic() < deadline:
+            seconds[case.index] = _trial_seconds(case, n, options)
+            paces.append(seconds[case.index] / size)
+        else:
+            typical = median(paces) if typical is None else typical
+            seconds[case.index] = typical * size
+    return seconds
 
 
 def _rate_work(search: RateSearch, z: float) -> tuple[int, float, bool]:
@@ -85,7 +104,7 @@ def estimate_cost(cases: Sequence[Case], searches: Sequence[Search], options: Op
     """Extrapolate from searches that were cut short. Their `spent` counts pilot trials, which were not stored."""
     z = NormalDist().inv_cdf((1 + options.confidence) / 2)
     seen = [s.crossing.steepness for s in searches if isinstance(s, ThresholdSearch) and s.crossing]
-    rows = []
+    rows, work = [], []
     for case, search in zip(cases, searches, strict=True):
         if isinstance(search, ThresholdSearch):
             n, wanted, located = _threshold_work(search, z, seen[-1] if seen else 2.0)
@@ -94,6 +113,8 @@ def estimate_cost(cases: Sequence[Case], searches: Sequence[Search], options: Op
             n, wanted, located = _rate_work(search, z)
         finished = search.stop != "time"
         left = search.computed + (0 if finished else max(1, round(wanted) - search.spent))
-        seconds = left * _trial_seconds(case, n, options.min_n) if left and not search.error else 0.0
-        rows.append(case.cell.labels | {"N": n, "trials": left, "seconds": seconds, "located": located or finished})
+        work += [(case, n)] if left and not search.error else []
+        rows.append(case.cell.labels | {"N": n, "trials": left, "seconds": 0.0, "located": located or finished})
+    for index, seconds in _seconds_each(work, options).items():
+        rows[index]["seconds"] = seconds * rows[index]["trials"]  # type: ignore[operator]
     return Cost(pd.DataFrame(rows), workers)

@@ -19,7 +19,9 @@ def usable_cores() -> int:
 def library_digest() -> str:
     """Identifies the library code that a trial runs, so that a worker with other code can be refused."""
     root = Path(__file__).parent.parent
-    sources = [path for part in ("model", "problems", "estimators") for path in sorted((root / part).rglob("*.py"))]
+    folders = (root / "model", root / "problems", root / "estimators", root.parent / "protocols")
+    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    sources += [root / "experiments" / f"{name}.py" for name in ("grid", "seeds", "trial")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -25,6 +25,11 @@ class Failure(NamedTuple):
     traceback: str
     cause: BaseException | None
 
+    @classmethod
+    def of(cls, number: int, error: Exception) -> "Failure":
+        """The failure of a trial that raised `error`."""
+        return cls(number, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)), error)
+
 
 class Outcome(NamedTuple):
     """The trials of a task, up to the first that raised or was stopped."""
@@ -37,8 +42,10 @@ class Outcome(NamedTuple):
 class Pool(NamedTuple):
     """Somewhere to send tasks."""
 
-    submit: Callable[[Task], "Future[Outcome]"]
-    workers: int
+    submit: Callable[[Task, bool], "Future[Outcome | None]"]
+    """A result of None asks for the task again with True, which sends the recipe along however large it is."""
+    workers: Callable[[], int]
+    """How many tasks can run at once. A cluster's number changes as workers come and go."""
     task_seconds: float
     """How long a task must last for the cost of sending it not to matter."""
 
@@ -54,16 +61,18 @@ def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) ->
             except Stopped:
                 break
             except Exception as error:
-                failure = Failure(number, f"{type(error).__name__}: {error}", traceback.format_exc(), error)
+                failure = Failure.of(number, error)
                 break
     return Outcome(trials, failure, environment())
 
 
+_SMALL_RECIPE = 2**16
+_UNKNOWN_WORKERS = 64
 _recipes: dict[str, Recipe] = {}
 _unpacking = threading.Lock()
 
 
-def _run_packed(token: str, packed: bytes, library: str, task: Task) -> Outcome:
+def _run_packed(token: str, packed: bytes | None, library: str, task: Task) -> Outcome | None:
     """Run a task on a worker. The recipe, which comes from the worker's own client, is unpacked only once.
 
     Unpacking a class again would reset its attributes under trials that are running, which looks like a leak.
@@ -74,8 +83,10 @@ def _run_packed(token: str, packed: bytes, library: str, task: Task) -> Outcome:
         raise StreamlbError("a worker has a different streamlb from this process; install the same one on every worker")
     with _unpacking:
         if token not in _recipes:
+            if packed is None:
+                return None
             for old in list(_recipes)[:-7]:
-                del _recipes[old]
+                _recipes.pop(old, None)
             _recipes[token] = cloudpickle.loads(packed)
         recipe = _recipes[token]
     outcome = run_task(recipe, task)
@@ -121,31 +132,44 @@ def _connect(address: str) -> Any:
         raise InputError(f"no Dask scheduler answers at {address!r} ({error}); check its address") from None
 
 
+def _thread_pool(stack: ExitStack, executor: ThreadPoolExecutor, recipe: Recipe) -> Pool:
+    stop = threading.Event()
+    stack.enter_context(context.serial_blas)
+    stack.callback(stop.set)
+    return Pool(lambda task, _: executor.submit(run_task, recipe, task, stop), lambda: executor._max_workers, 0.1)
+
+
+def _remote_pool(stack: ExitStack, executor: Executor, workers: Callable[[], int], recipe: Recipe) -> Pool:
+    token, packed = uuid.uuid4().hex, _pack(recipe)
+    _recipes[token] = recipe  # for workers that live in this process
+    stack.callback(_recipes.pop, token, None)
+
+    def submit(task: Task, asked: bool) -> "Future[Outcome | None]":
+        sent = packed if asked or len(packed) <= _SMALL_RECIPE else None
+        return executor.submit(_run_packed, token, sent, library_digest(), task)
+
+    return Pool(submit, workers, 0.25)
+
+
 @contextmanager
 def open_pool(executor: Any, recipe: Recipe) -> Iterator[Pool]:
     """A pool for the `executor` option. Leaving it stops this process's trials, and closes only what it opened."""
     with ExitStack() as stack:
-        workers = getattr(executor, "_max_workers", None)
         if isinstance(executor, str):
             executor = stack.enter_context(_connect(executor))
-        if hasattr(executor, "get_executor"):
-            workers, executor = sum(executor.nthreads().values()), executor.get_executor(pure=False)
-        elif not isinstance(executor, Executor):
-            if not (executor is None or hasattr(executor, "__index__")):
-                raise InputError(
-                    f"executor={executor!r} is not allowed; give a number of threads, a concurrent.futures executor, "
-                    "a Dask client or a Dask scheduler's address"
-                )
-            workers = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
-            executor = stack.enter_context(ThreadPoolExecutor(workers, "streamlb"))
+        elif executor is None or hasattr(executor, "__index__"):
+            threads = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
+            executor = stack.enter_context(ThreadPoolExecutor(threads, "streamlb"))
         if isinstance(executor, ThreadPoolExecutor):
-            stop = threading.Event()
-            stack.enter_context(context.serial_blas)
-            stack.callback(stop.set)
-            yield Pool(lambda task: executor.submit(run_task, recipe, task, stop), workers or 1, 0.05)
+            yield _thread_pool(stack, executor, recipe)
+        elif isinstance(executor, Executor):
+            yield _remote_pool(stack, executor, lambda: getattr(executor, "_max_workers", _UNKNOWN_WORKERS), recipe)
+        elif hasattr(executor, "get_executor"):
+            tasks = executor.get_executor(pure=False)
+            # An adaptive cluster starts workers only for tasks that wait, so one without any is sent some too.
+            yield _remote_pool(stack, tasks, lambda: sum(executor.nthreads().values()) or _UNKNOWN_WORKERS, recipe)
         else:
-            token, packed = uuid.uuid4().hex, _pack(recipe)
-            _recipes[token] = recipe  # for workers that live in this process
-            stack.callback(_recipes.pop, token, None)
-            order = (_run_packed, token, packed, library_digest())
-            yield Pool(lambda task: executor.submit(*order, task), workers or 64, 0.25)
+            raise InputError(
+                f"executor={executor!r} is not allowed; give a number of threads, a concurrent.futures executor, "
+                "a Dask client or a Dask scheduler's address"
+            )

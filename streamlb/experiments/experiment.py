@@ -12,7 +12,7 @@ from typing import Any
 from ..model.reach import fingerprint
 from . import tables
 from .bounds import setting_of
-from .cases import Case, cases_of, digest
+from .cases import Case, cases_of
 from .cost import PILOT_SECONDS, PILOT_TRIALS, Cost, estimate_cost
 from .executors import open_pool
 from .grid import text_of
@@ -21,6 +21,7 @@ from .progress import reporter
 from .results import Sweep
 from .scheduler import Scheduler
 from .search import RateSearch, Search, ThresholdSearch
+from .seeds import digest
 from .store import Store
 
 Finish = Callable[[Sweep, Sequence[Case], Sequence[Any]], Sweep]
@@ -121,13 +122,14 @@ def run_experiment(
                 schedule(options=pilot, write=stack.enter_context(Store()), allowance=allowance).run()
             else:
                 schedule(options=options, write=store).run()
+            workers = pool.workers() if options.dry_run else 0
         if options.dry_run:
-            return estimate_cost(cases, searches, options, pool.workers)
+            return estimate_cost(cases, searches, options, workers)
         result, used = _assemble(cases, searches, options, store)
         result = finish(result, cases, searches) if finish else result
         result = dataclasses.replace(result, seconds=time.monotonic() - began)
         if options.store is not None:
-            cells = sorted(case.first_point.key for case in cases)
+            cells = sorted(digest(case.first_point.key, case.cell.labels) for case in cases)
             factory = cases[0].recipe.algorithm_factory
             later = fingerprint(factory.source) if factory.names("N") else None  # its first point does not show it all
             store.save(digest(result.kind, result.label, result.method, cells, later), result, used)

@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from .curve import Crossing, binomial_interval, crossing, first_fall
 from .options import Options
@@ -21,6 +21,7 @@ Steps = Generator[Batch, None, R]
 _LEAST_TRIALS = 40
 """No interval is taken as final on fewer trials."""
 _STALLED_RUNGS = 4
+_LARGEST_BATCH = 4096
 
 
 class Search(ABC):
@@ -33,6 +34,8 @@ class Search(ABC):
         self.successes: Counter[int] = Counter()
         self.stop = "time"
         self.error = ""
+        self.smaller: Self | None = None
+        """The search at the next smaller size, which must have climbed before this one starts."""
         self.climbed = False
         """Whether the searches that wait for this one may start."""
         self.computed = 0
@@ -40,7 +43,7 @@ class Search(ABC):
 
     @abstractmethod
     def steps(self) -> Steps[None]:
-        """Yield batches. Each is recorded before the next is asked for. An empty one means: ask again later."""
+        """Yield batches. Each is recorded before the next is asked for."""
 
     def record(self, n: int, trials: Sequence[Trial]) -> None:
         """Take the next trials at N = n."""
@@ -67,7 +70,7 @@ class RateSearch(Search):
     def steps(self) -> Steps[None]:
         precision = self.options.precision
         while (count := self.count(self.n)) < self.limit:
-            yield {self.n: min(self.limit, count + max(8, count // (4 if precision else 2)))}
+            yield {self.n: min(self.limit, count + (max(8, count // 4) if precision else _LARGEST_BATCH))}
             if precision:
                 low, high = binomial_interval(self.successes[self.n], self.count(self.n), self.options.confidence)
                 if high - low <= 2 * precision:
@@ -107,8 +110,6 @@ class ThresholdSearch(Search):
         self.rungs = sorted({accepted(n) for n in (options.min_n, *powers, options.max_n)})
         self.top = self.rungs[-1]
         self.size = 0.0
-        self.smaller: ThresholdSearch | None = None
-        """The search at the next smaller `size`, whose bracket suggests where to start."""
         self.bracket: int | None = None
         self.crossing: Crossing | None = None
         self.falls_from: int | None = None
@@ -118,7 +119,7 @@ class ThresholdSearch(Search):
     def guess(self) -> float | None:
         """The N that the smaller sizes point to. It errs low, since a trial at too large an N is the costly mistake."""
         known, search = [], self.smaller
-        while search:
+        while search and len(known) < 8:
             known += [(search.size, search.bracket)] if search.bracket else []
             search = search.smaller
         if len(known) < 2:
@@ -129,8 +130,6 @@ class ThresholdSearch(Search):
 
     def steps(self) -> Steps[None]:
         try:
-            while self.smaller and not self.smaller.climbed:
-                yield {}
             bracket = yield from self._climb()
             self.climbed = True
             if bracket:

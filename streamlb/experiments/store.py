@@ -1,4 +1,4 @@
-"""The SQLite file that keeps trials and results. Its format is documented in docs/store.md."""
+"""The SQLite file that keeps trials and results. Its format is documented in docs/stored-formats.md."""
 
 import json
 import os
@@ -239,7 +239,7 @@ class Store:
 
     def merge(self, *paths: str | os.PathLike[str]) -> int:
         """Copy in the trials and results of other stores, which stay unchanged. Returns how many trials were new."""
-        before, sources = len(self), []
+        new, sources = 0, []
         for path in paths:
             with Store(path, create=False) as other:
                 sources.append(str(other.path))
@@ -247,20 +247,21 @@ class Store:
             if not (self.path and self.path.samefile(source)):
                 self._rows("ATTACH ? AS other", source)
                 try:
-                    self._copy_attached()
+                    new += self._copy_attached()
                 finally:
                     self._rows("DETACH other")
-        return len(self) - before
+        return new
 
-    def _copy_attached(self) -> None:
-        with self._transaction("DEFERRED"):  # IMMEDIATE would lock the other store for writing too
-            for statement in (
-                f"INSERT OR IGNORE INTO main.points ({_POINT}) SELECT {_POINT} FROM other.points ORDER BY id",
-                "INSERT OR IGNORE INTO main.environments (description) SELECT description FROM other.environments",
+    def _copy_attached(self) -> int:
+        # IMMEDIATE would lock the other store for writing too. The first statement writes, so it waits for its lock.
+        with self._transaction("DEFERRED"):
+            run = self._db.execute
+            run(f"INSERT OR IGNORE INTO main.points ({_POINT}) SELECT {_POINT} FROM other.points ORDER BY id")
+            run("INSERT OR IGNORE INTO main.environments (description) SELECT description FROM other.environments")
+            run(f"INSERT INTO main.results SELECT * FROM other.results WHERE true {_KEEP_FULLER}")
+            return run(
                 f"""INSERT OR IGNORE INTO main.trials SELECT p.id, {_TRIAL}, e.id FROM other.trials
                 JOIN other.points op ON op.id = point JOIN main.points p ON p.key = op.key
                 JOIN other.environments oe ON oe.id = environment
-                JOIN main.environments e ON e.description = oe.description""",
-                f"INSERT INTO main.results SELECT * FROM other.results WHERE true {_KEEP_FULLER}",
-            ):
-                self._db.execute(statement)
+                JOIN main.environments e ON e.description = oe.description"""
+            ).rowcount

@@ -116,6 +116,11 @@ def _note(search: ThresholdSearch, status: str) -> str:
     return notes[search.stop]
 
 
+def _beaten_floor(row: dict[str, Any]) -> str | None:
+    tops = {"N": row["N_high"], "s": row.get("s"), "product": row.get("product_high")}
+    return next((name for name, top in tops.items() if top is not None and top < row.get(f"floor_{name}", 0)), None)
+
+
 def _threshold_row(case: Case, search: ThresholdSearch) -> dict[str, Any]:
     status, n, low, high = search.threshold()
     at = n or high or max(search.trials, default=case.least)
@@ -129,7 +134,11 @@ def _threshold_row(case: Case, search: ThresholdSearch) -> dict[str, Any]:
     lost = [trial.lost for trial in nearest if trial.lost is not None]
     row |= {"censored": n is None, "status": status, "stop": search.stop, "note": _note(search, status)}
     row |= {"trials": search.spent, "lost": np.mean(lost) if lost else None, "words": case.words(at)}
-    return row | {"matrix_free": case.matrix_free} | floors_of(case.problem, n, case.streaming)
+    row |= {"matrix_free": case.matrix_free} | floors_of(case.problem, n, case.streaming)
+    if high and (beaten := _beaten_floor(row)):
+        leak = f"The measured {beaten} is below its proved floor, which no honest run can be; look for a leak."
+        row["note"] = f"{leak} {row['note']}".strip()
+    return row
 
 
 def thresholds_table(cases: Sequence[Case], searches: Sequence[ThresholdSearch], labels: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """One trial: plant a truth, stream samples through the algorithm, and score its estimate."""
 
 import dataclasses
-import hashlib
+import functools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +14,7 @@ from ..model.algorithm import MemoryBoundedAlgorithm
 from ..model.errors import InputError
 from ..problems.problem import Problem
 from .grid import Cell, Factory
+from .seeds import trial_seed
 
 
 class Trial(NamedTuple):
@@ -37,14 +38,6 @@ class Task(NamedTuple):
     matrix_free: bool
     salt: str
     numbers: tuple[int, ...]
-
-
-def trial_seed(salt: str, n: int, number: int) -> int:
-    """A seed of its own for each trial, so that no two share a truth, a sample or a coin.
-
-    It has 49 bits, which a spreadsheet's 15 digits hold exactly.
-    """
-    return int.from_bytes(hashlib.sha256(f"{salt}/{n}/{number}".encode()).digest()[:8], "big") >> 15
 
 
 def _overlap(problem: Problem, estimate: Any) -> float | None:
@@ -71,6 +64,9 @@ class Recipe:
     cells: list[Cell]
     scores: Mapping[str, Callable[[Any, Any], float]]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recipe, (self.problem_factory, self.algorithm_factory, self.cells, self.scores)
+
     def problem(self, cell: int, seed: int) -> Problem:
         """The cell's problem. It has this seed even if the factory ignores it, since each trial needs a new truth."""
         made = self.problem_factory(self.cells[cell].values | {"seed": seed})
@@ -78,8 +74,12 @@ class Recipe:
             raise InputError(f"the problem factory returned {made!r}; return an instance of a subclass of sl.Problem")
         return made if made.seed == seed else dataclasses.replace(made, seed=seed)
 
-    def algorithm(self, cell: int, n: int) -> Any:
-        """The cell's algorithm or protocol for N = n."""
+    @functools.cached_property
+    def algorithm(self) -> Callable[[int, int], Any]:
+        """From a cell and N to the algorithm or protocol. Trials share it, so the engine need not inspect it anew."""
+        return functools.lru_cache(32)(self._make_algorithm)
+
+    def _make_algorithm(self, cell: int, n: int) -> Any:
         made = self.algorithm_factory(self.cells[cell].values | {"N": n})
         is_protocol = all(hasattr(made, name) for name in ("machines", "budget", "run"))
         if isinstance(made, type) or not (isinstance(made, MemoryBoundedAlgorithm) or is_protocol):
