@@ -19,7 +19,7 @@ from .probes import Probe
 from .result import Profile, Run
 from .samples import Source
 from .step import Step
-from .validate import whole
+from .validate import MAX_N, as_shape, whole
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -115,7 +115,7 @@ class MemoryBoundedAlgorithm(Parameters):
 
     def describe(self, shape: int | tuple[int, ...], n: int) -> Layout:
         """The bits of each field, and their sum `s`, for N = n samples of this shape."""
-        return Plan.of(self, shape, n).layout
+        return Plan.of(self, as_shape(shape), whole("n", n, 1, MAX_N)).layout
 
     def run(
         self,
@@ -199,7 +199,7 @@ class MemoryBoundedAlgorithm(Parameters):
         if source.matrix_free and source is not samples:
             raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
         end = start + source.n
-        plan = Plan.of(self, source.sample_shape, end if n is None else whole("n", n, end))
+        plan = Plan.of(self, source.sample_shape, whole("n", end if n is None else n, end, MAX_N))
         execution = Execution(plan, seed, engine, bits)
         with serial_blas:
             execution.advance(source, whole("t", t, 0, plan.passes - 1), start)
@@ -208,4 +208,4 @@ class MemoryBoundedAlgorithm(Parameters):
     def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int = 0) -> Any:
         """The estimate that s bits stand for, in a run over N = n samples of this shape."""
         with serial_blas:
-            return Execution(Plan.of(self, shape, n), seed, bits=bits).estimate()
+            return Execution(Plan.of(self, as_shape(shape), whole("n", n, 1, MAX_N)), seed, bits=bits).estimate()

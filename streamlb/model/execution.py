@@ -18,7 +18,6 @@ from .probes import Probe
 from .python_engine import State, commit, guarded
 from .samples import Feed, Source, require_finite
 from .step import Step
-from .streams import CHUNK_BYTES
 from .validate import one_of
 
 _CHUNK_SECONDS = 0.1
@@ -38,7 +37,6 @@ class Execution:
         self._asked = one_of("engine", engine, ("auto", "numba", "python"))
         self.engine = "python" if engine == "python" else "numba"
         self._root, self._shared = root_key(seed, "coins"), Coins(root_key(seed, "shared coins"))
-        self._scratch: tuple[np.ndarray, ...] = ()
         self._reruns = 0
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
@@ -62,8 +60,10 @@ class Execution:
         return result
 
     def _feed(self, source: Source, t: int) -> Feed:
+        if not self.plan.probes:
+            return source.feed(self.plan.dtype)
         probe = self._call("probe", t, 0)
-        if self.plan.algorithm.has_probe and not isinstance(probe, Probe):
+        if not isinstance(probe, Probe):
             raise InputError(f"probe returned a {type(probe).__name__}; return a probe, such as sl.PowerProbe(state.u)")
         return source.feed(self.plan.dtype, probe)
 
@@ -77,10 +77,7 @@ class Execution:
             self._call("start_pass", t, 0, keep=True)
         feed = self._feed(source, t)
         compiled = None if self._asked == "python" else plan.compiled(feed.shape)
-        # Saving the state for each chunk must cost little next to the chunk itself.
-        room = max(CHUNK_BYTES // 8, min(4 * plan.layout.changing_words, 2**24))
-        most = max(1, room // (feed.entries or 1))
-        start = 0
+        most, start = plan.chunk_entries // (feed.entries or 1) or 1, 0
         while start < source.n:
             raise_if_stopped()
             began = time.perf_counter()
@@ -117,11 +114,8 @@ class Execution:
             warnings.warn(text, EngineWarning, stacklevel=5)
 
     def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, t: int, first: int, vetted: bool) -> None:
-        self._scratch = self._scratch or compiled.scratch()
         keys, r = (self._pass_key("update", t), self._shared.key), 0
-        while (r := r + compiled.absorb(self.memory, self._scratch, block[r:], first + r, t, *keys, vetted)) < len(
-            block
-        ):
+        while (r := r + compiled.absorb(self.memory, block[r:], first + r, t, *keys, vetted)) < len(block):
             raise_if_stopped()
             self._absorb_one(block, r, t, first, thorough=False)
             r, self._reruns = r + 1, self._reruns + 1

@@ -5,6 +5,7 @@ In every format, zero has the all-zero code.
 """
 
 import dataclasses
+import enum
 import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
@@ -16,16 +17,20 @@ import numpy as np
 
 from . import rounding
 from .errors import InputError
-from .validate import one_of, real, whole
+from .validate import as_shape, one_of, real, whole
 
 Shape = int | tuple[int, ...]
 Rounding = Literal["nearest", "stochastic"]
-_NO_KEY = np.uint64(0)
 
 
-def _signed(codes: np.ndarray, width: int) -> np.ndarray:
-    """Read unsigned codes as two's complement."""
-    return (codes << np.uint64(64 - width)).view(np.int64) >> (64 - width)
+class Coding(enum.IntEnum):
+    """The ways in which `packing` writes an entry."""
+
+    FIXED = enum.auto()
+    FLOAT = enum.auto()
+    BLOCK = enum.auto()
+    SIGNED = enum.auto()
+    UNSIGNED = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,7 @@ class Format(ABC):
     remedy: ClassVar[str]
 
     def __post_init__(self) -> None:
-        extents = self.shape if isinstance(self.shape, tuple | list) else (self.shape,)
-        self._set(shape=tuple(whole("each extent of shape", extent) for extent in extents))
+        self._set(shape=as_shape(self.shape))
         one_of("per_pass", self.per_pass, (False, True))
         one_of("overflow", self.overflow, ("error", "saturate"))
 
@@ -96,20 +100,13 @@ class Format(ABC):
 
     @property
     @abstractmethod
+    def coding(self) -> Coding:
+        """How an entry is written as `width` bits."""
+
+    @property
+    @abstractmethod
     def spec(self) -> tuple[Any, ...]:
         """The numbers that `kernel` needs."""
-
-    @abstractmethod
-    def encode(self, values: np.ndarray) -> tuple[int, np.ndarray]:
-        """The header and the codes of a flat array of grid values. Only a code's low `width` bits count."""
-
-    @abstractmethod
-    def decode(self, header: int, codes: np.ndarray) -> np.ndarray:
-        """The flat array that a header and unsigned codes stand for."""
-
-    def holds(self, values: np.ndarray) -> bool:
-        """Whether decoded values are finite and in range; some bit patterns stand for no value."""
-        return bool(self.kernel(values, self.spec, _NO_KEY))
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,6 +139,7 @@ class Fixed(RealFormat):
     limit: float
 
     kernels: ClassVar = {"nearest": rounding.fixed_nearest, "stochastic": rounding.fixed_stochastic}
+    coding = Coding.FIXED
     remedy = "raise the limit or use BlockFloat"
 
     def __post_init__(self) -> None:
@@ -171,12 +169,6 @@ class Fixed(RealFormat):
             float(Fraction(self.limit) / top - Fraction(self.step)),
         )
 
-    def encode(self, values: np.ndarray) -> tuple[int, np.ndarray]:
-        return 0, rounding.fixed_codes(values, self.spec)
-
-    def decode(self, header: int, codes: np.ndarray) -> np.ndarray:
-        return np.asarray(rounding.fixed_values(_signed(codes, self.bits), self.spec))
-
 
 @dataclass(frozen=True, repr=False)
 class Float(RealFormat):
@@ -190,6 +182,7 @@ class Float(RealFormat):
     mantissa: int
 
     kernels: ClassVar = {"nearest": rounding.float_nearest, "stochastic": rounding.float_stochastic}
+    coding = Coding.FLOAT
     remedy = "give it more exponent bits, or rescale the data"
 
     def __post_init__(self) -> None:
@@ -214,18 +207,6 @@ class Float(RealFormat):
     def spec(self) -> tuple[float, ...]:
         return self.bounds[1], 2.0 ** (1 - self.bias), 2.0 ** (self.mantissa - 1), 2.0**-self.mantissa
 
-    def encode(self, values: np.ndarray) -> tuple[int, np.ndarray]:
-        # Scaling by the difference of the biases lines this format's fields up with a double's.
-        double = (values * 2.0 ** (self.bias - 1023)).view(np.uint64)
-        sign = (double >> np.uint64(63)) << np.uint64(self.width - 1)
-        return 0, sign | ((double << np.uint64(1)) >> np.uint64(53 - self.mantissa))
-
-    def decode(self, header: int, codes: np.ndarray) -> np.ndarray:
-        sign = (codes >> np.uint64(self.width - 1)) << np.uint64(63)
-        magnitude = (codes & np.uint64(2 ** (self.width - 1) - 1)) << np.uint64(52 - self.mantissa)
-        with np.errstate(invalid="ignore"):
-            return np.asarray((sign | magnitude).view(np.float64) * 2.0 ** (1023 - self.bias))
-
 
 @dataclass(frozen=True, repr=False)
 class BlockFloat(RealFormat):
@@ -238,6 +219,7 @@ class BlockFloat(RealFormat):
 
     header = 11
     kernels: ClassVar = {"nearest": rounding.block_nearest, "stochastic": rounding.block_stochastic}
+    coding = Coding.BLOCK
     remedy = "rescale the data"
 
     def __post_init__(self) -> None:
@@ -256,15 +238,6 @@ class BlockFloat(RealFormat):
     @property
     def spec(self) -> tuple[int]:
         return (self.bits,)
-
-    def encode(self, values: np.ndarray) -> tuple[int, np.ndarray]:
-        exponent = rounding.block_exponent(values, self.bits, 0.0)
-        return exponent - rounding.LEAST_BLOCK_EXPONENT, (values * 2.0**-exponent).astype(np.int64)
-
-    def decode(self, header: int, codes: np.ndarray) -> np.ndarray:
-        exponent = header + rounding.LEAST_BLOCK_EXPONENT
-        step = 2.0**exponent if exponent <= 1023 - self.bits else math.nan
-        return _signed(codes, self.bits) * step
 
 
 @dataclass(frozen=True, repr=False)
@@ -296,15 +269,13 @@ class Int(Format):
     def kernel(self) -> Any:
         return rounding.integer_range
 
+    @property
+    def coding(self) -> Coding:
+        return Coding.SIGNED if self.signed else Coding.UNSIGNED
+
     @cached_property
     def spec(self) -> tuple[Any, ...]:
         return tuple(map(self.dtype, self.bounds))
-
-    def encode(self, values: np.ndarray) -> tuple[int, np.ndarray]:
-        return 0, values
-
-    def decode(self, header: int, codes: np.ndarray) -> np.ndarray:
-        return _signed(codes, self.bits) if self.signed else codes.view(self.dtype)
 
 
 @dataclass(frozen=True, repr=False)

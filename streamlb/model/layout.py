@@ -1,6 +1,7 @@
 """A state's declared fields, and the memory that holds their values during a run."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,23 +10,23 @@ from bitarray import bitarray, frozenbitarray
 
 from .errors import InputError, MemoryBudgetError
 from .formats import Format, check_format
-from .packing import pack, unpack
+from .jit import kernel
+from .packing import Codec
 from .validate import fits_in_memory, whole
 
-_LINE = 8  # words in a cache line; vector loads are faster when each field starts on one
+LINE = 8  # words in a cache line; vector loads are faster when each field starts on one
 TALLY = 3
 """Words of bookkeeping for each field: entries saturated, the sum of sampled lost shares, and their number."""
 
 
-def aligned_words(count: int) -> np.ndarray:
-    """Zeroed 64-bit words that start on a cache line."""
-    words = np.zeros(count + _LINE, np.int64)
-    start = -words.__array_interface__["data"][0] // 8 % _LINE
-    return words[start : start + count]
+@kernel(inline=True)
+def to_line(words: np.ndarray) -> int:
+    """The index of the first word that starts a cache line."""
+    return -(np.int64(words.ctypes.data) >> 3) & (LINE - 1)  # type: ignore[return-value]
 
 
 def _padded(words: int) -> int:
-    return -(-words // _LINE) * _LINE
+    return -(-words // LINE) * LINE
 
 
 class Layout(Mapping[str, int]):
@@ -51,6 +52,7 @@ class Layout(Mapping[str, int]):
             self.words += _padded(declared.size)
             if not declared.per_pass:
                 self.changing_words = self.words
+        self.codec = Codec([*self.formats.values()], [self.offsets[name] for name in formats])
         self.wide = any(d.dtype is not np.float64 and d.width >= 63 for d in self.formats.values())
         """Whether an integer field is so wide that 64-bit arithmetic could wrap before it is out of range."""
 
@@ -87,20 +89,25 @@ class Memory:
 
     def __init__(self, layout: Layout, bits: bitarray | None = None) -> None:
         fits_in_memory("simulating this state", layout.words, "declare fewer entries")
-        self.layout = layout
-        self.words = aligned_words(layout.words)
-        self.tally = self.words[: TALLY * len(layout)].view(np.float64).reshape(-1, TALLY)
-        self.fields = {
-            name: self.words[layout.offsets[name] :][: declared.size].view(declared.dtype)
-            for name, declared in layout.formats.items()
-        }
+        room = np.zeros(layout.words + LINE, np.int64)
+        self.layout, self.words = layout, room[to_line(room) :]
         if bits is not None:
-            for field, values in zip(self.fields.values(), unpack([*layout.formats.values()], bits), strict=True):
-                field[:] = values
+            layout.codec.unpack(bits, self.words)
+
+    @cached_property
+    def tally(self) -> np.ndarray:
+        """A row of bookkeeping for each field. No hook can read it."""
+        return self.words[: TALLY * len(self.layout)].view(np.float64).reshape(-1, TALLY)
+
+    @cached_property
+    def fields(self) -> dict[str, np.ndarray]:
+        """A flat view of each field."""
+        offsets, formats = self.layout.offsets, self.layout.formats
+        return {name: self.words[offsets[name] :][: d.size].view(d.dtype) for name, d in formats.items()}
 
     def pack(self) -> frozenbitarray:
         """The state as exactly s bits."""
-        return pack([*self.layout.formats.values()], [*self.fields.values()])
+        return self.layout.codec.pack(self.words)
 
     def copy_of(self, name: str) -> Any:
         """A field's value, sharing nothing with the state."""

@@ -11,6 +11,7 @@ from .errors import InputError
 from .guard import Guard
 from .layout import Layout
 from .reach import Reach
+from .streams import CHUNK_BYTES
 from .validate import whole
 
 HOOKS = ("start_pass", "probe", "update", "end_pass", "estimate", "report")
@@ -44,7 +45,10 @@ class Plan:
         self.layout = Layout(guard.call("layout", algorithm.layout, shape, n))
         if np.dtype(algorithm.sample_dtype) not in (np.float64, np.int64):
             raise InputError(f"sample_dtype={algorithm.sample_dtype!r} is not allowed; use np.float64 or np.int64")
-        self.dtype = np.float64 if algorithm.has_probe else np.dtype(algorithm.sample_dtype).type
+        self.probes = algorithm.has_probe
+        self.dtype = np.float64 if self.probes else np.dtype(algorithm.sample_dtype).type
+        # Saving the state for each chunk must cost little next to the chunk itself.
+        self.chunk_entries = max(CHUNK_BYTES // 8, min(4 * self.layout.changing_words, 2**24))
         # An audit costs a few sweeps of the state, so a large state gets fewer. An odd stride avoids most periods.
         affordable = max(64 * n, 2**16) // max(1, self.layout.changing_words)
         audits = max(2, min(64, max(8, 128 // self.passes), affordable))
@@ -55,10 +59,8 @@ class Plan:
         self._compiled: dict[tuple[int, ...], CompiledUpdate | Failure] = {}
 
     @classmethod
-    def of(cls, algorithm: Any, shape: Any, n: int) -> "Plan":
+    def of(cls, algorithm: Any, shape: tuple[int, ...], n: int) -> "Plan":
         """A recent plan of this thread's if it still holds, or else a new one."""
-        extents = shape if isinstance(shape, tuple | list) else (shape,)
-        shape, n = tuple(whole("each extent of shape", e) for e in extents), whole("n", n, 1, 2**63 - 1)
         kept: dict[int, _Inspection] = vars(_recent).setdefault("inspections", {})
         known = kept.pop(id(algorithm), None)  # an inspection keeps its algorithm alive, so the id is not reused
         known = kept[id(algorithm)] = _Inspection(algorithm) if known is None or known.guard.changed() else known

@@ -33,12 +33,12 @@ def _dither(code: float, excess: float, key: np.uint64, j: int) -> float:
 
 
 @kernel(inline=True)
-def _fixed_code(value: float, spec: Any) -> float:
+def fixed_code(value: float, spec: Any) -> float:
     return fma(value, spec[1], _SHIFT) - _SHIFT
 
 
 @kernel(inline=True)
-def _fixed_value(code: float, spec: Any) -> float:
+def fixed_value(code: float, spec: Any) -> float:
     """The step is held as two floats, so that the top code gives the limit exactly."""
     return fma(code, spec[2], code * spec[3])
 
@@ -48,9 +48,9 @@ def fixed_nearest(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
     """spec is (top code, 1 / step, step, step's rounding error)."""
     bad = 0
     for j in range(values.size):
-        code = _fixed_code(values[j], spec)
+        code = fixed_code(values[j], spec)
         bad |= 0 if abs(code) <= spec[0] else -1
-        values[j] = _fixed_value(code, spec)
+        values[j] = fixed_value(code, spec)
     return bad == 0
 
 
@@ -58,27 +58,11 @@ def fixed_nearest(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
 def fixed_stochastic(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
     bad = 0
     for j in range(values.size):
-        code = _fixed_code(values[j], spec)
-        code = _dither(code, (values[j] - _fixed_value(code, spec)) * spec[1], key, j)
+        code = fixed_code(values[j], spec)
+        code = _dither(code, (values[j] - fixed_value(code, spec)) * spec[1], key, j)
         bad |= 0 if abs(code) <= spec[0] else -1
-        values[j] = _fixed_value(code, spec)
+        values[j] = fixed_value(code, spec)
     return bad == 0
-
-
-@kernel
-def fixed_codes(values: np.ndarray, spec: Any) -> np.ndarray:
-    codes = np.empty(values.size, np.int64)
-    for j in range(values.size):
-        codes[j] = _fixed_code(values[j], spec)
-    return codes
-
-
-@kernel
-def fixed_values(codes: np.ndarray, spec: Any) -> np.ndarray:
-    values = np.empty(codes.size)
-    for j in range(codes.size):
-        values[j] = _fixed_value(float(codes[j]), spec)
-    return values
 
 
 @kernel(inline=True)
@@ -111,7 +95,7 @@ def float_stochastic(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
 
 
 @kernel(inline=True)
-def _power_of_two(exponent: int) -> float:
+def power_of_two(exponent: int) -> float:
     return bits_float((exponent + 1023) << 52)
 
 
@@ -122,7 +106,7 @@ def block_exponent(values: np.ndarray, bits: int, slack: float) -> int:
     for j in range(values.size):
         largest = max(largest, float_bits(values[j]) & _MAGNITUDE)
     exponent = max((largest >> 52) - 1023 - (bits - 2), LEAST_BLOCK_EXPONENT)
-    if exponent < 1023 and bits_float(largest) * _power_of_two(-exponent) - ((1 << (bits - 1)) - 1) > slack:
+    if exponent < 1023 and bits_float(largest) * power_of_two(-exponent) - ((1 << (bits - 1)) - 1) > slack:
         exponent += 1
     return exponent
 
@@ -133,7 +117,7 @@ def block_nearest(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
     exponent = block_exponent(values, spec[0], 0.5 - 2.0**-54)
     if exponent > 1023 - spec[0]:
         return False
-    inverse, step = _power_of_two(-exponent), _power_of_two(exponent)
+    inverse, step = power_of_two(-exponent), power_of_two(exponent)
     for j in range(values.size):
         values[j] = (fma(values[j], inverse, _SHIFT) - _SHIFT) * step
     return True
@@ -144,7 +128,7 @@ def block_stochastic(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
     exponent = block_exponent(values, spec[0], 0.0)
     if exponent > 1023 - spec[0]:
         return False
-    inverse, step = _power_of_two(-exponent), _power_of_two(exponent)
+    inverse, step = power_of_two(-exponent), power_of_two(exponent)
     for j in range(values.size):
         scaled = values[j] * inverse
         code = (scaled + _SHIFT) - _SHIFT

@@ -54,6 +54,8 @@ def _as_array(chunk: Any, first: int, shape: tuple[int, ...] | None) -> np.ndarr
 
 def convert(chunk: Any, first: int, dtype: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """A chunk of samples as a C-ordered array of `dtype`. Nothing but a real number's last bits may change."""
+    if type(chunk) is np.ndarray and chunk.dtype == dtype and chunk.shape[1:] == shape and chunk.flags.carray:
+        return chunk
     array = _as_array(chunk, first, shape)
     kind = array.dtype.kind
     if kind == "O":
@@ -164,9 +166,10 @@ class Source(LazySamples):
                     "a matrix-free stream can be read only through a probe, and this algorithm has no probe hook; "
                     "use stream(n) without matrix_free=True"
                 )
-            held = self._samples
-            ready = type(held) is np.ndarray and held.dtype == dtype and held.flags.c_contiguous
-            return Feed(self.sample_shape, lambda a, b: self._read(a, b, dtype), 0 if ready else size)
+            held, first = self._samples, self.first
+            if type(held) is np.ndarray and held.dtype == dtype and held.flags.c_contiguous and held.flags.aligned:
+                return Feed(self.sample_shape, lambda a, b: held[first + a : first + b], 0)
+            return Feed(self.sample_shape, lambda a, b: self._read(a, b, dtype), size)
         length = probe.output_size(self.sample_shape)
         if self._reader is not None:
             answer = self._reader(probe)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .errors import InputError
 from .probes import Probe
-from .validate import fits_in_memory, whole
+from .validate import MAX_N, fits_in_memory, whole
 
 Read = Callable[[int, int], np.ndarray]
 """Gives samples start to stop - 1, one to a row."""
@@ -23,7 +23,7 @@ class LazySamples:
     """N samples of one shape."""
 
     def __init__(self, n: int, sample_shape: tuple[int, ...]) -> None:
-        self.n = whole("n", n, 1, 2**63 - 1)
+        self.n = whole("n", n, 1, MAX_N)
         self.sample_shape = sample_shape
 
     def __len__(self) -> int:

@@ -14,9 +14,12 @@ T = TypeVar("T")
 MAX_ARRAY_BYTES = 2**31
 """The largest single array (a sample, a slice of a stream, a state) that streamlb will allocate."""
 
+MAX_N = 2**63 - 1
+"""The most samples in a run."""
+
 
 def _is_number(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, numbers.Real) and not isinstance(value, bool))
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def _shown(value: Any) -> str:
@@ -25,10 +28,17 @@ def _shown(value: Any) -> str:
 
 def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int in [low, high]. NumPy integers and floats such as 1e4 are accepted."""
-    if _is_number(value) and low <= value < math.inf and value == int(value) and (high is None or int(value) <= high):
-        return int(value)
+    if type(value) is int or (_is_number(value) and abs(value) < math.inf and value == int(value)):
+        number = int(value)
+        if low <= number and (high is None or number <= high):
+            return number
     rule = f"of at least {low}" if high is None else f"from {low} to {high}"
     raise InputError(f"{name}={_shown(value)} is not allowed; give a whole number {rule}")
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    """Return one extent, or several, as a tuple."""
+    return tuple(whole("each extent of shape", e) for e in (shape if isinstance(shape, tuple | list) else (shape,)))
 
 
 def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:

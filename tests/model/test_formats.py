@@ -12,7 +12,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamlb as sl
-from streamlb.model.packing import pack, unpack
+from streamlb.model.layout import Memory
+
+
+def memory_of(formats, bits=None):
+    return Memory(sl.Layout({f"field{at}": declared for at, declared in enumerate(formats)}), bits)
+
+
+def pack(formats, fields):
+    memory = memory_of(formats)
+    for home, values in zip(memory.fields.values(), fields, strict=True):
+        home[:] = values
+    return memory.pack()
+
+
+def unpack(formats, bits):
+    return list(memory_of(formats, bits).fields.values())
 
 
 def rounded(declared, values, key=0):

@@ -16,7 +16,7 @@ from numba.core import errors
 from numba.core.compiler_lock import global_compiler_lock
 
 from ..jit import DiskCache
-from ..layout import Layout, Memory, aligned_words
+from ..layout import LINE, Layout, Memory
 from ..reach import Reach
 from .loop import Loop, Rule, build
 from .state import LOG_SIZE, Field
@@ -103,29 +103,22 @@ class CompiledUpdate:
 
     def __init__(self, code: _Code, fixed: tuple[Any, ...], layout: Layout) -> None:
         self._call, self._fixed, self._changing = code.call, fixed, layout.changing_words
-        self._notes = 1 + len(layout) * LOG_SIZE
+        self._scratch_words = 2 * layout.changing_words + len(layout) * LOG_SIZE + 2 * LINE
 
-    def scratch(self) -> tuple[np.ndarray, ...]:
-        """Working space for `absorb`, which one thread may reuse."""
-        return (
-            aligned_words(self._changing),
-            np.empty(self._changing, np.int64),
-            np.empty(self._notes, np.int64),
-        )
-
-    def absorb(self, memory: Memory, scratch: tuple[np.ndarray, ...], block: np.ndarray, *place: Any) -> int:
+    def absorb(self, memory: Memory, block: np.ndarray, *place: Any) -> int:
         """Absorb the block up to its first troublesome sample, and return how many samples that is.
 
         `place` is (first, t, key, shared, vetted).
         """
-        saved, flat, count = memory.words[: self._changing].copy(), block.reshape(-1), len(block)
+        saved, flat, count = memory.words[: self._changing].copy(), block.ravel(), len(block)
+        scratch = np.empty(self._scratch_words, np.int64)
         try:
-            done = self._call(self._fixed, memory.words, *scratch, flat, count, *place)
+            done = self._call(self._fixed, memory.words, scratch, flat, count, *place)
         except Exception:
-            done = int(scratch[2][0])
+            done = int(scratch[0])
         if done < count:
             memory.words[: self._changing] = saved
-            self._call(self._fixed, memory.words, *scratch, flat, done, *place)
+            self._call(self._fixed, memory.words, scratch, flat, done, *place)
         return int(done)
 
 
@@ -167,6 +160,7 @@ def compile_update(
         tuple(tuple(map(d.dtype, d.bounds)) for d in formats.values()),
         tuple(extents),
         tuple(layout.offsets[name] for name in formats),
+        layout.changing_words,
         *counts,
     )
     words, block = (
@@ -176,7 +170,7 @@ def compile_update(
     try:
         signature = (
             numba.typeof(fixed),
-            *[words] * 4,
+            *[words] * 2,
             block,
             *[numba.int64] * 3,
             *[numba.uint64] * 2,

@@ -7,6 +7,7 @@ import numpy as np
 from .. import rounding
 from ..coins import GAMMA, Coins, child_key
 from ..intrinsics import prefetch, read_window, window
+from ..layout import LINE, to_line
 from ..step import Step
 from .state import LOG_SIZE, Field, StateType, close_state, state_opener
 
@@ -52,10 +53,10 @@ def _views(f: int, rule: Rule) -> list[str]:
     return [
         f"home{f} = {home}(words, offsets[{f}], {_shape(rule.extents) if rule.extents else flat}, {dtype})",
         f"flat{f} = window(words, offsets[{f}], {flat}, {dtype})",
-        f"spare{f} = window(spare, offsets[{f}], {flat}, {dtype})",
-        f"before{f} = window(before, offsets[{f}], {flat}, {dtype})",
+        f"spare{f} = window(scratch, spare + offsets[{f}], {flat}, {dtype})",
+        f"before{f} = window(scratch, spare + changing + offsets[{f}], {flat}, {dtype})",
         f"tally{f} = window(words, {3 * f}, (3,), np.float64)",
-        f"log{f} = window(notes, {1 + f * LOG_SIZE}, ({LOG_SIZE},), np.int64)",
+        f"log{f} = window(scratch, spare + 2 * changing + {f * LOG_SIZE}, ({LOG_SIZE},), np.int64)",
     ]
 
 
@@ -87,7 +88,10 @@ def _settle(f: int, rule: Rule) -> list[str]:
 
 
 def source(loop: Loop) -> str:
-    """A function that absorbs `count` samples, and returns how many it finished without trouble."""
+    """A function that absorbs `count` samples, and returns how many it finished without trouble.
+
+    `scratch` holds the number of the sample in hand, two copies of the changing fields, and the logs of writes.
+    """
     fields = range(len(loop.rules))
     changing = [(f, rule) for f, rule in enumerate(loop.rules) if not rule.field.read_only]
     real = [f for f, rule in changing if rule.field.dtype == "float64"]
@@ -101,7 +105,7 @@ def source(loop: Loop) -> str:
     x = f"read_window(block, r * size, {_shape(loop.x_extents)}, {dtype})" if loop.x_extents else "block[r]"
     vet = [f"if not (vetted or all_finite(read_window(block, r * size, (size,), {dtype}))):", "    return r"]
     step = [
-        "notes[0] = r",
+        "scratch[0] = r",
         *(vet if loop.x_dtype == "float64" else []),
         "audit = r == next_audit",
         "if audit:",
@@ -119,7 +123,8 @@ def source(loop: Loop) -> str:
         *(line for f in real for line in ("if audit:", f"    note_losses(before{f}, flat{f}, spare{f}, tally{f})")),
     ]
     body = [
-        "parameters, specs, bounds, extents, offsets, T, N, stride = fixed",
+        "parameters, specs, bounds, extents, offsets, changing, T, N, stride = fixed",
+        "spare = LINE + to_line(scratch)",
         f"self, shape, size = {_tuple(parameters)}, {_shape(loop.sample_extents)}, {_size(loop.x_extents)}",
         *(line for f, rule in enumerate(loop.rules) for line in _views(f, rule)),
         *(f"{name}s = {_tuple(f'{name}{f}' for f in fields)}" for name in ("home", "spare", "log")),
@@ -128,7 +133,7 @@ def source(loop: Loop) -> str:
         *_indent(step),
         "return count",
     ]
-    header = "def absorb(fixed, words, spare, before, notes, block, count, first, t, key, shared, vetted):"
+    header = "def absorb(fixed, words, scratch, block, count, first, t, key, shared, vetted):"
     return "\n".join([header, *_indent(body)])
 
 
@@ -138,6 +143,8 @@ def build(loop: Loop, update: Any) -> Any:
         "__name__": __name__,
         "np": np,
         "GAMMA": GAMMA,
+        "LINE": LINE,
+        "to_line": to_line,
         "Coins": Coins,
         "Step": Step,
         "child_key": child_key,
