@@ -8,10 +8,8 @@ import numpy as np
 
 import streamlb as sl
 
-from .subjects import BITS, ArrayOja, NGCAUpdate, gaussian_rows, limit
+from .subjects import BITS, TOP, ArrayOja, NGCAUpdate, gaussian_rows, limit
 from .timing import Row, compare
-
-TOP = 2 ** (BITS - 1) - 1
 
 
 @numba.njit(fastmath=True, error_model="numpy")

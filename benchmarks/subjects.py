@@ -7,6 +7,7 @@ import numpy as np
 import streamlb as sl
 
 BITS = 24
+TOP = 2 ** (BITS - 1) - 1
 
 
 def limit(d: int, n: int) -> float:
