@@ -124,6 +124,17 @@ def test_methods_of_a_helper_object_compile():
         assert run.estimate == rate * 22 + 2 * np.minimum(ROWS[:, 1], level).sum()
 
 
+def test_branches_within_a_call_and_python_dtypes_compile():
+    class Branching(Base):
+        def term(self, a, b):
+            return self.rate * a + b
+
+        def update(self, state, x, step):
+            state.total += self.term(1 if x[0] > 5 or x[1] < 0 else -1, np.matmul(x, (x > 6).astype(float)))
+
+    assert Branching().run(ROWS, engine="numba").estimate == 2 * (-1 - 1 + 1 + 1) + ROWS[2:].sum()
+
+
 def test_super_compiles():
     class Child(Base):
         def update(self, state, x, step):

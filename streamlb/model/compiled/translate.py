@@ -27,7 +27,9 @@ from .state import assign, operand_for
 FASTMATH = {"reassoc", "contract", "nsz"}
 _UNKNOWN = object()
 _ARITHMETIC = (operator.iadd, operator.isub, operator.imul)
-_ZEROED = {"empty": np.zeros, "empty_like": np.zeros_like}  # fresh memory may hold an earlier step's data
+# Fresh memory may hold an earlier step's data, so it is zeroed. numba knows `matmul` only as an operator.
+_STAND_INS = {"empty": np.zeros, "empty_like": np.zeros_like, "matmul": operator.matmul}
+_DTYPES = ((int, np.int64), (float, np.float64), (bool, np.bool_))
 
 
 def frozen(value: Any) -> Any:
@@ -88,11 +90,20 @@ class _Rewriter:
         arguments = (s for s in self.statements if isinstance(s, ir.Assign) and isinstance(s.value, ir.Arg))
         self.self_variable = next((s.target for s in arguments if s.value.index == self_at), None)
 
+    def _origins(self, node: Any, seen: set[str]) -> list[Any]:
+        """The expressions that a variable may hold. One that outlives a branch is copied along each arm."""
+        if not isinstance(node, ir.Var):
+            return [node]
+        if node.name in seen:
+            return []
+        seen.add(node.name)
+        return [origin for given in self.ir._definitions[node.name] for origin in self._origins(given, seen)]
+
     def known(self, node: Any) -> Any:
         """The Python object that a variable or expression stands for, if that is settled before running."""
         if isinstance(node, ir.Var):
-            definitions = self.ir._definitions[node.name]
-            return self.known(definitions[0]) if len(definitions) == 1 else _UNKNOWN
+            origins = self._origins(node, set())
+            return self.known(origins[0]) if len(origins) == 1 else _UNKNOWN
         if isinstance(node, ir.Arg):
             return self.owner if node.index == self.self_at else _UNKNOWN
         if isinstance(node, ir.Global | ir.FreeVar | ir.Const):
@@ -134,6 +145,10 @@ class _Rewriter:
 
     def _call(self, call: ir.Expr, near: ir.Var, body: list[Any]) -> ir.Expr:
         callee, arguments = self.known(call.func), list(call.args)
+        if len(arguments) == 1 and getattr(self._origins(call.func, set())[0], "attr", None) == "astype":
+            given = self.known(arguments[0])
+            arguments = [self._constant(dtype, near, body) for kind, dtype in _DTYPES if given is kind] or arguments
+            return ir.Expr.call(call.func, arguments, call.kws, call.loc)
         if callable(callee) and self.translator.plain_function(type(callee).__call__):
             callee = callee.__call__
         method = isinstance(callee, pytypes.MethodType)
@@ -167,9 +182,9 @@ class _Rewriter:
             return self._call(node, near, body) if operation == "call" else node
         if _within_random(value):
             raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
-        for name, zeroed in _ZEROED.items():
+        for name, stand_in in _STAND_INS.items():
             if value is getattr(np, name):
-                return ir.Global(name, zeroed, node.loc)
+                return ir.Global(name, stand_in, node.loc)
         if isinstance(owner, pytypes.ModuleType) and self.translator.reach.is_library(owner):
             return node
         if isinstance(value, pytypes.MethodType) and not self.translator.plain_function(value.__func__):
@@ -205,7 +220,10 @@ class _Rewriter:
     def _drop_unused_objects(self) -> None:
         """Classes, modules and methods that were only looked through have no compiled form."""
         statements = [statement for block in self.ir.blocks.values() for statement in block.body]
-        read = {v.name for s in statements for v in s.list_vars() if not isinstance(s, ir.Assign) or v is not s.target}
+        self.ir._definitions, read = ir_utils.build_definitions(self.ir.blocks), set[str]()
+        for used in (s.value if isinstance(s, ir.Assign) else s for s in statements):
+            for variable in used.list_vars() if isinstance(used, ir.Inst) else ():
+                self._origins(variable, read)
         for statement in statements:
             unused = isinstance(statement, ir.Assign) and statement.target.name not in read
             if unused and isinstance(statement.value, ir.Global | ir.FreeVar):
