@@ -19,7 +19,11 @@ MAX_TABLE_BYTES = 500_000_000
 """A table is held in memory, at up to 8 bytes for every 2 of the file. Larger data belongs in a .npy file."""
 
 # A number however it is punctuated, or a mark for a missing one. A row with such a cell is never taken for a title.
-_DATA = re.compile(r"[\W_]*\d[\d\W]*(e[-+−]?\d+)?|[-+]?(nan|inf(inity)?|na|n/a|null)|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
+_DATA = re.compile(
+    r"[\W_]*\d[\d\W]*(e[-+−]?\d+)?|[-+−]?\d+\.\d{3}.*|[-+]?(nan|inf(inity)?|na|n/a|null)|#[a-z/0]+[!?]|#n/a",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(r"\b(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 Row = tuple[int, list[str]]
 """A line number, from 1, and the cells there."""
@@ -142,7 +146,19 @@ def _top(rows: Iterator[Row], header: bool | None, titles: int) -> tuple[list[Ro
 
 
 def _is_word(cell: str) -> bool:
-    return any(map(str.isalpha, cell)) and not any(map(str.isdigit, cell)) and not _DATA.fullmatch(cell)
+    """Whether a cell is a name or an id such as `S01`, and no number with a unit or a remark."""
+    return any(map(str.isalpha, cell)) and not re.search(r"(^|\s)\W*\d", cell) and not _DATA.fullmatch(cell)
+
+
+def _is_summary(table: np.ndarray, labels: list[str]) -> bool:
+    """Whether the last row, whose other cells are `labels`, sums or averages the rows above it."""
+    if len(table) < 3 or not any(labels):
+        return False
+    with np.errstate(all="ignore"):
+        last, sums = table[-1], table[:-1].sum(axis=0, dtype=float)
+        if any(map(_SUMMARY.search, labels)):
+            return bool(np.isclose(last, [sums, sums / (len(table) - 1)], rtol=0.01, atol=0).any())
+        return bool(table[:-1].any(axis=1).sum() > 4 and last.all() and np.allclose(last, sums, rtol=1e-6, atol=0))
 
 
 def _used(cells: list[str]) -> int:
@@ -153,6 +169,8 @@ def _headers(above: list[Row], start: int, first: list[str]) -> list[list[str]]:
     """The rows above the data that have a cell for each column."""
     headers = []
     for line, cells in above:
+        if cells[0].startswith("sep="):  # Excel's hint
+            continue
         if cells[0].startswith("#"):  # as numpy.savetxt writes it
             cells = cells[1:] if cells[0] == "#" else [cells[0].lstrip("# "), *cells[1:]]
         elif line == start - 1 and len(cells) == _used(first) - 1:
@@ -185,7 +203,7 @@ def _read(rows: Iterator[Row], columns: str | None, header: bool | None, comma: 
     if columns is not None:
         chosen, unused = choose_columns(columns, width, headers), []
     else:
-        chosen = [at for at in range(width) if (first[at] or names[at]) and not _is_word(first[at])] or [0]
+        chosen = [at for at in range(width) if first[at] and not _is_word(first[at])] or [0]
         unused = sorted(set(range(width)) - set(chosen))
         if not names[0] and 0 in chosen and width > 1 and all(names[1:]):
             raise InputError(
@@ -200,7 +218,7 @@ def _read(rows: Iterator[Row], columns: str | None, header: bool | None, comma: 
                 "the row, or pass over lines at the top with --skip"
             )
         for at in unused:
-            if at < len(cells) and (_DATA.fullmatch(cells[at]) if first[at] else cells[at]):
+            if at < len(cells) and _DATA.fullmatch(cells[at]):
                 raise InputError(
                     f"column {labels[at]} holds {first[at][:40]!r} in line {start}, but {cells[at][:40]!r} in line "
                     f"{line}; mend the one that is wrong, or choose with --columns"
@@ -213,9 +231,14 @@ def _read(rows: Iterator[Row], columns: str | None, header: bool | None, comma: 
                 found = f"holds {cells[at][:40]!r}" if cells[at] else "is empty"
                 raise InputError(f"line {line}, column {labels[at]} {found}; {error}{hint}") from None
     table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
+    if _is_summary(table, [cell for cell in cells if _is_word(cell)]):
+        raise InputError(
+            f"line {line} ({_listed(cells)}) looks like a total or an average of the rows above; delete it, or move it "
+            "up if it is a sample"
+        )
     notes = [f"read {len(table):,} rows from line {start} on, in columns {_listed([labels[at] for at in chosen])}"]
-    words = [labels[at] for at in unused if first[at]]
-    notes += [f"left out the columns of text: {_listed(words)}"] if words else []
+    words = [labels[at] for at in unused if first[at] or names[at]]
+    notes += [f"left out the columns without numbers: {_listed(words)}"] if words else []
     notes += [f"line {line} is a heading: {_listed(cells)}" for line, cells in above[:5]]
     notes += [f"so are {len(above) - 5} more lines of text above the numbers"] if len(above) > 5 else []
     notes += [f"skipped {len(empty):,} empty rows (lines {_listed([str(at) for at in empty])})"] if empty else []
@@ -235,7 +258,7 @@ def read_table(
     """One sample for each row of numbers.
 
     Args:
-        columns: as for `choose_columns`; by default, all but those that hold only words.
+        columns: as for `choose_columns`; by default, all but those that hold no number.
         header: whether the first row holds names. By default, the rows above the first number do.
         skip: lines to pass over before anything is read.
         integer: read exact 64-bit integers.

@@ -36,7 +36,11 @@ def read(tmp_path_factory):
         "Results\n\n" + CLEAN,
         "Results, 2024\nExported,2024-05-01\n" + CLEAN,
         "sep=,\n" + CLEAN,
+        "sep=,\n" + CLEAN.removeprefix("a,b,c\n"),
         "# " + CLEAN,
+        "id,a,b,c\nS01,1.5,-2,3\nS02,4,5e-1,6\nS03,7,8,-9.25\n",
+        "method,a,b,c\nmean,1.5,-2,3\nmedian,4,5e-1,6\nmean,7,8,-9.25\n",
+        "a,b,c,remark\n1.5,-2,3,\n4,5e-1,6,again\n7,8,-9.25,\n",
         CLEAN.replace("c\n", "c\nm,kg,s\n"),
         CLEAN.replace("-2", "−2"),
         CLEAN.replace("1.5", '"1.5"'),
@@ -72,6 +76,11 @@ def test_savetxt_comes_back_exactly(read, values, separator):
         (CLEAN.replace("5e-1", "1,054.5"), "line 3 has 4 cells"),
         (CLEAN.replace(",6", ""), "line 3 has 2 cells"),
         (CLEAN + "Total,1,2\n", "line 5, column 'a' holds 'Total'"),
+        ("name,a\nx,1.5\ny,4\nTotal,5.5\n", "line 4 .* looks like a total"),
+        ("name,a\nx,1.5\ny,4\nAverage,2.75\n", "line 4 .* looks like a total"),
+        ("name,a\n" + "x,1.5\n" * 6 + "Summe,9\n", "line 8 .* looks like a total"),
+        ("1.257E 01,1.321E 01\n1,2\n", "line 1, column 1 holds '1.257E 01'"),
+        ("a,b\n1,USD 5\n2,USD 6\n", "line 2, column 'b' holds 'USD 5'"),
         ("1.5,,3\n4,5,6\n", "column 2 holds '' in line 1, but '5' in line 2"),
         (CLEAN.replace("1.5", "lost"), "column 'a' holds 'lost' in line 2, but '4' in line 3"),
         ("a;b\n1,5;2,5\n3;4\n", "line 2, column 'a' holds '1,5'.*--decimal ,"),
@@ -106,7 +115,7 @@ def test_options_settle_what_is_unclear(read):
 def test_columns(read):
     text = "name,a,B\nx,1.5,2\ny,3,4\n"
     assert read(text).values.tolist() == [[1.5, 2], [3, 4]]
-    assert "left out the columns of text: 'name'" in read(text).notes
+    assert "left out the columns without numbers: 'name'" in read(text).notes
     assert read(text, "b, a").values.tolist() == read(text, "3,2").values.tolist() == [[2, 1.5], [4, 3]]
     for columns, message in ("z", "the names are name, a, B"), ("0", "from 1 to 3"), ("2-4", "from 1 to 3"):
         with pytest.raises(InputError, match=message):
