@@ -154,25 +154,59 @@ def positions(ax: Axes, name: str, values: Sequence[Any]) -> Any:
     return lambda column: np.asarray(column, float)
 
 
+class _Decades(ticker.LogLocator):
+    """Powers of ten, with 2 and 5 times them on an axis that spans few."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        span = vmax / vmin if vmin > 0 else np.inf
+        if span < 4:
+            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+        return ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=9).tick_values(vmin, vmax)
+
+
+class _Labels(ticker.Formatter):
+    """Plain numbers on an axis of small ones that spans few decades, and otherwise powers of ten."""
+
+    def __call__(self, value: float, pos: int | None = None) -> str:
+        low, high = sorted(self.axis.get_view_interval()) if self.axis else (value, value)
+        return f"{value:,.6g}" if low >= 0.01 and high < min(1e5, 150 * low) else scientific(value)
+
+
+def scientific(value: float) -> str:
+    """A number to three digits, typeset with a power of ten."""
+    mantissa, _, power = f"{value:.2e}".partition("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    return "$\\mathdefault{" + ("" if mantissa == "1" else f"{mantissa}{{\\times}}") + f"10^{{{int(power)}}}}}$"
+
+
+def log_scale(ax: Axes, which: str) -> None:
+    """Make the "x" or "y" axis logarithmic, with labels that do not collide however little it spans."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = getattr(ax, f"{which}axis")
+    axis.set_major_locator(_Decades())
+    axis.set_major_formatter(_Labels())
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
 def log_x(ax: Axes, sizes: Sequence[float]) -> None:
     """A logarithmic x axis, marked at the sizes themselves if they are few."""
     marked = list(ax.get_xticks()) if isinstance(ax.xaxis.get_major_locator(), ticker.FixedLocator) else []
-    ax.set_xscale("log")
+    log_scale(ax, "x")
     marked = sorted({*marked, *sizes})
     if 0 < len(marked) <= 11:
-        ax.set_xticks(marked, [f"{size:.4g}" for size in marked])
+        ax.set_xticks(marked, [f"{size:.6g}" if size >= 1000 else f"{size:.3g}" for size in marked])
         ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
-def legend(ax: Axes, **options: Any) -> Axes:
-    """Add a legend with the measured series first. A long one goes beside the axes."""
+def legend(ax: Axes, beside: bool = False, **options: Any) -> Axes:
+    """Add a legend with the measured series first. A long one always goes beside the axes."""
     entries = sorted(
         zip(*ax.get_legend_handles_labels(), strict=True), key=lambda entry: not isinstance(entry[0], tuple)
     )
     if len(entries) > _MOST_IN_LEGEND:
         options["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}"
-    if len(entries) > 7:
-        options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} | options
+    if (beside or len(entries) > 7) and "bbox_to_anchor" not in options:
+        options |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     if entries:
         handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
         ax.legend(handles, labels, **{"fontsize": 8, "title_fontsize": 8, "edgecolor": "none", **options})

@@ -37,7 +37,7 @@ def _draw_regions(ax: Axes, diagram: theory.PhaseDiagram, left: float, right: fl
             ax.axvspan(start, stop, color=colour, linewidth=0, zorder=0)
             narrow = stop - start < 0.19 * (right - left)
             name = name if narrow else name.replace(" ", "\n")
-            ax.text((start + stop) / 2, 0.97 * top, name, ha="center", va="top", fontsize=9, rotation=90 * narrow)
+            ax.text((start + stop) / 2, 0.97 * top, name, ha="center", va="top", fontsize=8, rotation=90 * narrow)
     if diagram.ruled_out:
         label = f"ruled out by {diagram.theorem.name}" + (" if λ vanishes" if diagram.theorem.counts_snr else "")
         ax.add_patch(Polygon(diagram.ruled_out, fill=False, hatch="///", color="#8c2d04", linewidth=0.8, label=label))
@@ -89,6 +89,7 @@ def phase_diagram(source: Any, ax: Axes | None = None, *, mu: float | None = Non
     ax.set(xlim=(left, right), ylim=(min([0.0, *(tau.low for _, tau in points)]) - 0.06 * top, top))
     ax.set(xlabel="η, the exponent of d in N·λ²", ylabel="τ, the exponent of d in T")
     order = "" if setting.non_sparse_parity else f", k = {setting.k}"
-    ax.set_title(f"{setting.family.upper()}{order}, with memory $s \\asymp d^{{{mu:g}}}$", fontsize=10)
+    memory = "d" if mu == 1 else f"d^{{{mu:g}}}"
+    ax.set_title(f"{setting.family.upper()}{order}, with memory $s \\asymp {memory}$", fontsize=10)
     ax.grid(False)
     return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)

@@ -27,7 +27,7 @@ def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None,
             if (known := ~found & np.isfinite(ends)).any():
                 hollow: dict[str, Any] = {"marker": marker, "linestyle": "none", "markerfacecolor": "none"}
                 ax.plot(x[known], ends[known], color=style["color"], **hollow)
-                ax.plot([], [], color=GREY, label=canvas.once(ax, f"censored: lies {side}"), **hollow)
+                ax.plot([], [], color=GREY, label=canvas.once(ax, f"censored: {side}"), **hollow)
 
 
 def _y_axis(ax: Axes, results: list[Sweep], y: str) -> None:
@@ -35,7 +35,7 @@ def _y_axis(ax: Axes, results: list[Sweep], y: str) -> None:
         one_of("y", y, result.resources)
     if len({canvas.resource_name(result, y) for result in results}) > 1:
         raise InputError("N·T·s and m·b are different quantities; draw algorithms and protocols apart, or use y='N'")
-    ax.set_yscale("log")
+    canvas.log_scale(ax, "y")
     ax.set_ylabel("threshold N" if y == "N" else f"{canvas.resource_name(results[0], y)} at the threshold")
 
 

@@ -28,7 +28,9 @@ def frontier(results: Results, ax: Axes | None = None) -> Axes:
     """
     given, ax = canvas.listed(results, "frontier"), canvas.axes(ax)
     streaming = given[0].model == "streaming"
-    ax.set(xscale="log", yscale="log", ylabel="threshold N")
+    canvas.log_scale(ax, "x")
+    canvas.log_scale(ax, "y")
+    ax.set_ylabel("threshold N")
     ax.set_xlabel("T·s (passes × bits)" if streaming else "m·b (bits written)")
     for label, rows in canvas.series(given, [result.table for result in given], _lines):
         rows, style = rows.iloc[np.argsort(_cost(rows, streaming))], canvas.next_style(ax)
@@ -41,10 +43,10 @@ def frontier(results: Results, ax: Axes | None = None) -> Axes:
         ax.plot(
             _cost(efficient, streaming), efficient["N"], "o", color=GREY, mfc="none", ms=10, mew=0.7, label=label_once
         )
-        name = f"cheapest {canvas.resource_name(result, 'product')} = {best['product']:.3g}"
+        name = f"cheapest {canvas.resource_name(result, 'product')},\n{canvas.scientific(best['product'])}"
         x, n = float(_cost(result.table.loc[[best.name]], streaming)[0]), float(best["N"])
         through = (2 * x, n / 2) if streaming else (x, 2 * n)
         limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
         ax.axline((x, n), through, color=GREY, linestyle="--", linewidth=1, label=name)
         ax.set(**limits)
-    return canvas.legend(ax)
+    return canvas.legend(ax, beside=True)

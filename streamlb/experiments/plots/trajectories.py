@@ -57,7 +57,7 @@ def passes(
     ax.plot(t, runs[:50].T, color=style["color"], linewidth=0.5, alpha=0.18)
     errors = canvas.bars(mean, (mean - margin).clip(0), (mean + margin).clip(max=1))
     name = canvas.literal(f"{type(algorithm).__name__}, N = {n:,}" if label is None else label)
-    ax.errorbar(t, mean, errors, label=name, linewidth=1.4, **style)
+    ax.errorbar(t, mean, errors, label=name, linewidth=1.4, elinewidth=0.8, **style)
     ax.set(xlabel="passes made", ylabel="overlap with the truth", ylim=(-0.03, 1.03))
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     return canvas.legend(ax)

@@ -73,10 +73,14 @@ def _comparison(studies: list[Study]) -> dict[str, Any]:
         product += "A dashed line has the bound's slope; its height is arbitrary, since no constant is stated. "
     if any((study.table["floor_product"] > 0).any() for study in studies):
         product += (
-            "No algorithm can go below the dotted floor, which is this project's own and has had no outside review."
+            "No algorithm with that N can go below the dotted floor, which is this project's own and has had no "
+            "outside review."
         )
+    samples = _CAPTIONS["thresholds"]
+    if any((study.table["floor_N"] > 0).any() for study in studies):
+        samples += " No estimator succeeds below the dotted floor, whatever its memory."
     figures = [
-        _drawn(plots.scaling, studies, _CAPTIONS["thresholds"], y="N"),
+        _drawn(plots.scaling, studies, samples, y="N"),
         _drawn(plots.scaling, studies, product),
     ]
     caption = (
