@@ -16,7 +16,7 @@ lint: .venv/with-lint
 	$(BIN)/mypy
 
 docs: .venv/with-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 notebooks: .venv/with-notebooks
 	$(BIN)/jupyter lab notebooks

@@ -5,7 +5,6 @@ use_directory_urls: false  # so that the built site opens from the file system
 exclude_docs: "*.py"
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
@@ -25,7 +24,8 @@ plugins:
         python:
           options:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false, warnings: false}
-            extensions: [docs/api/fence_examples.py]
+            extensions: [docs/api/extension.py]
+            docstring_section_style: list
             heading_level: 3
             members_order: source
             merge_init_into_class: true

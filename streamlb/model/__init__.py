@@ -17,7 +17,17 @@ from .errors import (
 )
 from .formats import Bits, BlockFloat, Fixed, Float, Format, Int
 from .layout import Layout
-from .probes import DenseProbe, MatrixProbe, PowerProbe, Probe, TraceProbe
+from .probes import (
+    DenseProbe,
+    EntriesProbe,
+    GradientProbe,
+    MatrixProbe,
+    ModeProbe,
+    PowerProbe,
+    Probe,
+    TraceMatrixProbe,
+    TraceProbe,
+)
 from .result import Profile, Run
 from .samples import Source
 from .step import Step
@@ -33,9 +43,11 @@ __all__ = [
     "ConvergenceWarning",
     "DenseProbe",
     "EngineWarning",
+    "EntriesProbe",
     "Fixed",
     "Float",
     "Format",
+    "GradientProbe",
     "InputError",
     "Int",
     "Layout",
@@ -43,6 +55,7 @@ __all__ = [
     "MatrixProbe",
     "MemoryBoundedAlgorithm",
     "MemoryBudgetError",
+    "ModeProbe",
     "PowerProbe",
     "Probe",
     "Profile",
@@ -55,6 +68,7 @@ __all__ = [
     "Stream",
     "StreamlbError",
     "StreamlbWarning",
+    "TraceMatrixProbe",
     "TraceProbe",
     "check",
 ]

@@ -85,6 +85,13 @@ class MemoryBoundedAlgorithm(Parameters):
         """Optional: change the state before each pass."""
 
     @_optional
+    def idle(self, state: Any, step: Step) -> bool | None:
+        """Optional: whether this pass, a later one than the first, needs no samples. It still counts in T.
+
+        It sees only `per_pass` fields. If it returns true, `update` is not called, and no sample is read.
+        """
+
+    @_optional
     def probe(self, state: Any, step: Step) -> Probe | None:
         """Optional: the contraction through which this pass reads each tensor sample.
 

@@ -13,7 +13,7 @@ from .context import raise_if_stopped
 from .errors import CompileError, EngineWarning, InputError
 from .integers import IntegerField
 from .layout import Memory
-from .plan import HOOKS, Plan
+from .plan import COIN_SETS, HOOKS, Plan
 from .probes import Probe
 from .python_engine import State, commit, guarded
 from .samples import Feed, Source, require_finite
@@ -40,7 +40,7 @@ class Execution:
         self._reruns = 0
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
-        return np.uint64(child_key(self._root, t * len(HOOKS) + HOOKS.index(hook)))
+        return np.uint64(child_key(self._root, t * COIN_SETS + HOOKS[hook]))
 
     def step(self, hook: str, t: int, i: int) -> Step:
         """What `hook` is told at sample i of pass t."""
@@ -73,12 +73,19 @@ class Execution:
         `vetted` says that an earlier pass found these samples finite.
         """
         plan = self.plan
+        raise_if_stopped()
         if first == 0:
             self._call("start_pass", t, 0, keep=True)
-        feed = self._feed(source, t)
+        if t == 0 or not self._call("idle", t, 0):
+            self._absorb(self._feed(source, t), source.n, t, first, vetted)
+        if first + source.n == plan.n:
+            self._call("end_pass", t, plan.n - 1, keep=True)
+
+    def _absorb(self, feed: Feed, n: int, t: int, first: int, vetted: bool) -> None:
+        plan = self.plan
         compiled = None if self._asked == "python" else plan.compiled(feed.shape)
         most, start = plan.chunk_entries // (feed.entries or 1) or 1, 0
-        while start < source.n:
+        while start < n:
             raise_if_stopped()
             began = time.perf_counter()
             paced = (
@@ -86,7 +93,7 @@ class Execution:
                 if isinstance(compiled, CompiledUpdate)
                 else _TRIAL_SAMPLES
             )
-            count = min(most, paced, source.n - start)
+            count = min(most, paced, n - start)
             block = feed.read(start, start + count)
             if isinstance(compiled, CompiledUpdate):
                 self._absorb_compiled(compiled, block, t, first + start, vetted)
@@ -98,8 +105,6 @@ class Execution:
                 self._fall_back(compiled)
             start += count
         plan.guard.verify(f"update at pass {t}")
-        if first + source.n == plan.n:
-            self._call("end_pass", t, plan.n - 1, keep=True)
 
     def _fall_back(self, failure: Failure) -> None:
         text = f"numba cannot compile {type(self.plan.algorithm).__name__}.update: {failure.reason}"
@@ -111,7 +116,7 @@ class Execution:
     def _warn(self, text: str) -> None:
         if not self.plan.warned:
             self.plan.warned = True
-            warnings.warn(text, EngineWarning, stacklevel=5)
+            warnings.warn(text, EngineWarning, stacklevel=6)
 
     def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, t: int, first: int, vetted: bool) -> None:
         keys, r = (self._pass_key("update", t), self._shared.key), 0

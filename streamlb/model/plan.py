@@ -14,8 +14,9 @@ from .reach import Reach
 from .streams import CHUNK_BYTES
 from .validate import whole
 
-HOOKS = ("start_pass", "probe", "update", "end_pass", "estimate", "report")
-"""The hooks that see the state. Their order is part of the coins' keys."""
+HOOKS = {"start_pass": 0, "idle": 1, "probe": 1, "update": 2, "end_pass": 3, "estimate": 4, "report": 5}
+"""The hooks that see the state, and which of each pass's sets of coins they get."""
+COIN_SETS = len(set(HOOKS.values()))
 
 _KEPT = 4
 _recent = threading.local()

@@ -29,8 +29,10 @@ class State:
         if name not in formats:
             known = ", ".join(formats) or "no fields"
             raise StateFieldError(f"the state has no field '{name}' (it has {known}); declare it in layout()")
-        if self.__hook == "probe" and not formats[name].per_pass:
-            raise StateLeakError(f"probe used field '{name}', which changes during a pass; declare it per_pass=True")
+        if self.__hook in ("idle", "probe") and not formats[name].per_pass:
+            raise StateLeakError(
+                f"{self.__hook} used field '{name}', which changes during a pass; declare it per_pass=True"
+            )
         return formats[name]
 
     def __getattr__(self, name: str) -> Any:

@@ -138,6 +138,22 @@ def test_coins_are_independent_of_a_truth_with_the_same_seed():
     assert scipy.stats.kstest(overlaps, scipy.stats.beta(0.5, 9.5).cdf).pvalue > 0.01
 
 
+def test_an_idle_pass_reads_nothing_and_still_counts(make, engine):
+    def update(self, state, x, step):
+        state.total += x
+
+    def end_pass(self, state, step):
+        state.done += 1
+
+    fields = {"total": sl.Int((), 8), "done": sl.Int((), 8, per_pass=True)}
+    algorithm = make(fields, update, end_pass=end_pass, idle=lambda self, state, step: state.done % 2 == 0)
+    run = dataclasses.replace(algorithm, passes=5).run([1, 2], engine=engine)
+    assert (run.estimate, run.profile.T) == ({"total": 3 * 3, "done": 5}, 5)
+    peeking = make(fields, update, idle=lambda self, state, step: state.total > 0)
+    with pytest.raises(sl.StateLeakError, match="idle used field 'total'"):
+        dataclasses.replace(peeking, passes=2).run([1, 2], engine=engine)
+
+
 def test_parameters_are_frozen_keywords():
     class Longer(Oja):
         passes = 12
