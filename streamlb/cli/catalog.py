@@ -18,6 +18,8 @@ from ..problems import Problem
 
 KINDS: dict[str, type] = {"algorithm": MemoryBoundedAlgorithm, "problem": Problem, "protocol": protocols.Protocol}
 
+_LOADED = "_file_"
+
 
 def _concrete(names: dict[str, Any], base: Any) -> dict[str, type]:
     return {
@@ -48,7 +50,7 @@ def load_file(file: str) -> types.ModuleType:
         raise InputError(f"there is no file {file!r}; give the path of a Python file, as in mine.py:MyClass")
     source = path.read_bytes()
     # Not the file's own name, which may be that of another module, such as `random`.
-    name = f"_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    name = f"{_LOADED}{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name in sys.modules:
         return sys.modules[name]
     module = sys.modules[name] = types.ModuleType(name)
@@ -67,6 +69,20 @@ def load_file(file: str) -> types.ModuleType:
         if loaded is module or (neighbour and top.name not in ("streamlb", "protocols")):
             cloudpickle.register_pickle_by_value(loaded)
     return module
+
+
+def own_lines(error: BaseException) -> list[str]:
+    """Where an error, or its cause, passed through a user's files: the last few lines, innermost last."""
+    frames = [
+        (frame, line)
+        for raised in (error, error.__cause__)
+        for frame, line in traceback.walk_tb(raised.__traceback__ if raised else None)
+        if frame.f_globals.get("__name__", "").startswith(_LOADED) and frame.f_code.co_name != "<module>"
+    ]
+    return [
+        f"  {f.filename}, line {f.lineno}, in {f.name}: {f.line}"
+        for f in traceback.StackSummary.extract(iter(frames[-4:]))
+    ]
 
 
 def find(name: str, file: str | None = None, kinds: tuple[str, ...] = ()) -> type:

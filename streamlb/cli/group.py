@@ -9,6 +9,7 @@ import click
 
 from ..model.errors import StreamlbError, StreamlbWarning
 from ..model.version import __version__
+from .catalog import own_lines
 
 INTERRUPTED = 130
 """The exit code after Ctrl-C, as shells report it."""
@@ -54,8 +55,14 @@ class _Main(Modules):
                 result = super().invoke(ctx)
         except BrokenPipeError:  # click ends quietly
             raise
-        except (StreamlbError, OSError) as error:
-            raise click.ClickException("\n".join([str(error), *getattr(error, "__notes__", ())])) from error
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            expected, places = isinstance(error, StreamlbError | OSError | MemoryError), own_lines(error)
+            if ctx.params["show_traceback"] or not (expected or places):  # a fault of ours should be seen whole
+                raise
+            message = str(error) if expected and str(error) else f"{type(error).__name__}: {error}"
+            raise click.ClickException("\n".join([message, *getattr(error, "__notes__", ()), *places])) from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(INTERRUPTED)
@@ -69,7 +76,8 @@ class _Main(Modules):
 )
 @click.version_option(__version__, prog_name="streamlb", message="%(prog)s %(version)s")
 @click.option("--strict", is_flag=True, help="Exit with code 1 after a warning.")
-def main(strict: bool) -> None:
+@click.option("--traceback", "show_traceback", is_flag=True, help="Show where an error was raised.")
+def main(strict: bool, show_traceback: bool) -> None:
     """Run memory-bounded streaming estimators, and measure N·T·s against the lower bounds.
 
     Start with `streamlb measure`.

@@ -1,6 +1,7 @@
 """Fact 1 at the end of a study: one run, made again as a blackboard protocol."""
 
 import dataclasses
+import hashlib
 from typing import Any
 
 import protocols
@@ -10,6 +11,12 @@ from . import terminal
 
 MACHINES = 8
 _MOST_BITS = 2**30
+
+
+def _glimpse(bits: Any) -> str:
+    return (
+        f"{bits[:32].to01()}{'…' * (len(bits) > 32)}, with SHA-256 {hashlib.sha256(bits.tobytes()).hexdigest()[:12]}…"
+    )
 
 
 def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:
@@ -50,8 +57,8 @@ def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:
     lines = [
         f"As a stream, (N, T, s) = ({profile.N}, {profile.T}, {profile.s}).",
         f"As a relay, (m, n, b) = ({board.m}, {board.n}, {board.b}), where n = N/m and b = s·T.",
-        f"The state ends in {run.state[-48:].to01()}.",
-        f"The board ends in {last[-48:].to01()}.",
+        f"The final state is {_glimpse(run.state)}.",
+        f"The last message is {_glimpse(last)}.",
         f"All {profile.s:,} bits of the last message agree with the final state, and the transcript has m·b = "
         f"{written:,} bits.",
     ]

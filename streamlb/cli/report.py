@@ -9,8 +9,8 @@ import streamlb as sl
 from ..model import InputError
 from . import terminal
 from .inputs import json_option
+from .machine import described, json_text
 from .specs import parse_values
-from .workbench import echo_json
 
 
 @click.command("report")
@@ -49,9 +49,9 @@ def command(
         raise InputError(f"--only {only} is not allowed; the results are numbered from 1 to {len(results)}")
     results = {number: results[number] for number in chosen}
     if as_json:
-        echo_json(list(results.values()))
+        click.echo(json_text([described(result) for result in results.values()]))
         return
     rows = [(n, r.kind, r.label or r.algorithm, r.problem, f"{len(r.trials):,}") for n, r in results.items()]
-    terminal.table(pd.DataFrame(rows, columns=["number", "kind", "name", "problem", "trials"]))
+    terminal.table(pd.DataFrame(rows, columns=["number", "kind", "name", "problem", "trials"]), left=range(1, 4))
     if not listing:
         click.echo(f"\nSaved {write_report(list(results.values()), output, title=title)}")

@@ -1,9 +1,5 @@
 """`streamlb run`."""
 
-import dataclasses
-import json
-import math
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,24 +9,8 @@ import numpy as np
 
 from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
 from .inputs import json_option, open_samples, sample_options
+from .machine import json_text
 from .specs import Spec, parse_value
-
-
-def plain(value: Any) -> Any:
-    """`value` in the types of strict JSON, with null for NaN and infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, complex):
-        return {"real": plain(value.real), "imag": plain(value.imag)}
-    if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
 
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
@@ -96,8 +76,7 @@ def command(algorithm: str, memory: str | None, engine: str, save: Path | None, 
     facts |= {} if problem is None else _scores(problem, result.estimate)
     facts["estimate"] = result.estimate
     if as_json:
-        json.dump(plain(facts), sys.stdout, allow_nan=False)
-        click.echo()
+        click.echo(json_text(facts))
     else:
         for name, value in facts.items():
             if shown := _text(value):

@@ -8,9 +8,8 @@ import click
 import streamlb as sl
 
 from ..model import InputError
-from .inputs import json_option
 from .specs import Spec, parse_values
-from .workbench import Workbench, echo_json, experiment_options
+from .workbench import Workbench, experiment_options
 
 
 def parse_axis(text: str) -> tuple[str, list[Any]]:
@@ -45,7 +44,6 @@ def comparison(problem: str, algorithms: Sequence[str], grid: Mapping[str, Any])
 @click.option("-g", "--grid", "axes", metavar="NAME=LIST", multiple=True, required=True, help="An axis; repeat it.")
 @click.option("--frontier", is_flag=True, help="Compare the thresholds' N, T and s, and find the cheapest product.")
 @experiment_options
-@json_option
 def command(algorithms: tuple[str, ...], problem: str, axes: tuple[str, ...], frontier: bool, **options: Any) -> None:
     """Run trials over a grid: success rates if it has N, and otherwise thresholds.
 
@@ -61,7 +59,5 @@ def command(algorithms: tuple[str, ...], problem: str, axes: tuple[str, ...], fr
     name, jobs = comparison(problem, algorithms, grid)
     bench = Workbench(f"{'frontier' if frontier else 'sweep'}-{name}", **options)
     jobs = [job | {"grid": grid} for job in jobs]
-    results = bench.run(sl.frontier if frontier else sl.sweep, *jobs, show=not options["as_json"])
-    if options["as_json"]:
-        echo_json(results)
+    results = bench.run(sl.frontier if frontier else sl.sweep, *jobs)
     bench.finish(results)

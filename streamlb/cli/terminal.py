@@ -1,8 +1,10 @@
 """Results and progress in a terminal."""
 
 import math
+import re
 import sys
 import textwrap
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WIDTH = 110
+_FLAGS = {"raise max_n=": "raise --max-n", "raise trials=": "raise --trials", "give_up=False": "--no-give-up"}
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -25,13 +28,13 @@ def paragraph(text: str) -> None:
     click.echo(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
-def table(frame: "pd.DataFrame", named: bool = False) -> None:
-    """A table of text. With `named`, its first column is aligned to the left."""
+def table(frame: "pd.DataFrame", named: bool = False, left: Iterable[int] = ()) -> None:
+    """A table of text. The columns `left`, and with `named` the first, are aligned to the left."""
+    left = {*left, *[0] * named}
     rows = [[str(cell) for cell in row] for row in (frame.columns, *frame.itertuples(index=False, name=None))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
-        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
-        cells[0] = row[0].ljust(widths[0]) if named else cells[0]
+        cells = [cell.ljust(widths[at]) if at in left else cell.rjust(widths[at]) for at, cell in enumerate(row)]
         click.secho("  " + "   ".join(cells).rstrip(), dim=number == 0)
 
 
@@ -47,9 +50,9 @@ def show(result: Any) -> None:
         if len(result.slopes) > 1:
             lines.append("Local slopes of N: " + ", ".join(f"{slope:.2f}" for slope in result.slopes["eta"]))
         checks = result.bound.checks if result.bound else []
-        lines += [f"Hypothesis {tables.MET[met]}: {text} ({reason})" for text, met, reason in checks if not met]
+        lines += [f"Hypothesis that {text}: {tables.MET[met]} ({reason})" for text, met, reason in checks if not met]
     for line in lines:
-        paragraph(line)
+        paragraph(re.sub("|".join(_FLAGS), lambda option: _FLAGS[option[0]], line))
 
 
 def show_exponents(studies: list[Any]) -> None:

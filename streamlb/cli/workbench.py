@@ -1,7 +1,8 @@
 """What `sweep` and the studies of `measure` share: their options, running, and the files that they leave."""
 
-import json
+import contextlib
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,8 @@ import click
 
 from ..model import InputError
 from . import terminal
-from .inputs import options, seed_option
+from .inputs import json_option, options, seed_option
+from .machine import described, json_text
 from .specs import parse_value
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -31,6 +33,7 @@ experiment_options = options(
     click.option("--precision", type=float, help="The half-width to reach: relative for a threshold, such as 0.1."),
     click.option("--trials", type=click.IntRange(1), help="The most trials for one cell."),
     click.option("--max-n", metavar="N", help="The greatest N that a search tries."),
+    click.option("--no-give-up", is_flag=True, help="Search up to --max-n even where more samples seem not to help."),
     click.option("--seconds", type=click.FloatRange(0), help="A time budget for the trials."),
     click.option("--dense", is_flag=True, help="Form every sample, even where a matrix-free stream would serve."),
     click.option("--keep-going", is_flag=True, help="Let a trial that raises end only its own cell."),
@@ -38,6 +41,7 @@ experiment_options = options(
     click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster."),
     click.option("--dry-run", is_flag=True, help="Estimate the cost from a short pilot, and stop."),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+    json_option,
 )
 """The options whose values `Workbench` takes."""
 
@@ -49,6 +53,8 @@ study_options = options(
 
 class Workbench:
     """Runs experiments as the command line asks, shows them, and saves them as OUT/NAME.*.
+
+    Under --json, all that a study prints goes to stderr, and `done` prints the results to stdout.
 
     Args:
         default_name: NAME, unless --name was given.
@@ -68,6 +74,14 @@ class Workbench:
         self.store: Path | None = None if given["no_store"] else given["store"] or self.out / "trials.sqlite"
         self._deadline = None if given["seconds"] is None else time.monotonic() + given["seconds"]
         self._saved: list[Path] = []
+        self._results: list[Any] = []
+        self._stdout = sys.stdout
+        if given["as_json"]:
+            click.get_current_context().with_resource(contextlib.redirect_stdout(sys.stderr))
+
+    def _echo_json(self, content: Any) -> None:
+        if self.given["as_json"]:
+            click.echo(json_text(content), self._stdout)
 
     def options(self, **defaults: Any) -> dict[str, Any]:
         """Keyword arguments for `sl.measure`, `sl.sweep` or `sl.frontier`: `defaults`, under the user's own."""
@@ -82,6 +96,7 @@ class Workbench:
             "max_n": given["max_n"] and parse_value(given["max_n"]),
             "seconds": self._deadline and max(0.0, self._deadline - time.monotonic()),
             "matrix_free": False if given["dense"] else None,
+            "give_up": False if given["no_give_up"] else None,
             "errors": "record" if given["keep_going"] else None,
             "executor": given["scheduler"] or given["threads"],
             "dry_run": given["dry_run"],
@@ -112,7 +127,14 @@ class Workbench:
             elif show:
                 terminal.show(result)
         if self.given["dry_run"]:
+            self._echo_json(
+                [
+                    {"label": job.get("label", ""), "trials": cost.trials, "seconds": cost.seconds, **vars(cost)}
+                    for job, cost in zip(jobs, results, strict=True)
+                ]
+            )
             raise click.exceptions.Exit(0)
+        self._results += results
         return results
 
     def path(self, ending: str) -> Path:
@@ -153,7 +175,9 @@ class Workbench:
 
     def done(self, results: Sequence[Any] = ()) -> None:
         """List the files that were written. Fails if a trial raised, as it may under --keep-going."""
-        click.echo(f"\nSaved {', '.join(map(str, self._saved))}", err=self.given.get("as_json", False))
+        click.echo(f"\nSaved {', '.join(map(str, self._saved))}")
+        results = list(dict.fromkeys([*self._results, *results]))
+        self._echo_json([described(result) for result in results])
         if failed := sum(int((result.table["stop"] == "error").sum()) for result in results):
             raise InputError(f"a trial raised an error in {failed} of the cells; their notes say why")
 
@@ -165,12 +189,3 @@ class Workbench:
         self.save_figure(plots.overview(list(results)) if figure is None else figure)
         self.save_report(results, **report)
         self.done(results)
-
-
-def echo_json(results: Sequence[Any]) -> None:
-    """Print what was run, and each result's table."""
-    from .run import plain
-
-    names = ("kind", "label", "problem", "algorithm", "method", "complete", "computed", "environments")
-    content = [{name: getattr(r, name) for name in names} | {"table": r.table.to_dict("records")} for r in results]
-    click.echo(json.dumps(plain(content), allow_nan=False))

@@ -1,5 +1,6 @@
 """What all figures share: axes, colours, literal text, legends and files."""
 
+import io
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -25,9 +26,16 @@ _MOST_IN_LEGEND = 16
 Results = Sweep | Sequence[Sweep]
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """A notebook shows a plain figure only once pyplot has been used."""
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=200)
+        return buffer.getvalue(), {"width": round(100 * self.get_figwidth())}
+
+
 def new_figure(columns: int = 1, size: tuple[float, float] | None = None) -> Figure:
     """A figure with a row of axes, `figure.axes`. pyplot does not know of it, so it needs no display and no closing."""
-    figure = Figure(figsize=size or (SIZE if columns == 1 else (4.2 * columns, SIZE[1])), layout="constrained")
+    figure = _Figure(figsize=size or (SIZE if columns == 1 else (4.2 * columns, SIZE[1])), layout="constrained")
     for ax in figure.subplots(1, columns, squeeze=False, gridspec_kw={"wspace": 0.07})[0]:
         _dress(ax)
     return figure
@@ -59,7 +67,7 @@ def save(figure: Any, target: str | PathLike[str] | IO[bytes], format: str | Non
 
 def literal(text: Any, most: int = 60) -> str:
     """A user's text as a label that is neither typeset as mathematics nor hidden from the legend."""
-    line = " ".join(str(text).split())
+    line = "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in " ".join(str(text).split()))
     line = (line if len(line) <= most else line[: most - 1] + "…").replace("$", r"\$")
     return " " + line if line.startswith("_") else line
 
@@ -159,7 +167,7 @@ class _Decades(ticker.LogLocator):
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         span = vmax / vmin if vmin > 0 else np.inf
-        if span < 4:
+        if span < 8:
             return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
         return ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=9).tick_values(vmin, vmax)
 

@@ -19,7 +19,9 @@ def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None,
     x, found = np.asarray(x, float), ~rows["censored"].to_numpy(bool)
     values = rows[y].to_numpy(float)
     errors = canvas.bars(values, rows[f"{y}_low"], rows[f"{y}_high"])[:, found] if f"{y}_low" in rows else None
-    ax.errorbar(x[found], values[found], errors, label=label, **{"linestyle": "none", "capsize": 2, **style})
+    ax.errorbar(
+        x[found], values[found], errors, label=label, **{"linestyle": "none", "capsize": 2, "elinewidth": 1, **style}
+    )
     if y == "N" or (y == "product" and "s" in rows and "T" in rows):
         scale = 1.0 if y == "N" else rows["T"].to_numpy(float) * rows["s"].to_numpy(float)
         for column, marker, side in ("N_low", "^", "above"), ("N_high", "v", "at or below"):

@@ -1,0 +1,185 @@
+"""`streamlb measure`, `sweep` and `report` give the library's numbers, and end cleanly."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import streamlb as sl
+from streamlb.cli import workbench
+
+ROOT = Path(sl.__file__).parent.parent
+SWEEP = ("sweep", "PartialTrace(passes=3)", "--problem", "TensorPCA(k=4)", "-g", "d=4,6", "-g", "N=8..128*4")
+
+OWN = """
+import numpy as np
+import streamlb as sl
+
+class Count(sl.Problem):
+    '''A run succeeds if it has read d² samples, so the threshold is known.'''
+    d: int
+    def plant(self, rng):
+        return np.ones(self.d)
+    def draw(self, rng, n):
+        return np.ones((n, self.d))
+    def success(self, estimate):
+        return bool(estimate[0] >= self.d**2)
+
+class Total(sl.MemoryBoundedAlgorithm):
+    bits: int = 20
+    def layout(self, shape, n):
+        return {"total": sl.Fixed(shape, self.bits, 2 ** (self.bits - 1) - 1)}
+    def update(self, state, x, step):
+        for j in range(x.size):
+            state.total[j] += x[j]
+    def estimate(self, state, step):
+        return state.total
+
+class Broken(Total):
+    def estimate(self, state, step):
+        return 1 / (step.shape[0] - 4) * state.total
+"""
+
+
+@pytest.fixture
+def own(cli):
+    Path("own.py").write_text(OWN)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing takes most of a small command's time, and the default study's test covers it."""
+    monkeypatch.setattr(workbench.Workbench, "save_figure", lambda *_: None)
+    monkeypatch.setattr(workbench.Workbench, "save_report", lambda *_, **__: None)
+
+
+def test_the_default_study(cli):
+    shown = cli("measure", "-d", "8,16", "--precision", 0.5, "--passes", 6)
+    with sl.Store("results/trials.sqlite") as store:
+        trace, power = studies = store.results()
+    assert (trace.label, power.label) == ("partial trace", "tensor power")
+    assert 250 < trace.table["N"][1] < 1000  # about 2 d²
+    assert re.search(rf"N \(η\) +{re.escape(str(trace.fit.eta))} +{re.escape(str(power.fit.eta))}", shown.stdout)
+    assert re.search("Theorem 1: N·T·s at least +3 +3", shown.stdout)
+    assert "cells done" in shown.stderr
+
+    state, message = re.findall(r"is ([01]{32}.*SHA-256 \w+)", shown.stdout)
+    n, passes, s = map(int, re.search(r"\(N, T, s\) = \((\d+), (\d+), (\d+)", shown.stdout).groups())
+    run = sl.PartialTrace(passes=6).run(sl.TensorPCA(d=8, k=4).stream(n, matrix_free=True))
+    assert state == message
+    assert state.startswith(run.state[:32].to01())
+    assert f"(m, n, b) = (8, {n // 8}, {s * passes})" in shown.stdout
+
+    saved = pd.read_csv("results/tpca.csv")
+    assert saved["N"].tolist() == [n for study in studies for n in study.table["N"]]
+    assert (saved["product"] == saved["N"] * saved["T"] * saved["s"]).all()
+    assert Path("results/tpca.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("results/tpca.pdf").read_bytes().startswith(b"%PDF")
+    assert "replayed as a blackboard protocol" in Path("results/tpca.html").read_text(encoding="utf-8")
+
+
+def test_own_classes_give_their_known_exponents_and_a_rerun_computes_nothing(cli, own, undrawn):
+    arguments = ("measure", "--problem", "own.py:Count", "--algorithm", "own.py:Total", "-d", "4..16*2", "--json")
+    first, again = (json.loads(cli(*arguments, "--precision", 0.05).stdout)[0] for _ in range(2))
+    assert [row["N"] for row in first["table"]] == pytest.approx([16, 64, 256], rel=0.07)
+    assert [row["s"] for row in first["table"]] == [80, 160, 320]
+    values = [first["exponents"][name]["value"] for name in ("eta", "tau", "mu", "total")]
+    assert values == pytest.approx([2, 0, 1, 3], abs=0.07)
+    assert (first["computed"] > 0, again["computed"], again["table"]) == (True, 0, first["table"])
+
+
+def test_a_sweep_is_the_librarys_and_report_reads_it_back(cli, undrawn):
+    (printed,) = json.loads(cli(*SWEEP, "--trials", 6, "--seed", 5, "--json").stdout)
+    grid = {"d": [4, 6], "N": [8, 32, 128]}
+    direct = sl.sweep(sl.TensorPCA(d=4, k=4), sl.PartialTrace(passes=3), grid, trials=6, seed=5)
+    columns = ["d", "N", "s", "successes", "overlap"]
+    pd.testing.assert_frame_equal(pd.DataFrame(printed["table"])[columns], direct.table[columns])
+    assert json.loads(cli("report", "--json").stdout)[0]["table"] == printed["table"]
+    assert "rates" in cli("report", "--list").stdout
+    assert not Path("results/report.html").exists()
+    cli("report", "--title", "Six cells")
+    assert "<h1>Six cells</h1>" in Path("results/report.html").read_text(encoding="utf-8")
+    assert "numbered from 1 to 1" in cli("report", "--only", 2, code=1).stderr
+
+
+def test_a_frontier_names_the_cheapest_cell(cli, own, undrawn):
+    grid = ("-g", "T=1,2", "-g", "bits=12,20", "--frontier")
+    assert "Cheapest: T=1, bits=12" in cli("sweep", "own.py:Total", "--problem", "own.py:Count(d=4)", *grid).stdout
+
+
+def test_a_dry_run_counts_trials_and_writes_nothing(cli):
+    (cost,) = json.loads(cli(*SWEEP, "--trials", 50, "--dry-run", "--json").stdout)
+    assert cost["trials"] == 6 * 50
+    assert not Path("results").exists()
+
+
+def test_own_classes_reach_a_cluster(cli, own, undrawn):
+    distributed = pytest.importorskip("distributed")
+    arguments = ("sweep", "own.py:Total", "--problem", "own.py:Count(d=4)", "-g", "N=15,16", "--trials", 3, "--json")
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        (printed,) = json.loads(cli(*arguments, "--scheduler", local.scheduler_address).stdout)
+    assert [row["successes"] for row in printed["table"]] == [0, 3]
+
+
+def test_an_error_in_own_code_names_its_line(cli, own, undrawn):
+    place = f"own.py, line {len(OWN.splitlines())}, in estimate: return 1 / "
+    run = ("run", "own.py:Broken", "--problem", "own.py:Count(d=4)", "-n", 5)
+    sweep = ("sweep", "own.py:Broken", "--problem", "own.py:Count", "-g", "d=4,5", "-g", "N=30", "--trials", 2)
+    for arguments in run, sweep:
+        message = cli(*arguments, code=1).stderr
+        assert "ZeroDivisionError" in message
+        assert place in message
+    with pytest.raises(ZeroDivisionError):
+        cli("--traceback", *run)
+    (kept,) = json.loads(cli(*sweep, "--keep-going", "--json", code=1).stdout)
+    assert [row["rate"] for row in kept["table"]] == [None, 1]
+
+
+def test_a_censored_study_says_so_and_is_still_saved(cli):
+    shown = cli("measure", "--algorithm", "PartialTrace(passes=2)", "-d", "16,32", "--max-n", 2, "--name", "x").stdout
+    assert "not fitted" in shown
+    assert "raise --max-n" in " ".join(shown.split())
+    assert pd.read_csv("results/x.csv")["censored"].all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (("measure", "nothing"), 2, "choose from"),
+        (("measure", "--full", "-d", 8), 2, "leave out -d"),
+        (("measure", "-d", "a,b"), 1, "d='a' is not allowed"),
+        (("measure", "--precision", 7), 1, "precision=7.0 is not allowed"),
+        (("measure", "--store", "own.py"), 1, "not a streamlb store"),
+        (("measure", "--name", "../x"), 2, "not a file's name"),
+        (("measure", "-j", 1, "--scheduler", "x"), 2, "exclude each other"),
+        ((*SWEEP, "-g", "colour=1,2"), 1, "takes 'colour'"),
+        ((*SWEEP, "-g", "T=1,2"), 1, "passes is fixed"),
+        ((*SWEEP, "-g", "d=8"), 2, "same name"),
+        ((*SWEEP, "-g", "bits"), 1, "cannot read the axis"),
+        (("report", "absent"), 1, "there is no store"),
+        (("report", "-o", "own.py"), 2, "give an .html file"),
+    ],
+)
+def test_mistakes_get_a_message(cli, own, arguments, code, message):
+    assert message in cli(*arguments, code=code).stderr
+    assert Path("own.py").read_text() == OWN
+
+
+def test_ctrl_c_keeps_the_trials_so_far(tmp_path):
+    command = [sys.executable, "-m", "streamlb", *SWEEP, "--trials", "10000000", "--out", tmp_path]
+    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    with subprocess.Popen(command, text=True, cwd=ROOT, preexec_fn=restore, stderr=subprocess.PIPE) as process:
+        try:
+            process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            message = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert message.endswith("the same command resumes.\nInterrupted.\n")
+    assert "Traceback" not in message
