@@ -1,5 +1,7 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
+import importlib
+import operator
 import re
 import sys
 import types
@@ -35,3 +37,14 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_names_exist(page):
+    missing = []
+    for package, path in re.findall(r"`(sl|protocols)\.([\w.]*\w)", page.read_text(encoding="utf-8")):
+        try:
+            operator.attrgetter(path)(importlib.import_module("streamlb" if package == "sl" else package))
+        except AttributeError:
+            missing.append(f"{package}.{path}")
+    assert missing == []
