@@ -1,5 +1,6 @@
 """`sweep`, `measure` and `frontier`."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -56,7 +57,7 @@ def _study(axis: str, result: Sweep, cases: Sequence[Case], searches: Sequence[T
     # The theorems speak of the problem's own d, so an exponent of anything else cannot be set beside them.
     in_d = all(getattr(case.problem, "d", None) == case.cell.values[axis] for case in cases)
     bound = bound_for([case.problem for case in found or cases], best, fit, cases[0].streaming) if in_d else None
-    return Study(**vars(result) | {"kind": "study"}, axis=axis, fit=fit, slopes=slopes, bound=bound)
+    return Study(**vars(dataclasses.replace(result, kind="study")), axis=axis, fit=fit, slopes=slopes, bound=bound)
 
 
 def measure(
@@ -90,7 +91,8 @@ def measure(
 
 
 def _frontier(result: Sweep, *_: Any) -> Frontier:
-    return Frontier(**vars(result) | {"kind": "frontier", "table": mark_frontier(result.table, result.resources)})
+    table = mark_frontier(result.table, result.resources)
+    return Frontier(**vars(dataclasses.replace(result, kind="frontier", table=table)))
 
 
 def frontier(problem: Any, algorithm: Any, grid: Mapping[str, Any], **options: Any) -> Any:

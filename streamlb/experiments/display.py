@@ -11,7 +11,14 @@ _MET = {True: "met", False: "not met", None: "cannot tell"}
 
 
 def _count(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:,.0f}" if value < 1e7 else f"{value:.3g}"
+    return "" if pd.isna(value) else f"{value:,.0f}" if value < 1e7 else f"{value:.2e}"
+
+
+def _form(*columns: Any) -> Callable[[Any], str]:
+    """One way to write all the counts in these columns."""
+    if any((column >= 1e7).any() for column in columns):
+        return lambda value: "" if pd.isna(value) else f"{value:.2e}"
+    return _count
 
 
 def _share(value: Any) -> str:
@@ -30,9 +37,9 @@ def shown(result: Any) -> pd.DataFrame:
     table, level = result.table, f"{100 * result.method['confidence']:g}% interval"
     columns = {name: [f"{v:.6g}" if isinstance(v, float) else str(v) for v in table[name]] for name in result.grid}
     for name in result.resources:
-        columns[_HEADS[result.model] if name == "product" else name] = [_count(value) for value in table[name]]
+        columns[_HEADS[result.model] if name == "product" else name] = list(map(_form(table[name]), table[name]))
         if name == "N" and result.kind != "rates":
-            columns[level] = _intervals(table["N_low"], table["N_high"], _count)
+            columns[level] = _intervals(table["N_low"], table["N_high"], _form(table["N_low"], table["N_high"]))
     columns["trials"] = [_count(value) for value in table["trials"]]
     if result.kind == "rates":
         columns["rate"] = [_share(value) for value in table["rate"]]

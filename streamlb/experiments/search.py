@@ -6,7 +6,7 @@ A search sees only whole batches of its own trials, so its path is the same howe
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import NamedTuple, Self, TypeVar
 
 from .curve import Crossing, binomial_interval, crossing, first_fall
@@ -21,6 +21,7 @@ Steps = Generator[Batch, None, R]
 _LEAST_TRIALS = 40
 """No interval is taken as final on fewer trials."""
 _STALLED_RUNGS = 4
+_QUIET_RUNGS = 5
 _LARGEST_BATCH = 4096
 
 
@@ -118,7 +119,8 @@ class ThresholdSearch(Search):
 
     def guess(self) -> float | None:
         """The N that the smaller sizes point to. It errs low, since a trial at too large an N is the costly mistake."""
-        known, search = [], self.smaller
+        known: list[tuple[float, int]] = []
+        search = self.smaller
         while search and len(known) < 8:
             known += [(search.size, search.bracket)] if search.bracket else []
             search = search.smaller
@@ -137,7 +139,7 @@ class ThresholdSearch(Search):
                 yield from self._refine(bracket)
             if self._status == "above" and self.falls_from and bracket:  # the peak may lie between the rungs
                 self._status, self.stop, self.crossing = "unfinished", "time", None
-                best = max(self._fitted, key=lambda n: self.successes[n] / (self.count(n) + 4))
+                best = max(self._fitted, key=self._promise)
                 if passed := (yield from self._look_around(best, self.rungs[-1])):
                     self.top = self.accepted(math.ceil(passed * 2**0.25))
                     yield from self._refine((yield from self._descend(passed)))
@@ -160,8 +162,12 @@ class ThresholdSearch(Search):
     def _rate(self, n: int) -> float:
         return self.successes[n] / self.count(n)
 
-    def _counts(self) -> dict[int, tuple[int, int]]:
-        return {n: (self.successes[n], self.count(n)) for n in self.trials}
+    def _promise(self, n: int) -> float:
+        """The success rate, marked down where it rests on few trials."""
+        return self.successes[n] / (self.count(n) + 4)
+
+    def _counts(self, ns: Iterable[int]) -> dict[int, tuple[int, int]]:
+        return {n: (self.successes[n], self.count(n)) for n in ns}
 
     def _passes(self, n: int, lead: int = 2) -> Steps[bool]:
         """Whether most trials at N = n succeed, judged once either outcome leads by `lead`, or nearly."""
@@ -209,19 +215,29 @@ class ThresholdSearch(Search):
                     and sum(map(self.successes.__getitem__, later := rungs[at - 1 : at + 1])) < 2
                 ):
                     yield from self._ask({peak: 96} | dict.fromkeys([rungs[at - 2], *later], 16))
-            if self.options.give_up and (fall := first_fall({n: self._counts()[n] for n in rungs[: at + 1]})):
+            if self.options.give_up and (fall := (yield from self._fall(rungs[: at + 1]))):
                 self.falls_from = fall
                 break
             if self._stalled(rungs[: at + 1]):
                 break
         return None
 
+    def _fall(self, rungs: list[int]) -> Steps[int | None]:
+        """The rung from which success is rarer than before, if fresh trials bear that out."""
+        earlier, quiet = rungs[:-_QUIET_RUNGS], rungs[-_QUIET_RUNGS:]
+        if earlier and self.successes[earlier[-1]] and not any(self.successes[n] for n in quiet):
+            best = max(earlier, key=self._promise)
+            yield from self._ask({best: 128} | dict.fromkeys(quiet[:3], 32))  # as costly as two more rungs
+        if fall := first_fall(self._counts(rungs)):
+            yield from self._ask({n: self.count(n) + 24 for n in rungs[rungs.index(fall) :][:2]})
+        return first_fall(self._counts(rungs))
+
     def _look_again(self) -> Steps[int | None]:
         """Before censoring, look hard at the last rung, wherever there was a success, and around the best."""
 
         def promise(n: int) -> tuple[float, float]:
             overlap = sum(trial.overlap or 0 for trial in self.trials[n]) / self.count(n)
-            return self.successes[n] / (self.count(n) + 4), overlap
+            return self._promise(n), overlap
 
         last = max(self.trials)
         for n in sorted({last, *(n for n in self.trials if self.successes[n])}):
@@ -240,12 +256,12 @@ class ThresholdSearch(Search):
     def _censor(self) -> None:
         """Record that no N passed, and why the search went no higher."""
         last = max(self.trials)
-        self.falls_from = self.falls_from or first_fall(self._counts())
+        self.falls_from = self.falls_from or first_fall(self._counts(self.trials))
         reason = "falls" if self.falls_from else "range" if last >= self.rungs[-1] else "rounding"
         self._status, self.stop, self.top = "above", reason, last
 
     def _refine(self, bracket: list[int]) -> Steps[None]:
-        self._fitted = {n: self._counts()[n] for n in bracket}
+        self._fitted = self._counts(bracket)
         goal, least = math.log1p(self.options.precision or 0), self.rungs[0]
         while True:
             if fall := first_fall(self._fitted):

@@ -1,0 +1,94 @@
+"""The threshold search on success curves whose threshold is known, beside plain bisection.
+
+`python -m tests.experiments.calibration [RUNS]` prints the table in docs/experiments.md.
+"""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri
+
+from streamlb.experiments.options import Options
+from streamlb.experiments.search import ThresholdSearch
+from streamlb.experiments.trial import Trial
+
+CURVES = {  # the success rate at r = N / threshold
+    "logistic in ln N, slope 1": lambda r: expit(np.log(r)),
+    "logistic in ln N, slope 2": lambda r: expit(2 * np.log(r)),
+    "logistic in ln N, slope 6": lambda r: expit(6 * np.log(r)),
+    "all 16 signs of a Gaussian mean": lambda r: ndtr(ndtri(0.5 ** (1 / 16)) * np.sqrt(r)) ** 16,
+    "1 − exp(−cN)": lambda r: 1 - 0.5**r,
+    "levels off at 0.8": lambda r: 0.8 * expit(3 * np.log(r) + math.log(5 / 3)),
+    "starts at 0.25": lambda r: 0.25 + 0.75 * expit(3 * np.log(r) - math.log(2)),
+}
+
+
+def drive(search, rate, seed=0):
+    """Run a search on coin flips that succeed with probability `rate(N)`."""
+    rng = np.random.default_rng(seed)
+    for batch in search.steps():
+        for n, total in batch.items():
+            flips = enumerate(rng.random(total - search.count(n)) < rate(n), search.count(n))
+            search.record(n, [Trial(number, 0, bool(won), None, None, 0.0, {}) for number, won in flips])
+    return search
+
+
+def searched(rate, seed=0, **options):
+    return drive(ThresholdSearch(Options.of(options, searching=True)), rate, seed)
+
+
+def thresholds(count, rng):
+    return np.exp(rng.uniform(math.log(100), math.log(100_000), count))
+
+
+def bisection_trials(curve, error, max_n=2**22, runs=4000):
+    """The fewest trials with which bisection in ln N comes within `error` of ln(threshold) in 95% of runs.
+
+    Each step runs the same odd number of trials and follows the majority. That number and the number of steps are
+    tuned with knowledge of the curve, which no user has.
+    """
+    rng, best = np.random.default_rng(0), math.inf
+    truth = np.log(thresholds(runs, rng))
+    for each in np.unique(np.geomspace(1, 4000, 120).astype(int) | 1):
+        guess, step = np.full(runs, math.log(max_n) / 2), math.log(max_n) / 4
+        for steps in range(1, 14):
+            passed = 2 * rng.binomial(each, curve(np.exp(guess - truth))) > each
+            guess, step = guess + np.where(passed, -step, step), step / 2
+            if np.mean(abs(guess - truth) <= error) >= 0.95:
+                best = min(best, steps * int(each))
+    return best
+
+
+class Calibration(NamedTuple):
+    coverage: float
+    """The share of runs whose interval holds the threshold. A censored run counts as a miss."""
+    error: float
+    """The distance in ln N that 95% of the estimates keep to."""
+    trials: float
+
+
+def calibrate(curve, runs, **options):
+    covered, errors, trials = 0, [], 0
+    for seed, truth in enumerate(thresholds(runs, np.random.default_rng(1))):
+        search = searched(lambda n, truth=truth: curve(n / truth), seed, **options)
+        _, n, low, high = search.threshold()
+        covered += bool(n and low <= math.ceil(truth) <= high)
+        errors.append(abs(math.log(n / truth)) if n else 99.0)
+        trials += search.spent
+    return Calibration(covered / runs, float(np.quantile(errors, 0.95)), trials / runs)
+
+
+def main(runs):
+    print("| Success curve | Precision | Coverage | Error | Trials | Bisection | Ratio |\n" + "|---" * 7 + "|")
+    for precision in 0.2, 0.1:
+        for name, curve in CURVES.items():
+            coverage, error, trials = calibrate(curve, runs, precision=precision)
+            plain = bisection_trials(curve, error)
+            cells = (name, precision, f"{coverage:.1%}", f"{math.expm1(error):.1%}", f"{trials:,.0f}", f"{plain:,}")
+            print("|", " | ".join(map(str, cells)), f"| {trials / plain:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 500)
