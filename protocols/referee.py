@@ -6,6 +6,7 @@ reader of a stored transcript can all follow a run with one, and they agree.
 
 import copy
 import numbers
+import threading
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,16 @@ from .shard import Shard
 from .turn import DONE, Origin, Turn, frozen
 
 _HOOKS = ("layout", "count_rounds", "budget", "lookback", "speaker", "length", "write", "summarize", "estimate")
+_recent = threading.local()
+
+
+def _guard_of(protocol: Any) -> Guard:
+    """This thread's latest guard if it still holds, since making one costs as much as dozens of turns."""
+    known, guard = getattr(_recent, "guarded", (None, None))
+    if guard is None or known is not protocol or guard.changed():
+        guard = Guard(protocol, _HOOKS, "write on the board anything that must be remembered")
+        _recent.guarded = protocol, guard
+    return guard
 
 
 def _overlaps(held: Any, samples: Any) -> bool:
@@ -44,7 +55,7 @@ class Rules:
         self.protocol, self.m, self.n, self.shape = protocol, whole("machines", protocol.machines), n, shape
         self.seed = whole("seed", seed, 0)
         fits_in_memory(f"the budgets of {self.m:,} machines", self.m, "use fewer machines")
-        self.guard = guard = Guard(protocol, _HOOKS, "write on the board anything that must be remembered")
+        self.guard = guard = _guard_of(protocol)
         formats = guard.call("layout", protocol.layout, shape, n)
         self.layout = None if formats is None else as_layout(formats)
         self.b = whole("the budget b", guard.call("budget", protocol.budget, shape, n), 0)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import struct
 import tracemalloc
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import protocols
 import streamlb as sl
 from protocols import TranscriptError
+from protocols.frames import frames
 
 HEADER = {
     "protocol": "SignVote(machines=2, bits=None, finish=None)",
@@ -145,3 +147,57 @@ def test_later_versions_and_bad_paths(load, tmp_path):
         with pytest.raises(sl.InputError, match="cannot write"):
             protocols.save_transcript(load(by_the_book()), path)
     assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+FIELDS = [
+    {"name": "a", "format": "Fixed", "shape": [1], "bits": 3, "limit": 1.0},
+    {"name": "a", "format": "Float", "shape": [], "exponent": 2, "mantissa": 1},
+    {"name": "a", "format": "BlockFloat", "shape": [2], "bits": 2},
+    {"name": "a", "format": "Int", "shape": [3, 1], "bits": 1, "signed": True},
+]
+ODD_VALUES = [
+    0,
+    1,
+    2,
+    -1,
+    64,
+    10**9,
+    2**62,
+    10**400,
+    1e-320,
+    1e308,
+    float("inf"),
+    None,
+    True,
+    "",
+    "__class__",
+    "\ud800",
+]
+ODD_VALUES += [{}, [], [[]], [0], [2**31], [2**62] * 64, [1] * 64, "stochastic", "saturate"]
+
+
+def test_seeded_fuzz_of_well_signed_files_stays_within_small_memory(load):
+    """Any layout, any cut of the board into turns and any bits, then a few odd values; the checksum is right."""
+    rng, accepted = random.Random(0), 0
+    protocols.Replay(load(by_the_book())).html  # noqa: B018  (imports are not the reader's memory)
+    tracemalloc.start()
+    for _ in range(600):
+        field, b = dict(rng.choice(FIELDS)), rng.choice([3, 4, 15])
+        cut = rng.choice([b, rng.randrange(1, b)])
+        turns = [(machine, length) for length in (cut, b - cut) for machine in (0, 1) if length]
+        header = HEADER | {"b": b, "turns": len(turns), "layout": [field]}
+        for target in rng.choices([header, field, field], k=rng.randrange(3)):
+            target[rng.choice(list(target))] = rng.choice(ODD_VALUES)
+        table = [turn[column] for column in (0, 1) for turn in turns]
+        try:
+            transcript = load(by_the_book(header, table, rng.randbytes(-(-2 * b // 8))))
+        except TranscriptError as error:
+            assert len(str(error)) < 500  # noqa: PT017
+            continue
+        accepted += 1
+        assert [(turn.machine, len(turn.bits)) for turn in transcript.turns] == turns
+        assert len(list(frames(transcript, range(len(turns))))) == len(turns)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 100 < accepted < 500
+    assert peak < 2**24
