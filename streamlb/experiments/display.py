@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 _HEADS = {"streaming": "N·T·s", "blackboard": "m·b"}
-_MET = {True: "met", False: "not met", None: "cannot tell"}
+_MET = {True: "met", False: "not met", None: "undecided"}
 
 
 def _count(value: Any) -> str:

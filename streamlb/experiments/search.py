@@ -264,6 +264,8 @@ class ThresholdSearch(Search):
         self._fitted = self._counts(bracket)
         goal, least = math.log1p(self.options.precision or 0), self.rungs[0]
         while True:
+            if fall := first_fall(self._fitted):  # a rung that passed by luck looks like one, so look again
+                yield from self._fit_more({fall, max((n for n in self._fitted if n < fall), key=self._promise)}, 48)
             if fall := first_fall(self._fitted):
                 self.falls_from = fall
                 self._fitted = {n: counts for n, counts in self._fitted.items() if n < fall}
@@ -288,12 +290,15 @@ class ThresholdSearch(Search):
             lower, upper = (min(self.at(round(x / spacing) * spacing), self.top) for x in sides)
             if lower == upper:  # the accepted N are further apart than the curve is wide
                 lower = self._before(upper)
-            each = max(3, used // 12)
-            batch = {n: self._fitted.get(n, (0, 0))[1] + each for n in (lower, upper)}
-            yield from self._ask(batch)
-            for n, total in batch.items():
-                if taken := self.trials.get(n, [])[:total]:
-                    self._fitted[n] = (sum(trial.success for trial in taken), len(taken))
+            yield from self._fit_more((lower, upper), max(3, used // 12))
+
+    def _fit_more(self, ns: Iterable[int], each: int) -> Steps[None]:
+        """Bring so many more trials at each N into the fit."""
+        batch = {n: self._fitted.get(n, (0, 0))[1] + each for n in sorted(ns)}
+        yield from self._ask(batch)
+        for n, total in batch.items():
+            if taken := self.trials.get(n, [])[:total]:
+                self._fitted[n] = (sum(trial.success for trial in taken), len(taken))
 
     def _before(self, n: int) -> int:
         """An accepted N just below n, or n itself if it is the least."""
