@@ -14,9 +14,8 @@ _MOST_BITS = 2**30
 
 
 def _glimpse(bits: Any) -> str:
-    return (
-        f"{bits[:32].to01()}{'…' * (len(bits) > 32)}, with SHA-256 {hashlib.sha256(bits.tobytes()).hexdigest()[:12]}…"
-    )
+    """The first bits, and the start of a hash of them all."""
+    return f"{bits[:24].to01()}{'…' * (len(bits) > 24)} (SHA-256 {hashlib.sha256(bits.tobytes()).hexdigest()[:12]})"
 
 
 def replay(study: Any, problem: Any, algorithm: Any, seed: int) -> list[Any]:

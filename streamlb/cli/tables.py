@@ -152,13 +152,15 @@ def _is_word(cell: str) -> bool:
 
 def _is_summary(table: np.ndarray, labels: list[str]) -> bool:
     """Whether the last row, whose other cells are `labels`, sums or averages the rows above it."""
-    if len(table) < 3 or not any(labels):
+    if len(table) < 3 or (not labels and table.shape[1] == 1):
         return False
     with np.errstate(all="ignore"):
         last, sums = table[-1], table[:-1].sum(axis=0, dtype=float)
         if any(map(_SUMMARY.search, labels)):
             return bool(np.isclose(last, [sums, sums / (len(table) - 1)], rtol=0.01, atol=0).any())
-        return bool(table[:-1].any(axis=1).sum() > 4 and last.all() and np.allclose(last, sums, rtol=1e-6, atol=0))
+        # Without a telling label, ask for more than small whole numbers often give by chance.
+        stands_out = len(table) > 5 and last.all() and (abs(last) > 2 * abs(table[:-1]).max(axis=0).astype(float)).any()
+        return bool(stands_out and np.allclose(last, sums, rtol=1e-6, atol=0))
 
 
 def _used(cells: list[str]) -> int:
@@ -231,7 +233,7 @@ def _read(rows: Iterator[Row], columns: str | None, header: bool | None, comma: 
                 found = f"holds {cells[at][:40]!r}" if cells[at] else "is empty"
                 raise InputError(f"line {line}, column {labels[at]} {found}; {error}{hint}") from None
     table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
-    if _is_summary(table, [cell for cell in cells if _is_word(cell)]):
+    if _is_summary(table, [cell for cell in cells if not _DATA.fullmatch(cell)]):
         raise InputError(
             f"line {line} ({_listed(cells)}) looks like a total or an average of the rows above; delete it, or move it "
             "up if it is a sample"

@@ -68,11 +68,11 @@ def test_the_default_study(cli):
     assert re.search("Theorem 1: N·T·s at least +3 +3", shown.stdout)
     assert "cells done" in shown.stderr
 
-    state, message = re.findall(r"is ([01]{32}.*SHA-256 \w+)", shown.stdout)
+    state, message = re.findall(r"is ([01]{24}.*SHA-256 \w+)", shown.stdout)
     n, passes, s = map(int, re.search(r"\(N, T, s\) = \((\d+), (\d+), (\d+)", shown.stdout).groups())
     run = sl.PartialTrace(passes=6).run(sl.TensorPCA(d=8, k=4).stream(n, matrix_free=True))
     assert state == message
-    assert state.startswith(run.state[:32].to01())
+    assert state.startswith(run.state[:24].to01())
     assert f"(m, n, b) = (8, {n // 8}, {s * passes})" in shown.stdout
 
     saved = pd.read_csv("results/tpca.csv")

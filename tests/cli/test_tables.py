@@ -79,6 +79,7 @@ def test_savetxt_comes_back_exactly(read, values, separator):
         ("name,a\nx,1.5\ny,4\nTotal,5.5\n", "line 4 .* looks like a total"),
         ("name,a\nx,1.5\ny,4\nAverage,2.75\n", "line 4 .* looks like a total"),
         ("name,a\n" + "x,1.5\n" * 6 + "Summe,9\n", "line 8 .* looks like a total"),
+        ("1.5,2\n" * 6 + "9,12\n", "line 7 .* looks like a total"),
         ("1.257E 01,1.321E 01\n1,2\n", "line 1, column 1 holds '1.257E 01'"),
         ("a,b\n1,USD 5\n2,USD 6\n", "line 2, column 'b' holds 'USD 5'"),
         ("1.5,,3\n4,5,6\n", "column 2 holds '' in line 1, but '5' in line 2"),
@@ -96,6 +97,10 @@ def test_savetxt_comes_back_exactly(read, values, separator):
 def test_what_is_unclear_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_signs_that_happen_to_add_up_are_no_total(read):
+    assert len(read("x,1,-1\nx,-1,1\n" * 3 + "x,1,1\n" * 2).values) == 8
 
 
 def test_an_open_quote_cannot_hide_rows(read):

@@ -44,7 +44,9 @@ def command(sizes: str | None, k: int, snr: float, passes: int, full: bool, **op
     problem = sl.TensorPCA(d=8, k=k, snr=snr)
     algorithms = {"partial trace": sl.PartialTrace(passes=passes), "tensor power": sl.TensorPower(passes=passes)}
     d = parse_values(sizes) if sizes else SIZES
-    jobs = [{"algorithm": a, "d": FULL_SIZES[name] if full else d, "label": name} for name, a in algorithms.items()]
+    jobs: list[dict[str, Any]] = [
+        {"algorithm": a, "d": FULL_SIZES[name] if full else d, "label": name} for name, a in algorithms.items()
+    ]
     jobs[0]["precision"] = 0.2 if full else 0.1  # its trials are cheap, and its success curve is steep
     studies = bench.run(functools.partial(sl.measure, problem), *jobs)
     terminal.show_exponents(studies)

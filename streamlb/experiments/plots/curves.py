@@ -36,7 +36,9 @@ def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, fitted: bool) -> None
     weight, colour = np.sqrt(rows["trials"] / rows["trials"].max()).to_numpy(), marks.get_color()
     marks.set(linestyle="none", markersize=2.5)
     intervals.set_color([to_rgba(colour, 0.08 + 0.4 * share) for share in weight])
-    ax.scatter(*marks.get_data(), s=4 + 30 * weight**2, color=colour, marker=marks.get_marker(), zorder=3)
+    ax.scatter(
+        marks.get_xdata(), marks.get_ydata(), s=4 + 30 * weight**2, color=colour, marker=marks.get_marker(), zorder=3
+    )
     n, low, high, steepness = (rows[f"crossing {name}"].iloc[0] for name in _CROSSING)
     if fitted and np.isfinite(n * steepness):
         odds = np.linspace(-2.5, 2.5)
@@ -47,7 +49,8 @@ def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, fitted: bool) -> None
 def _draw_prediction(ax: Axes, rows: pd.DataFrame, estimator: str, colour: str) -> None:
     if (setting := rows["cell setting"].iloc[0]) is None:
         raise InputError(f"predicted={estimator!r} needs a built-in problem; leave it out")
-    curve, n = theory.prediction(theory.Setting(**setting), estimator), np.geomspace(*rows["N"].iloc[[0, -1]], 200)
+    curve = theory.prediction(theory.Setting(**setting), estimator)
+    n = np.geomspace(rows["N"].min(), rows["N"].max(), 200)
     dashed: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
     ax.plot(n, [curve.overlap(value) for value in n], color=colour, **dashed)
     ax.plot([], [], color=GREY, label=canvas.once(ax, curve.formula), **dashed)
@@ -82,7 +85,7 @@ def _draw(
         if predicted and len(rows):
             _draw_prediction(ax, rows, predicted, style["color"])
     ax.set_ylim(-0.03, 1.03)
-    return canvas.legend(ax, **({"loc": "lower right"} if along == "bits" else {}))
+    return canvas.legend(ax, loc="lower right" if along == "bits" else "best")
 
 
 def success(results: Results, ax: Axes | None = None, *, x: str | None = None) -> Axes:

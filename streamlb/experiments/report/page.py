@@ -78,7 +78,7 @@ def _comparison(studies: list[Study]) -> dict[str, Any]:
         )
     samples = _CAPTIONS["thresholds"]
     if any((study.table["floor_N"] > 0).any() for study in studies):
-        samples += " No estimator succeeds below the dotted floor, whatever its memory."
+        samples += " Below the dotted floor no estimator succeeds so often, whatever its memory."
     figures = [
         _drawn(plots.scaling, studies, samples, y="N"),
         _drawn(plots.scaling, studies, product),
