@@ -24,15 +24,6 @@ def as_layout(formats: Formats) -> Layout:
     return formats if isinstance(formats, Layout) else Layout(formats)
 
 
-def _copied(value: Any) -> np.ndarray:
-    array = np.array(value, subok=True)
-    if array.dtype.kind == "f" and isinstance(value, list | tuple):
-        exact = np.array(value, object)  # NumPy would round [0, 2**63 + 1] to floats
-        if all(isinstance(entry, int) for entry in exact.flat):
-            return exact
-    return array
-
-
 def encode(layout: Formats, fields: dict[str, Any], coins: Coins | None = None) -> frozenbitarray:
     """Round each field onto its format's grid, and return exactly the layout's bits.
 
@@ -58,7 +49,7 @@ def encode(layout: Formats, fields: dict[str, Any], coins: Coins | None = None) 
     memory = Memory(layout)
     state = State(memory, "write")
     for name, value in fields.items():
-        setattr(state, name, _copied(value))
+        setattr(state, name, value)
     commit(memory, state, "write", Step(0, 0, 1, 1, (), coins, coins), "a message")
     return memory.pack()
 

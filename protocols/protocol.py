@@ -118,7 +118,8 @@ class Protocol(Parameters):
         """
         source = Source.of(samples)
         rules = rules_for(self, source.sample_shape, source.n, seed)
-        rules.require_apart(samples)
+        rule = "a machine may read only the shard that `write` is given, and the other hooks only the board"
+        rules.guard.require_apart(samples, rule)
         if client is None:
             return simulate(rules, locally(source), transcript)
         return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)

@@ -9,10 +9,9 @@ import numbers
 import threading
 from typing import Any
 
-import numpy as np
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import Coins, InputError, Source, StateLeakError
+from streamlb import Coins, InputError, Source
 from streamlb.model.coins import root_key
 from streamlb.model.context import raise_if_stopped
 from streamlb.model.guard import Guard
@@ -35,17 +34,6 @@ def _guard_of(protocol: Any) -> Guard:
         guard = Guard(protocol, _HOOKS, "write on the board anything that must be remembered")
         _recent.guarded = protocol, guard
     return guard
-
-
-def _overlaps(held: Any, samples: Any) -> bool:
-    if held is samples or held is getattr(samples, "__dict__", samples):
-        return True
-    if not (isinstance(held, np.ndarray) and isinstance(samples, np.ndarray)):
-        return False
-    try:
-        return np.shares_memory(held, samples, max_work=10**5)  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return False
 
 
 class Rules:
@@ -81,15 +69,6 @@ class Rules:
         """How many of the latest bits the hooks read, if not all."""
         bits = self.guard.call("lookback", self.protocol.lookback, self.shape, self.n)
         return None if bits is None else whole("lookback", bits, 0)
-
-    def require_apart(self, samples: Any) -> None:
-        """Refuse hooks that reach the samples by another way than `shard`, such as a global variable."""
-        for watch in self.guard._values + self.guard._namespaces.watches:
-            if _overlaps(watch.subject, samples):
-                raise StateLeakError(
-                    f"{type(self.protocol).__name__} can reach the samples through {watch.label}; a machine may read "
-                    "only the shard that `write` is given, and the other hooks only the board"
-                )
 
     def require_room(self, turns: int, remedy: str) -> None:
         """Refuse a transcript of this many turns if it is too big to hold."""

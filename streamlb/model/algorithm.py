@@ -147,6 +147,7 @@ class MemoryBoundedAlgorithm(Parameters):
         source = Source.of(samples)
         plan = Plan.of(self, source.sample_shape, source.n)
         plan.layout.require_within(memory)
+        plan.guard.require_apart(samples, "`update` may read only its `x`, and the other hooks only the state")
         if every is not None and observe is None:
             raise InputError(f"every={every!r} has no effect without observe=; give a function to call")
         stride = source.n if every is None else whole("every", every)

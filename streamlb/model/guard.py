@@ -4,6 +4,7 @@ It catches mistakes, not a hostile author.
 """
 
 import collections
+import contextlib
 import dataclasses
 import operator
 import pickle
@@ -30,6 +31,16 @@ def _global_generators() -> tuple[Any, ...]:
     return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
 
 
+def _overlaps(held: Any, samples: Any) -> bool:
+    """Whether `held` is the samples, or a view of more than one of them. One may serve as a starting point."""
+    if held is samples or held is getattr(samples, "__dict__", samples):
+        return True
+    if isinstance(held, np.ndarray) and isinstance(samples, np.ndarray) and held.size * len(samples) > samples.size:
+        with contextlib.suppress(np.exceptions.TooHardError):
+            return np.shares_memory(held, samples, max_work=10**5)  # type: ignore[arg-type]
+    return False
+
+
 class _Namespaces:
     """Watched namespaces, which are many, compared without a Python call for each."""
 
@@ -38,14 +49,10 @@ class _Namespaces:
         self._whole = [watch.subject for watch in watches if watch.label.startswith("an attribute")]
         self._sizes = list(map(len, self._whole))
         places = [(watch.subject, name) for watch in watches for name in watch.names or ()]
-        self._present = list(zip(*(place for place in places if place[1] in place[0]), strict=True)) or [
-            (),
-            (),
-        ]
-        self._absent = list(zip(*(place for place in places if place[1] not in place[0]), strict=True)) or [
-            (),
-            (),
-        ]
+        self._present, self._absent = (
+            list(zip(*(place for place in places if (place[1] in place[0]) == found), strict=True)) or [(), ()]
+            for found in (True, False)
+        )
         self._held = list(map(operator.getitem, *self._present))
 
     def surely_unchanged(self) -> bool:
@@ -75,6 +82,12 @@ class Guard:
         for kind, watch in tuple(_tripped):
             if kind is self._kind and (id(watch.subject) in subjects or watch.names is not None) and watch.changed():
                 raise StateLeakError(f"{watch.label} still holds data from an earlier run; {remedy}")
+
+    def require_apart(self, samples: Any, rule: str) -> None:
+        """Refuse hooks that reach the samples by a way of their own, such as a global variable."""
+        for watch in self._values + self._namespaces.watches:
+            if _overlaps(watch.subject, samples):
+                raise StateLeakError(f"{self._kind.__name__} can reach the samples through {watch.label}; {rule}")
 
     def _first_change(self, thorough: bool) -> Watch | None:
         suspects = self._values if thorough else self._light

@@ -8,6 +8,15 @@ import numpy as np
 from .errors import StateLeakError, StateOverflowError
 
 
+def exact_array(value: Any) -> np.ndarray:
+    """`value` as an array. NumPy alone would round a list such as [0, 2**63 + 1] to floats."""
+    array = np.asarray(value)
+    if array.dtype.kind == "f" and isinstance(value, list | tuple):
+        exact = np.array(value, object)
+        return exact if all(isinstance(entry, int) for entry in exact.flat) else array
+    return array
+
+
 def require_whole(name: str, value: Any) -> None:
     """Refuse a value for an integer field unless it is made of whole numbers."""
     array = np.asarray(value)
@@ -27,7 +36,7 @@ def _in_place(operation: Any) -> Any:
             operation(self.view(np.ndarray), other)
             return self
         # Python's integers are exact, but slow, so they are used only where 64 bits might not do.
-        other = np.asarray(other)
+        other = exact_array(other)
         small = all(np.abs(part, dtype=float).max(initial=0) < 2**31 for part in (self, other) if part.dtype != object)
         kind = np.result_type(np.int64, other) if small else object
         if kind is object and other.dtype.kind == "f" and (other % 1 == 0).all():
@@ -62,7 +71,7 @@ class IntegerField(np.ndarray):
     def _exact(self, value: Any) -> Any:
         if self.dtype.kind in "iu":
             require_whole(self.name, value)
-            held, limits = np.asarray(value), np.iinfo(self.dtype)
+            held, limits = exact_array(value), np.iinfo(self.dtype)
             for extreme in (int(held.min()), int(held.max())) if held.size else ():
                 if not limits.min <= extreme <= limits.max:
                     raise StateOverflowError(

@@ -7,7 +7,7 @@ import numpy as np
 from . import rounding
 from .errors import StateFieldError, StateLeakError, StateOverflowError
 from .formats import Format
-from .integers import IntegerField, require_whole
+from .integers import IntegerField, exact_array, require_whole
 from .layout import Memory
 from .step import Step
 
@@ -71,7 +71,7 @@ def guarded(name: str, value: Any) -> Any:
 
 def _coerce(name: str, declared: Format, value: Any) -> Any:
     """What a field holds after `state.name = value`: the same array if it is of the field's own kind."""
-    array = np.asarray(value)
+    array = exact_array(value)
     integers = array.dtype == object and all(isinstance(v, int) for v in array.flat)
     if (array.dtype.kind not in "biuf" and not integers) or np.ma.is_masked(value):
         raise StateLeakError(f"field '{name}' was given {value!r}; a field holds only real numbers")

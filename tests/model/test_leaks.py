@@ -258,6 +258,11 @@ class TestReadOnly:
         assert not run.state.any()
         assert np.array_equal(samples, ROWS)
 
+    def test_reading_the_data_set_itself(self, leaks):
+        tail = ROWS[100:]
+        leaks(lambda self, state, x, step: add(self, state, ROWS[-1], step), "reach the samples through 'ROWS'")
+        leaks(add, "reach the samples through 'tail'", estimate=lambda self, state, step: tail.mean())
+
     def test_a_probe_sees_only_per_pass_fields(self, make, engine):
         algorithm = make(FIELDS, add, probe=lambda self, state, step: sl.PowerProbe(state.a))
         with pytest.raises(sl.StateLeakError, match="probe used field 'a'"):

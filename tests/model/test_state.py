@@ -156,6 +156,16 @@ def test_wide_integers_are_exact_and_never_wrap(make, engine, shape, bits, signe
         algorithm.run([-1] if not signed else [-top, -2], engine=engine)
 
 
+def test_a_list_of_large_unsigned_integers_keeps_its_low_bits(make, engine):
+    def start_pass(self, state, step):
+        state.a = [0, 2**63 + 1]
+        state.b += [1, 2**63 + 3]
+
+    fields = {name: sl.Int(2, 64, signed=False) for name in "ab"}
+    found = make(fields, lambda self, state, x, step: None, start_pass=start_pass).run([0], engine=engine).estimate
+    assert (found["a"].tolist(), found["b"].tolist()) == ([0, 2**63 + 1], [1, 2**63 + 3])
+
+
 @pytest.mark.parametrize("rounding", ["nearest", "stochastic"])
 def test_rounding_only_the_written_entries_equals_rounding_all(make, rounding, tolerate_losses):
     def update(self, state, x, step):
