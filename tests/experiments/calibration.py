@@ -1,6 +1,6 @@
 """The threshold search on success curves whose threshold is known, beside plain bisection.
 
-`python -m tests.experiments.calibration [RUNS]` prints the table in docs/experiments.md.
+`python -m tests.experiments.calibration [RUNS [PRECISION]]` prints the table in docs/experiments.md.
 """
 
 import math
@@ -80,15 +80,14 @@ def calibrate(curve, runs, **options):
     return Calibration(covered / runs, float(np.quantile(errors, 0.95)), trials / runs)
 
 
-def main(runs):
-    print("| Success curve | Precision | Coverage | Error | Trials | Bisection | Ratio |\n" + "|---" * 7 + "|")
-    for precision in 0.2, 0.1:
-        for name, curve in CURVES.items():
-            coverage, error, trials = calibrate(curve, runs, precision=precision)
-            plain = bisection_trials(curve, error)
-            cells = (name, precision, f"{coverage:.1%}", f"{math.expm1(error):.1%}", f"{trials:,.0f}", f"{plain:,}")
-            print("|", " | ".join(map(str, cells)), f"| {trials / plain:.2f} |", flush=True)
+def main(runs=1000, precision=0.2):
+    print("| Success curve | Coverage | Error | Trials | Bisection | Ratio |\n" + "|---" * 6 + "|")
+    for name, curve in CURVES.items():
+        coverage, error, trials = calibrate(curve, int(runs), precision=float(precision))
+        plain = bisection_trials(curve, error)
+        cells = (name, f"{coverage:.1%}", f"{math.expm1(error):.1%}", f"{trials:,.0f}", f"{plain:,}")
+        print("|", " | ".join(cells), f"| {trials / plain:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    main(*sys.argv[1:])
