@@ -1,6 +1,5 @@
 """Estimators, each an ordinary subclass of `MemoryBoundedAlgorithm`."""
 
-from ..model.probes import EntriesProbe, GradientProbe, ModeProbe, TraceMatrixProbe
 from .alternating import AlternatingPower
 from .block_scan import BlockScan, CCABlockScan, ParityBlockScan
 from .cca_spectral import CCASpectral
@@ -27,16 +26,13 @@ __all__ = [
     "CCABlockScan",
     "CCASpectral",
     "CandidateScan",
-    "EntriesProbe",
     "ExhaustiveCCA",
     "ExhaustiveNGCA",
     "ExhaustiveParity",
     "ExhaustiveTensorPCA",
     "GaussianElimination",
     "GradientDescent",
-    "GradientProbe",
     "Matricization",
-    "ModeProbe",
     "MomentPower",
     "NGCASpectral",
     "Oja",
@@ -49,5 +45,4 @@ __all__ = [
     "StoredPartialTrace",
     "TensorIteration",
     "TensorPower",
-    "TraceMatrixProbe",
 ]

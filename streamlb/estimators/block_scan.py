@@ -8,7 +8,7 @@ from ..model import Step
 from ..model.probes import EntriesProbe
 from ..model.validate import whole
 from ..problems.rank_one import RankOne
-from .scan import CandidateScan
+from .scan import CandidateScan, CountingScan
 from .shapes import parity_bit, require_shape, require_tensors, require_vectors, require_views
 
 
@@ -57,7 +57,7 @@ class BlockScan(CandidateScan):
         return _basis_tensor(index, step.shape)
 
 
-class CCABlockScan(CandidateScan):
+class CCABlockScan(CountingScan):
     """The coordinates, one in each view, whose signs most often multiply to +1, for CCA with 1-sparse factors.
 
     There are C = d^k candidates, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits for `block` = B. It needs N T B Λ² of order
@@ -76,12 +76,16 @@ class CCABlockScan(CandidateScan):
         return int(shape[1] ** shape[0])
 
     def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
-        for c in range(size):
-            place, product = first + c, 1.0
-            for view in range(x.shape[0] - 1, -1, -1):
-                product *= np.sign(x[view, place % x.shape[1]])
-                place //= x.shape[1]
-            state.scores[c] += product
+        (k, d), done = x.shape, 0
+        while done < size:  # a run of candidates that differ only in the last view
+            (place, begin), product = divmod(first + done, d), 1.0
+            for view in range(k - 2, -1, -1):
+                product *= np.sign(x[view, place % d])
+                place //= d
+            run = min(d - begin, size - done)
+            for j in range(run):
+                state.scores[done + j] += product * np.sign(x[k - 1, begin + j])
+            done += run
 
     def candidate(self, index: int, step: Step) -> RankOne:
         return _basis_tensor(index, step.shape[1:] * step.shape[0])
@@ -107,7 +111,7 @@ def _subset(index: int, k: int, d: int) -> np.ndarray:
     return members
 
 
-class ParityBlockScan(CandidateScan):
+class ParityBlockScan(CountingScan):
     """The k coordinates whose parity agrees with the most labels, for sparse parity with noise.
 
     There are C = D choose k candidates, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits for `block` = B. It needs N T B Λ² of

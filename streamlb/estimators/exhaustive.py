@@ -5,18 +5,19 @@ estimators search nets with unspecified constants, and are not those estimators.
 """
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..model import InputError, Step
+from ..model import Format, InputError, Step
 from ..model.validate import one_of, whole
 from ..model.vectors import unit
 from ..problems.assumptions import as_law
 from ..problems.rank_one import RankOne
 from .moment_power import hermite_pair
-from .scan import MAX_CANDIDATES, CandidateScan
+from .scan import MAX_CANDIDATES, CandidateScan, CountingScan
 from .shapes import label_sign, parity_bit, require_cubical, require_vectors, require_views
+from .standardised import add_squares, multiplier, scale_fields
 
 _GRID = 512
 _REACH = 8
@@ -141,8 +142,8 @@ class ExhaustiveNGCA(DirectionSearch):
     """The corner of the cube along which the samples look least Gaussian, for NGCA and the GLM.
 
     The score is He_k(⟨x, u⟩), or the log-likelihood if the law is given. There are C = 2^(d-1) candidates, twice
-    that for the likelihood of an asymmetric law, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits. Both scores are about a
-    standard normal null, so the samples must be whitened; ones that plainly are not are refused.
+    that for the likelihood of an asymmetric law, and s = (B + 2) w + ⌈log2 C⌉ + 47 bits. The features must be centred
+    and uncorrelated. Unless their mean square so far is 1 within sampling error, they are divided by its root.
     The estimate is a unit vector, up to sign.
 
     >>> import streamlb as sl
@@ -162,6 +163,12 @@ class ExhaustiveNGCA(DirectionSearch):
     law: Any = None
     labelled: bool = False
 
+    if TYPE_CHECKING:  # derived from the parameters
+        _table: ClassVar[np.ndarray]
+        _order: ClassVar[int]
+        _weight: ClassVar[int]
+        _signs: ClassVar[int]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(labelled=bool(one_of("labelled", self.labelled, (False, True))))
@@ -174,8 +181,12 @@ class ExhaustiveNGCA(DirectionSearch):
             self._set(law=as_law(self.law))
         z = np.arange(-_REACH * _GRID, _REACH * _GRID + 1) / _GRID
         table = np.zeros(0) if self.law is None else np.log(np.maximum(self.law.ratio(z), math.exp(-30)))
-        weight = 1 if self.law is not None else (self.sign or 0) * (whole("k", self.k) % 2 == 0)
-        self._set(_table=table, _order=self.k or 0, _weight=weight, _signs=2 - np.allclose(table, table[::-1]))
+        order = self.k or self.law.order
+        weight = 1 if self.law is not None else (self.sign or 0) * (order % 2 == 0)
+        self._set(_table=table, _order=order, _weight=weight, _signs=2 - np.allclose(table, table[::-1]))
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        return super().layout(shape, n) | scale_fields(self.word_length(n))
 
     def require(self, shape: tuple[int, ...]) -> None:
         require_vectors(self, shape, self.labelled)
@@ -188,10 +199,13 @@ class ExhaustiveNGCA(DirectionSearch):
 
     def add_scores(self, state: Any, x: np.ndarray, step: Step, first: int, size: int) -> None:
         u, y = np.zeros(x.size - self.labelled), label_sign(x) if self.labelled else 1.0
+        if step.t == 0:
+            add_squares(state, x, u.size)
+        y *= multiplier(state, step.N if step.t else step.i + 1, u.size, self._order)
         for c in range(size):
             index, flipped = divmod(first + c, self._signs)
             z = y * (1 - 2 * flipped) * self.projection(x, u, index, 0, step)
-            if self._order:
+            if self._table.size == 0:
                 state.scores[c] += hermite_pair(z, self._order)[1]
             else:
                 state.scores[c] += self._table[int((min(max(z, -_REACH), _REACH) + _REACH) * _GRID + 0.5)]
@@ -200,7 +214,7 @@ class ExhaustiveNGCA(DirectionSearch):
         return unit(self.vectors(index // self._signs, 1, step.shape[0] - self.labelled, step)[0])
 
 
-class ExhaustiveCCA(DirectionSearch):
+class ExhaustiveCCA(DirectionSearch, CountingScan):
     """The maximum-likelihood estimator for CCA with factors on the cube: the best total of Π_j sign⟨x_j, u_j⟩.
 
     There are C = 2^(k(d-1)) candidates, and s = (B + 1) w + ⌈log2 C⌉ + 22 bits. The estimate is a `RankOne`, up to
@@ -233,7 +247,7 @@ class ExhaustiveCCA(DirectionSearch):
         return RankOne(self.vectors(index, step.shape[0], step.shape[1], step))
 
 
-class ExhaustiveParity(CandidateScan):
+class ExhaustiveParity(CountingScan):
     """The maximum-likelihood estimator for non-sparse parity with noise: the subset that fits the most labels.
 
     There are C = 2^D - 1 candidates, and s = (B + 1) w + D + 22 bits. It needs NΛ² of order D. The estimate is

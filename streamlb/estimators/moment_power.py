@@ -49,7 +49,7 @@ class MomentPower(StandardisedIteration):
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         y, d = label_sign(x) if self.labelled else 1.0, state.u.size
         if step.t == 0:
-            self.measure(state, x[:d])
+            self.measure(state, x)
             return
         scale, along = state.scale, 0.0
         for j in range(d):

@@ -101,3 +101,10 @@ class CandidateScan(BlockFloatAlgorithm):
         reached = step.N * step.T * width >= self.count(step.shape)
         advice = {} if reached else {"advice": "some blocks were never scored; raise block, passes or N"}
         return {"visits": visits, "converged": reached} | advice
+
+
+class CountingScan(CandidateScan):
+    """A scan whose scores are sums of ±1. By default they are exact, with w = ⌈log2(2 n + 1)⌉ for n samples a block."""
+
+    def word_length(self, n: int) -> int:
+        return min(52, n.bit_length() + 1) if self.bits is None else self.bits

@@ -1,14 +1,45 @@
-"""What the moment iterations for NGCA and the GLM share: a first pass that finds the data's scale."""
+"""What the estimators for NGCA and the GLM share: finding the data's scale."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from ..model import Float, Format, Step
+from ..model import Float, Format, InputError, Step
 from ..model.validate import whole
 from ..model.vectors import unit
 from .precision import BlockFloatAlgorithm, binary_unit, movement
+
+_OFF_CENTRE = 60
+"""‖Σ x‖² / Σ ‖x‖² is about 1 for centred samples, and passes this with a chance below 1e-12 for symmetric ones."""
+
+
+def scale_fields(bits: int) -> dict[str, Format]:
+    """The state that `add_squares` needs."""
+    return {"scale": Float((), 11, max(12, bits)), "unit": Float((), 11, 1)}
+
+
+def add_squares(state: Any, x: np.ndarray, d: int) -> None:
+    """Add the squares of the first d entries of x to `scale`, in units of `unit` squared."""
+    if state.unit == 0:
+        state.unit = binary_unit(x[:d])
+    if state.unit > 0:
+        square, inverse = 0.0, 1 / state.unit
+        for j in range(d):
+            square += (inverse * x[j]) ** 2
+        state.scale += square
+
+
+def multiplier(state: Any, n: int, d: int, k: int) -> float:
+    """What brings the features to unit variance, after `add_squares` on n samples.
+
+    It is exactly 1 if their mean square is 1 within three standard errors, so that the paper's formulas apply as
+    they stand. At k = 2 and d = 2 a signal along v cannot be told from a scale and a signal across v, so the scale
+    is taken to be 1.
+    """
+    spread = math.sqrt(state.scale / (n * d)) * state.unit
+    slack = 3 * math.sqrt(2 / (n * d)) + (math.inf if k == 2 and d == 2 else 0.0)
+    return 1.0 if spread == 0 or (spread < 1e100 and abs(spread * spread - 1) <= slack) else 1 / spread
 
 
 class StandardisedIteration(BlockFloatAlgorithm):
@@ -16,7 +47,7 @@ class StandardisedIteration(BlockFloatAlgorithm):
 
     The first pass only measures the mean square of the features. If it is 1 within sampling error, the samples are
     taken as they are, as the paper's formulas assume. If not, later passes divide them by its root.
-    The features must be centred and uncorrelated.
+    The features must be uncorrelated and centred; a mean that is plainly not zero is an error.
 
     Args:
         k: the order of the first moment that is not Gaussian, from 2 to 20.
@@ -32,25 +63,22 @@ class StandardisedIteration(BlockFloatAlgorithm):
     def fields(self, d: int, n: int) -> dict[str, Format]:
         """The layout for d features."""
         vectors = {"u": self.numbers(d, n, per_pass=True), "total": self.numbers(d, n)}
-        return vectors | {"scale": Float((), 11, max(12, self.word_length(n))), "unit": Float((), 11, 1)}
+        return vectors | scale_fields(self.word_length(n))
 
     def measure(self, state: Any, x: np.ndarray) -> None:
-        """In the first pass, `scale` sums the features' squares, in units of `unit` squared."""
-        if state.unit == 0:
-            state.unit = binary_unit(x)
-        if state.unit > 0:
-            square, inverse = 0.0, 1 / state.unit
-            for j in range(x.size):
-                square += (inverse * x[j]) ** 2
-            state.scale += square
+        """The first pass's update, which sums the features and their squares."""
+        add_squares(state, x, state.u.size)
+        for j in range(state.u.size):
+            state.total[j] += x[j]
 
-    def multiplier(self, state: Any, step: Step) -> float:
-        """What later passes multiply the features by. They keep it in `scale`."""
-        d = state.u.size
-        spread = math.sqrt(state.scale / (step.N * d)) * state.unit
-        # At k = 2 the signal itself moves the mean square, and in two dimensions it cannot be told from a scale.
-        slack = 6 * math.sqrt(2 / (step.N * d)) + (self.k == 2) * (1 / d if d > 2 else math.inf)
-        return 1.0 if spread == 0 or (spread < 1e100 and abs(spread * spread - 1) <= slack) else 1 / spread
+    def require_centred(self, state: Any, step: Step) -> None:
+        """After the first pass, refuse features whose mean is plainly not zero."""
+        if state.unit > 0 and np.sum((state.total / state.unit) ** 2) > _OFF_CENTRE * state.scale:
+            j = int(np.abs(state.total).argmax())
+            raise InputError(
+                f"feature {j} has mean {state.total[j] / step.N:.3g}, and {type(self).__name__} needs features of "
+                "mean 0; subtract the samples' mean"
+            )
 
     def next_iterate(self, state: Any, step: Step) -> np.ndarray:
         """The iterate that follows from a finished pass, at any length."""
@@ -58,7 +86,8 @@ class StandardisedIteration(BlockFloatAlgorithm):
 
     def start_pass(self, state: Any, step: Step) -> None:
         if step.t == 1:
-            state.scale = self.multiplier(state, step)
+            self.require_centred(state, step)
+            state.scale = multiplier(state, step.N, state.u.size, self.k)
         if step.t > 0:
             state.u = unit(step.coins.normals(state.u.size) if step.t == 1 else self.next_iterate(state, step))
             state.total = 0

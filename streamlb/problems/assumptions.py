@@ -69,7 +69,9 @@ def check_assumptions(law: Any, k: int | None = None, kappa: float | None = None
         for t in range(k, 0, -2)
     )
     snr, reach = abs(float(gap)), math.inf
-    if law.has_density:
+    if chi2 == 0:
+        reach = 0.0
+    elif law.has_density:
         z = np.arange(-12 * 1024, 12 * 1024 + 1) / 1024
         reach = float(np.max(np.minimum(np.abs(law.ratio(z) - 1), 1) / (1 + np.abs(z)) ** kappa))
     signal, ratio = (size / snr if snr else math.inf if size else 0.0 for size in (math.sqrt(chi2), reach))

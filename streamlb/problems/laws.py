@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,8 +73,13 @@ class NonGaussianLaw(Parameters):
         return None
 
     def ratio(self, z: Any) -> Any:
-        """The likelihood ratio to N(0, 1), for |z| up to 37."""
-        return self.density(z) / gaussian_density(z)
+        """The likelihood ratio to N(0, 1)."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.exp(self._log_ratio(z))
+
+    def _log_ratio(self, z: Any) -> Any:
+        # φ underflows past |z| = 38, where a wider density still carries part of χ².
+        return np.log(self.density(z)) + (np.square(z) + math.log(2 * math.pi)) / 2
 
     def expect(self, function: Callable[[Any], Any]) -> np.ndarray:
         """E function(η), where the function may return an array. It is NaN if the integral does not converge."""
@@ -99,7 +105,7 @@ class NonGaussianLaw(Parameters):
             )
         return np.where(np.abs(values) <= _MATCHED * max(1.0, 1e-3 * np.abs(values).max()), 0.0, values)
 
-    @property
+    @cached_property
     def order(self) -> int:
         """k, the order of the first moment that differs from the Gaussian's."""
         for k in range(1, MAX_ORDER + 1):
@@ -107,7 +113,7 @@ class NonGaussianLaw(Parameters):
                 return k
         raise InputError(f"{self!r} has the Gaussian's first {MAX_ORDER} moments; give a law that differs sooner")
 
-    @property
+    @cached_property
     def gap(self) -> float:
         """E η^k - E Z^k, whose magnitude is λ."""
         k = self.order
@@ -125,7 +131,7 @@ class NonGaussianLaw(Parameters):
     @property
     def kl(self) -> float:
         """KL(ν, N(0, 1)) in nats, possibly infinite."""
-        return self._divergence(lambda z: np.log(self.density(z)) + (z * z + math.log(2 * math.pi)) / 2)
+        return self._divergence(self._log_ratio)
 
     def component(self, seed: int, n: int) -> Component:
         """The replayable values of η in a stream of n samples."""

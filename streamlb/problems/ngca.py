@@ -64,7 +64,9 @@ class _HiddenDirection(Problem):
         super().__post_init__()
         self._set(d=whole("d", self.d, 1, 2**24))
         one_of("prior", self.prior, ("cube", "sphere"))
-        law = self._constructed() if self.law is None or isinstance(self.law, str) else as_law(self.law)
+        # A law that was chosen by name follows k and snr when a copy of the problem changes them, as sweeps do.
+        name = self.law if self.k is None else getattr(self.law, "_asked_as", self.law)
+        law = self._constructed(name) if name is None or isinstance(name, str) else as_law(name)
         k, snr = law.order, abs(law.gap)
         if k < 2:
             raise InputError(f"law={law!r} has mean {law.gap:.6g}, and must have mean 0; shift it")
@@ -77,12 +79,15 @@ class _HiddenDirection(Problem):
             )
         self._set(law=law, k=k, snr=snr)
 
-    def _constructed(self) -> NonGaussianLaw:
+    def _constructed(self, name: str | None) -> NonGaussianLaw:
         k = whole("k", self.k, 2, MAX_ORDER)
-        name = ("bounded" if k % 2 else "mixture") if self.law is None else self.law
-        if one_of("law", name, ("mixture", "bounded")) == "mixture":
-            return MixtureLaw(k=k, snr=MixtureLaw.limit(k) / 2 if self.snr is None else self.snr)
-        return BoundedLaw(k=k, snr=BoundedLaw.limit(k) if self.snr is None else self.snr)
+        law: NonGaussianLaw
+        if one_of("law", name, (None, "mixture", "bounded")) == "mixture" or (name is None and k % 2 == 0):
+            law = MixtureLaw(k=k, snr=MixtureLaw.limit(k) / 2 if self.snr is None else self.snr)
+        else:
+            law = BoundedLaw(k=k, snr=BoundedLaw.limit(k) if self.snr is None else self.snr)
+        law._set(_asked_as=name)
+        return law
 
     def plant(self, rng: np.random.Generator) -> np.ndarray:
         return draw_unit(rng, self.d, self.prior)

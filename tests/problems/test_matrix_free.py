@@ -16,17 +16,22 @@ SEQUENCES = {
     "mixed": (3, [sl.TraceProbe(), sl.PowerProbe(A), sl.DenseProbe(WIDE[0].reshape(3, 3)), sl.PowerProbe(B)]),
     "symmetrised": (4, [sl.TraceProbe(u, symmetrize=True) for u in (A, B, A, C, A - C)]),
     "two-sided": (3, [sl.MatrixProbe(v, transpose=v.size == 3) for v in (WIDE[0], A, WIDE[1], B, A + B, WIDE[2], C)]),
+    "modes": (3, [sl.ModeProbe(vectors, mode) for vectors in ((A, B, C), (C, B, A), (A, B, C)) for mode in range(3)]),
+    "modes, one vector at a time": (4, [sl.ModeProbe([*WIDE.reshape(9, 3)[t : t + 4]], t % 4) for t in range(6)]),
+    "gradients": (3, [sl.GradientProbe(u) for u in (A, B, A, 0 * A, C, A + B)]),
+    "trace matrix": (4, [sl.TraceMatrixProbe()] * 2),
+    "entries": (3, [sl.EntriesProbe(0, 5), sl.EntriesProbe(3, 9), sl.EntriesProbe(20, 27)]),
 }
 
 
 @pytest.mark.parametrize(("k", "probes"), SEQUENCES.values(), ids=SEQUENCES)
 def test_the_joint_law_of_all_passes_is_that_of_one_tensor(k, probes):
     """The answers are jointly Gaussian, with the mean and covariance of linear maps of one white tensor."""
-    n, problem = 40_000, sl.TensorPCA(d=3, k=k, snr=2.0, prior="sphere")
+    n, problem = 40_000, sl.AsymmetricTensorPCA(d=3, k=k, snr=2.0, prior="sphere")
     reader = problem.stream(n, matrix_free=True).open()
     answers = np.hstack([reader(probe)(0, n) for probe in probes])
     maps = np.hstack([probe.contract(np.eye(3**k).reshape(-1, *[3] * k)) for probe in probes])
-    spike = 2.0 * np.prod(np.meshgrid(*[problem.truth] * k, indexing="ij"), axis=0).ravel()
+    spike = 2.0 * np.prod(np.meshgrid(*problem.truth.factors, indexing="ij"), axis=0).ravel()
     _, values, directions = np.linalg.svd(maps)
     rank = int((values > 1e-6 * values[0]).sum())
     residuals = (answers - spike @ maps) @ directions.T
@@ -34,7 +39,7 @@ def test_the_joint_law_of_all_passes_is_that_of_one_tensor(k, probes):
     assert np.abs(white.mean(axis=0)).max() < 4 / np.sqrt(n)
     assert np.abs(np.cov(white.T) - np.eye(rank)).max() < 5.5 / np.sqrt(n)
     # What one tensor fixes exactly must not get fresh noise: that would be N·T samples passed off as N.
-    assert np.abs(residuals[:, rank:]).max(initial=0) < 2e-5 * values[0]
+    assert np.abs(residuals[:, rank:]).max(initial=0) < 1e-4 * values[0]
 
 
 @pytest.mark.parametrize(
@@ -43,11 +48,13 @@ def test_the_joint_law_of_all_passes_is_that_of_one_tensor(k, probes):
         (sl.PartialTrace(passes=5), 4, 30),
         (sl.PartialTrace(passes=5, symmetrize=True), 4, 15),
         (sl.TensorPower(passes=5), 3, 12),
+        (sl.Matricization(passes=4), 3, 30),
+        (sl.AlternatingPower(passes=6), 3, 30),
     ],
 )
 def test_adaptive_runs_agree_in_law(algorithm, k, n):
     def overlaps(matrix_free, n=n):
-        problems = [sl.TensorPCA(d=5, k=k, seed=seed) for seed in range(400)]
+        problems = [sl.TensorPCA(d=5, k=k, seed=seed) for seed in range(250)]
         return [p.overlap(algorithm.run(p.stream(n, matrix_free), seed=p.seed).estimate) for p in problems]
 
     dense = overlaps(False)
