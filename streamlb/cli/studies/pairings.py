@@ -1,0 +1,165 @@
+"""Each estimator with a problem that suits it, the sizes to measure it at, and the exponents that it should show."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+import streamlb as sl
+
+from .. import terminal
+from ..inputs import options
+from ..specs import parse_values
+from ..workbench import Workbench
+
+sizes_option = options(click.option("-d", "sizes", metavar="LIST", help="The dimensions, for every estimator."))
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One line of a study.
+
+    Attributes:
+        sizes: the dimensions by default. `larger` are added by --full.
+        eta: the predicted exponent of d in N, up to logarithms.
+        mu: the same for the state's entries; infinite if they grow exponentially.
+        precision: looser than usual where success turns on the random start, and so rises slowly with N.
+    """
+
+    label: str
+    problem: Any
+    algorithm: Any
+    sizes: tuple[int, ...]
+    larger: tuple[int, ...]
+    eta: float
+    mu: float
+    precision: float = 0.2
+
+    def job(self, sizes: str | None, full: bool) -> dict[str, Any]:
+        """The arguments of `sl.measure`."""
+        if full and sizes:
+            raise click.UsageError("--full chooses the dimensions, so leave out -d")
+        d = parse_values(sizes) if sizes else self.sizes + self.larger * full
+        return {
+            "problem": self.problem,
+            "algorithm": self.algorithm,
+            "d": d,
+            "label": self.label,
+            "precision": self.precision,
+        }
+
+
+def _for_order(k: int, usual: int, pairings: Iterable[Pairing]) -> list[Pairing]:
+    """At an order above the usual one, shrink the sizes so that d^k, and with it the cost, stays about the same."""
+
+    def shrunk(sizes: Sequence[int]) -> tuple[int, ...]:
+        return tuple(sorted({max(2, round(d ** min(1, usual / k))) for d in sizes}))
+
+    fitted = [dataclasses.replace(p, sizes=shrunk(p.sizes), larger=shrunk(p.larger)) for p in pairings]
+    return [dataclasses.replace(p, larger=tuple(d for d in p.larger if d not in p.sizes)) for p in fitted]
+
+
+def partial_trace(k: int = 4, snr: float = 1.0) -> Pairing:
+    """The estimator that attains Theorem 1."""
+    problem = sl.TensorPCA(d=8, k=k, snr=snr)
+    pairing = Pairing("partial trace", problem, sl.PartialTrace(), (8, 16, 32, 64), (128,), (k + 1) // 2, 1)
+    return _for_order(k + k % 2, 4, [pairing])[0]
+
+
+def symmetric() -> list[Pairing]:
+    """Tensor PCA. The methods that need d^(k-1) samples, or dense ones, are measured at k = 3."""
+    third, fourth = sl.TensorPCA(d=8, k=3), sl.TensorPCA(d=8, k=4)
+    return [
+        partial_trace(),
+        Pairing("stored partial trace", fourth, sl.StoredPartialTrace(), (8, 16, 32), (64,), 2, 2),
+        Pairing("tensor power", third, sl.TensorPower(), (16, 32, 64, 128), (256,), 2, 1),
+        Pairing("gradient descent", third, sl.GradientDescent(), (16, 32, 64), (128,), 2, 1, 0.3),
+        Pairing("online descent", third, sl.OnlineGradientDescent(), (4, 8, 16), (32,), 2, 1, 0.3),
+        Pairing("exhaustive", third, sl.ExhaustiveTensorPCA(), (6, 8, 10, 12), (14,), 1, math.inf),
+    ]
+
+
+def asymmetric(k: int = 4, snr: float = 1.0) -> list[Pairing]:
+    """Asymmetric Tensor PCA, from the most memory to the least."""
+    dense, sparse = (sl.AsymmetricTensorPCA(d=4, k=k, snr=snr, prior=prior) for prior in ("cube", "sparse"))
+    half, sizes = (k + 1) // 2, (4, 8, 16)
+    pairings = [
+        Pairing("stored mean tensor", dense, sl.StoredMeanTensor(), (4, 6, 8, 12), (16,), k / 2, k),
+        Pairing("matricization", dense, sl.Matricization(passes=16), sizes, (32,), half, half, 0.1),
+        Pairing("alternating power", dense, sl.AlternatingPower(passes=4 * k), sizes, (32,), k - 1, 1, 0.4),
+        Pairing("block scan, 1-sparse", sparse, sl.BlockScan(block=16, passes=16), (5, 7, 10), (14,), k, 0),
+    ]
+    return _for_order(k, 4, pairings)
+
+
+def ngca(k: int = 4, snr: float | None = None) -> list[Pairing]:
+    """NGCA with its default law."""
+    problem = sl.NGCA(d=8, k=k, snr=snr)  # type: ignore[arg-type]
+    spectral = [
+        Pairing(label, problem, sl.NGCASpectral(k=k, passes=30, sign=sign), (8, 16, 32), (64, 128), k / 2, 1)
+        for label, sign in ((("spectral", None), ("spectral, known sign", -1)) if k % 2 == 0 else ())
+    ]
+    power = Pairing("moment power", problem, sl.MomentPower(k=k), (4, 8, 16), (32,), k - 1, 1, 0.3)
+    search = Pairing("exhaustive", problem, sl.ExhaustiveNGCA(law=problem.law), (6, 8, 10, 12), (14,), 1, math.inf)
+    return [*_for_order(k, 4, [*spectral, power]), search]
+
+
+def glm() -> list[Pairing]:
+    """The binary GLM."""
+    power = sl.MomentPower(k=3, labelled=True, passes=10)
+    return [Pairing("moment power", sl.GLM(d=4, k=3), power, (4, 8, 16), (32,), 2, 1, 0.3)]
+
+
+def cca(k: int = 4, snr: float | None = None) -> list[Pairing]:
+    """CCA. Exhaustive search is measured at k = 2, where 2^(k(d-1)) candidates leave room for several d."""
+    dense, sparse = (sl.CCA(d=4, k=k, snr=snr, prior=prior) for prior in ("cube", "sparse"))  # type: ignore[arg-type]
+    half, pair = (k + 1) // 2, sl.CCA(d=4, k=2, snr=sl.CCA.limit(2) / 2)
+    pairings = [
+        Pairing("spectral", dense, sl.CCASpectral(), (3, 4, 6, 8, 12), (16, 24), half, half),
+        Pairing("block scan, 1-sparse", sparse, sl.CCABlockScan(block=16, passes=4), (4, 6, 8, 12), (16, 24), k, 0),
+    ]
+    search = Pairing("exhaustive, k = 2", pair, sl.ExhaustiveCCA(), (4, 5, 6, 7), (8, 9), 1, math.inf)
+    return [*_for_order(k, 4, pairings), search]
+
+
+def sparse_parity(k: int = 3, snr: float = 0.5) -> list[Pairing]:
+    """Parity of k coordinates."""
+    problem, scan = sl.Parity(d=4 * k, k=k, snr=snr), sl.ParityBlockScan(k=k, block=16, passes=4)
+    (pairing,) = _for_order(k, 3, [Pairing("block scan", problem, scan, (12, 24, 48), (96,), k, 0)])
+    # Unlike a tensor's side, D must leave room for the parity and for several blocks.
+    return [pairing if k <= 3 else dataclasses.replace(pairing, sizes=(k + 6, k + 9, k + 12), larger=(k + 16,))]
+
+
+def any_parity(snr: float = 0.5) -> list[Pairing]:
+    """Parity of any subset."""
+    noiseless, noisy = sl.Parity(d=8), sl.Parity(d=8, snr=snr)
+    return [
+        Pairing("elimination, noiseless", noiseless, sl.GaussianElimination(), (16, 32, 64), (128, 256), 1, 2),
+        Pairing("exhaustive", noisy, sl.ExhaustiveParity(), (6, 8, 11, 14), (18,), 1, math.inf),
+    ]
+
+
+def covariance() -> list[Pairing]:
+    """A spiked covariance matrix: NGCA at k = 2, with variance 2 along v."""
+    from scipy.stats import norm
+
+    problem = sl.NGCA(d=8, law=norm(0, math.sqrt(2)))
+    return [
+        Pairing("power method", problem, sl.PowerPCA(passes=30), (16, 32, 64, 128), (256,), 1, 1),
+        Pairing("Oja's rule", problem, sl.Oja(), (16, 32, 64, 128), (256,), 1, 1),
+    ]
+
+
+def measure(bench: Workbench, pairings: Sequence[Pairing], sizes: str | None, full: bool) -> list[Any]:
+    """Run and show one study for each pairing, and then their exponents."""
+    studies = bench.run(sl.measure, *(pairing.job(sizes, full) for pairing in pairings))
+    terminal.show_exponents(studies)
+    return studies
+
+
+def file_name(study: str, k: int, usual: int, full: bool) -> str:
+    """The default name of a study's files."""
+    return study + (f"-k{k}" if k != usual else "") + ("-full" if full else "")
