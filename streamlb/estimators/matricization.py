@@ -1,4 +1,4 @@
-"""The matricization estimator (Montanari and Richard; Section 5.2)."""
+"""The matricization estimator (Montanari and Richard; Section 5.4)."""
 
 import math
 from typing import Any

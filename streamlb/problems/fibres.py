@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..model.errors import InputError
 from ..model.jit import kernel
 from ..model.probes import GradientProbe, ModeProbe
 from ..model.streams import Read
-from ..model.validate import fits_in_memory
 from ..model.vectors import unit
 from .gaussian import normals
 
+_MOST_HISTORY = 8192
+"""The side of the joint factor, which then takes 512 MiB."""
 _NEGLIGIBLE = 1e-12
 _JITTER = 1e-10
 """The variance added to each answer, relative to its own. It keeps the factors regular when probes repeat."""
@@ -35,7 +37,11 @@ def new_direction(basis: np.ndarray, vector: np.ndarray) -> np.ndarray | None:
 
 def _append(factor: np.ndarray, left: np.ndarray | float, corner: np.ndarray) -> np.ndarray:
     known, size = len(factor), len(factor) + len(corner)
-    fits_in_memory("the history of a matrix-free run", size * size, "make fewer passes, or use a dense stream")
+    if size > _MOST_HISTORY:
+        raise InputError(
+            f"the history of this matrix-free run has passed its limit of {_MOST_HISTORY:,} numbers a sample, of which "
+            "a pass adds up to min(d, T); make fewer passes, or use a dense stream"
+        )
     grown = np.zeros((size, size))
     grown[:known, :known], grown[known:, :known], grown[known:, known:] = factor, left, corner
     return grown

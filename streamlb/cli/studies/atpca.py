@@ -26,4 +26,6 @@ def command(sizes: str | None, k: int, snr: float, full: bool, **options: Any) -
         *(dataclasses.replace(p, label=f"asymmetric: {p.label}") for p in (matricization, alternating)),
     ]
     studies = pairings.measure(bench, lines, sizes, full)
-    bench.finish(studies, title=f"The price of asymmetry at k = {k}: Theorem 2 beside Theorem 1")
+    bench.finish(
+        studies, figure=pairings.figure(studies), title=f"The price of asymmetry at k = {k}: Theorem 2 beside Theorem 1"
+    )

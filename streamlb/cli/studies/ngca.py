@@ -20,4 +20,6 @@ def command(sizes: str | None, k: int, snr: float | None, full: bool, **options:
     """
     bench = Workbench(pairings.file_name("ngca", k, 4, full), **options)
     studies = pairings.measure(bench, pairings.ngca(k, snr), sizes, full)
-    bench.finish(studies, title=f"Non-Gaussian component analysis at k = {k}, against Theorem 3")
+    bench.finish(
+        studies, figure=pairings.figure(studies), title=f"Non-Gaussian component analysis at k = {k}, against Theorem 3"
+    )

@@ -160,6 +160,17 @@ def measure(bench: Workbench, pairings: Sequence[Pairing], sizes: str | None, fu
     return studies
 
 
+def figure(studies: list[Any]) -> Any:
+    """N beside N·T·s. The legends go below, since lines of such different slopes leave no corner free."""
+    from ...experiments.plots import canvas, overview
+
+    drawn = overview(studies)
+    drawn.set_figheight(5.2)
+    for ax in drawn.axes:
+        canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.15))
+    return drawn
+
+
 def file_name(study: str, k: int, usual: int, full: bool) -> str:
     """The default name of a study's files."""
     return study + (f"-k{k}" if k != usual else "") + ("-full" if full else "")

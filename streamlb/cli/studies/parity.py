@@ -17,4 +17,4 @@ def command(sizes: str | None, k: int, snr: float, full: bool, **options: Any) -
     """Parity: block scan on k coordinates, and elimination and exhaustive search on any subset."""
     bench = Workbench(pairings.file_name("parity", k, 3, full), **options)
     studies = pairings.measure(bench, [*pairings.sparse_parity(k, snr), *pairings.any_parity(snr)], sizes, full)
-    bench.finish(studies, title="Learning parities, against Theorem 4 and Corollary 4")
+    bench.finish(studies, figure=pairings.figure(studies), title="Learning parities, against Theorem 4 and Corollary 4")
