@@ -181,7 +181,8 @@ class MemoryBoundedAlgorithm(Parameters):
                 warn_unless_trial(RoundingWarning(f"{text}; give it more bits, or rounding='stochastic'"), 3)
         if not run.report.get("converged", True):
             text = f"{type(self).__name__} had not converged after {run.profile.T} passes"
-            warn_unless_trial(ConvergenceWarning(f"{text}; give it more passes or more bits"), 3)
+            advice = run.report.get("advice", "give it more passes or more bits")
+            warn_unless_trial(ConvergenceWarning(f"{text}; {advice}"), 3)
 
     def advance(
         self,

@@ -21,14 +21,16 @@ from .reach import Reach, Watch
 
 T = TypeVar("T")
 
+_RANDOM = vars(random)["_inst"]
 _USE_COINS = "it could not be replayed; draw from the public coins instead"
 
 # A list that kept data in a refused run would pass for a constant in the next one.
 _tripped: collections.deque[tuple[type, Watch]] = collections.deque(maxlen=32)
 
 
-def _global_generators() -> tuple[Any, ...]:
-    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
+def _global_generators(spying: bool) -> tuple[Any, ...]:
+    """A spy sees this thread's own calls of `random`, from which a Dask worker's other threads draw too."""
+    return pickle.dumps(np.random.get_state(legacy=False)), None if spying else random.getstate()
 
 
 def _overlaps(held: Any, samples: Any) -> bool:
@@ -135,10 +137,13 @@ class Guard:
         def spy(frame: FrameType, event: str, called: Any) -> None:
             if event == "c_call" and called.__name__ == "urandom" and not _importing(frame):
                 seeded.append("the operating system")
+            if event == "c_call" and getattr(called, "__self__", None) is _RANDOM and not _importing(frame):
+                seeded.append("a global generator")
             if event == "call" and frame.f_code is random.Random.seed.__code__ and frame.f_locals["a"] is None:
                 seeded.append("the operating system")
 
-        before, profiler = _global_generators(), sys.getprofile()
+        profiler = sys.getprofile()
+        before = _global_generators(profiler is None)
         if profiler is None:
             sys.setprofile(spy)
         try:
@@ -146,7 +151,7 @@ class Guard:
         finally:
             if profiler is None:
                 sys.setprofile(None)
-        if seeded or _global_generators() != before:
+        if seeded or _global_generators(profiler is None) != before:
             source = seeded[0] if seeded else "a global generator"
             raise StateLeakError(f"{where} took random numbers from {source}, so {_USE_COINS}")
         return result

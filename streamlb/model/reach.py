@@ -7,14 +7,12 @@ result store key on its digest.
 import collections
 import contextlib
 import functools
+import gc
 import hashlib
 import importlib
 import io
-import pickle
 import random
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -23,23 +21,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .bytecode import mentions
+from .libraries import CORE, PURE, installed, module_of, pickled, within
 
 _ABSENT = object()
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
 _GENERATORS = (np.random.RandomState, random.Random)
-_CORE = {"numpy", "scipy", "numba", *sys.stdlib_module_names}
-_PURE: tuple[str, ...] = (
-    "builtins",
-    "math",
-    "cmath",
-    "operator",
-    "_operator",
-    "itertools",
-    "functools",
-    "abc",
-    "typing",
-)
-_PURE += ("numpy", "numba", "bitarray", "scipy.linalg", "scipy.special", "scipy.fft", "streamlb")
 _GENERATED = {"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__", "__replace__"}
 
 
@@ -65,38 +51,8 @@ def model_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-@functools.cache
-def _installed(package: str, file: str | None) -> bool:
-    folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    return file.startswith(folders) or "site-packages" in file if file else package in _CORE
-
-
-def _module_of(value: Any) -> str:
-    if isinstance(value, types.FunctionType):  # functools.wraps copies __module__ from another function
-        return str(value.__globals__.get("__name__"))
-    name = value.__name__ if isinstance(value, types.ModuleType) else getattr(value, "__module__", None)
-    if (
-        name in ("abc", "types")
-        and isinstance(value, type)
-        and vars(sys.modules[name]).get(value.__name__) is not value
-    ):
-        return "__main__"  # made by calling type(), on behalf of some other module
-    return name if isinstance(name, str) else type(value).__module__
-
-
-def _within(module: str, packages: Iterable[str]) -> bool:
-    return any(module == package or module.startswith(package + ".") for package in packages)
-
-
 def _array_digest(array: np.ndarray) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).digest()
-
-
-def _pickled(value: Any) -> bytes:
-    try:
-        return hashlib.sha256(pickle.dumps(value, protocol=5)).digest()
-    except Exception:  # locks, files and the like have no value to compare
-        return b""
 
 
 def _cell_contents(cell: types.CellType) -> Any:
@@ -135,7 +91,7 @@ class Reach:
         self._alive: list[Any] = []  # keeps every id that was noted from being reused
         self._pending: list[tuple[Any, set[str]]] = []
         owners = [c for root in roots for c in (root, *(root if isinstance(root, type) else type(root)).__mro__)]
-        self._own = {_module_of(c).partition(".")[0] for c in owners} - _CORE | {"streamlb", "protocols"}
+        self._own = {module_of(c).partition(".")[0] for c in owners} - CORE | {"streamlb", "protocols"}
         for root in roots:
             self._visit(root, "self")
         while self._follow_names():
@@ -144,12 +100,10 @@ class Reach:
 
     def is_library(self, value: Any) -> bool:
         """Whether a module, class or function belongs to code that is not entered."""
-        module = _module_of(value)
+        module = module_of(value)
         package = module.partition(".")[0]
-        installed = package not in self._own and _installed(
-            package, getattr(sys.modules.get(package), "__file__", None)
-        )
-        return installed or _within(module, ["streamlb.model"])
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return (package not in self._own and installed(package, file)) or within(module, ["streamlb.model"])
 
     def _note(self, *parts: Any) -> None:
         self._hash.update(repr(parts).encode())
@@ -204,6 +158,8 @@ class Reach:
             self._note("tuple", len(value), getattr(value, "_fields", None))
             for index, item in enumerate(value):
                 self._visit(item, f"{label}[{index}]")
+            if not self.is_library(type(value)):
+                self._visit(type(value), label)
             return
         if id(value) in self._met:
             self._note("again", self._met[id(value)])
@@ -219,14 +175,14 @@ class Reach:
 
     def _visit_library(self, module: str, name: str) -> None:
         package = module.partition(".")[0]
-        version = None if package in _CORE else getattr(sys.modules.get(package), "__version__", None)
+        version = None if package in CORE else getattr(sys.modules.get(package), "__version__", None)
         self._note("library", package, name, version)
-        self.impure |= _within(module, ["numpy.random"]) or not _within(module, _PURE)
+        self.impure |= within(module, ["numpy.random"]) or not within(module, PURE)
 
     def _visit_namespace(self, space: types.ModuleType | type) -> None:
         label = space.__name__
         if self.is_library(space):
-            self._visit_library(_module_of(space), label)
+            self._visit_library(module_of(space), label)
             self.impure |= space is np  # imported inside a function or passed around, so np.random is in reach
             return
         self._note("namespace", label)
@@ -238,8 +194,10 @@ class Reach:
     def _visit_function(self, function: types.FunctionType) -> None:
         label = function.__qualname__
         if self.is_library(function):
-            self._visit_library(_module_of(function), label)
+            self._visit_library(module_of(function), label)
             self._visit(getattr(function, "__wrapped__", None), label)
+            if function.__globals__ is vars(functools):  # singledispatch
+                self._visit(tuple(getattr(function, "registry", {}).items()), label)
             return
         found = mentions(function.__code__)
         self._note("function", found.digest)
@@ -295,6 +253,8 @@ class Reach:
             inner = (value.func, value.args, value.keywords)
         elif isinstance(value, functools.cached_property):
             inner = value.func
+        elif isinstance(value, np.ufunc):  # one from np.frompyfunc holds a function, and offers no other way to it
+            inner = (value.__name__, *(f for f in gc.get_referents(value) if callable(f)))
         elif isinstance(value, np.vectorize):
             inner = value.pyfunc
         elif isinstance(value, staticmethod | classmethod) or (callable(value) and "__wrapped__" in dir(value)):
@@ -310,6 +270,8 @@ class Reach:
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             self._watch(f"'{label}'", value, lambda: _array_digest(value), bulky=value.nbytes > 4096)
             self._note("array", value.dtype, value.shape, self.watches[-1].seen)
+            if isinstance(value, np.ma.MaskedArray):
+                self._visit(value.mask, label)
             return True
         if isinstance(value, np.ndarray):
             items = lambda: value.flat  # noqa: E731
@@ -325,6 +287,10 @@ class Reach:
         self._note(type(value).__name__, np.shape(value) if isinstance(value, np.ndarray) else len(value))
         for item in list(items()):
             self._visit(item, label)
+        if isinstance(value, collections.defaultdict):
+            self._visit(value.default_factory, label)
+        if not self.is_library(type(value)):
+            self._visit_instance(value, label)
         return True
 
     def _visit_instance(self, value: Any, label: str) -> None:
@@ -334,9 +300,12 @@ class Reach:
         if self.is_library(kind) and not plain:
             if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
                 self.faults.append(f"'{label}' is an iterator, which remembers its place")
-            elif not _within(kind.__module__, ["logging", "typing"]):
-                self._watch(f"'{label}'", value, lambda: _pickled(value), bulky=True)
+            elif not within(kind.__module__, ["logging", "typing"]):
+                self._watch(f"'{label}'", value, lambda: pickled(value)[0], bulky=True)
                 self._note(self.watches[-1].seen)
+                self._visit(
+                    tuple(c for c in pickled(value)[1] if isinstance(c, np.ufunc) or not self.is_library(c)), label
+                )
             return
         members = {name: found for base in reversed(kind.__mro__) for name, found in vars(base).items()}
         cached = {name for name, found in members.items() if isinstance(found, functools.cached_property)}

@@ -329,3 +329,26 @@ def test_a_fingerprint_follows_code_and_values_but_not_comments(monkeypatch):
     unused = fingerprint(problem)
     assert problem.truth.size == 3
     assert fingerprint(problem) == unused != fingerprint(sl.TensorPCA(d=3, k=2, seed=1))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "g = np.frompyfunc(lambda x: x + K, 1, 1)",
+        "g = functools.singledispatch(lambda x: 0); g.register(int, lambda x: K)",
+        "g = collections.defaultdict(lambda: K)",
+        "g = scipy.sparse.linalg.LinearOperator((1, 1), matvec=lambda v: K * v)",
+        "class P(typing.NamedTuple):\n a: int\n def m(self): return K\ng = P(1)",
+        "class D(dict):\n def m(self): return K\ng = D()",
+        "g = np.ma.array([1, 2], mask=[K == 1, 0])",
+    ],
+)
+def test_a_fingerprint_sees_code_inside_other_objects(source, monkeypatch):
+    def digest(k):
+        script = types.ModuleType("__main__")
+        monkeypatch.setitem(sys.modules, "__main__", script)
+        imports = "import collections, functools, typing, numpy as np, scipy.sparse.linalg"
+        exec(f"{imports}\n{source.replace('K', str(k))}\ndef f(): return g", vars(script))
+        return fingerprint(script.f)
+
+    assert digest(1) == digest(1) != digest(2)
