@@ -27,7 +27,6 @@ class GradientDescent(TensorIteration, _Descent):
 
     With g the gradient of ⟨X̄, u ⊗ ... ⊗ u⟩, the step is u ← u + rate (g - ⟨g, u⟩ u) / ‖g‖, then normalised.
     Dividing by ‖g‖ frees it of the data's scale, and makes rate = 1 the best step near the spike.
-    For odd k, u is first replaced by -u if that is likelier; otherwise half of all starts would stall at the equator.
     It needs Nλ² of order d^(k-1), and s = 2 (d w + 11) bits. The estimate is a unit vector.
 
     >>> import streamlb as sl
@@ -50,8 +49,6 @@ class GradientDescent(TensorIteration, _Descent):
 
     def estimate(self, state: Any, step: Step) -> np.ndarray:
         u, uphill = unit(state.iterate), unit(state.partial_sum)
-        if len(step.shape) % 2 and uphill @ u < 0:
-            u = -u
         return unit(u + self.rate * (uphill - (uphill @ u) * u))
 
     def report(self, state: Any, step: Step) -> dict[str, Any]:
