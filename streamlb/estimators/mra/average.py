@@ -6,10 +6,28 @@ from typing import Any
 import numpy as np
 
 from ...model import Format, Step
+from ...model.jit import kernel
 from ...model.vectors import unit
 from ...problems.mra.orbit import as_signal, best_shift, coordinates, from_coordinates
-from ...problems.mra.series import EVERY, spectrum
+from ...problems.mra.series import EVERY, FAST, scratch, spectrum
 from .base import MRAAlgorithm
+
+
+@kernel(fastmath=FAST)
+def _add_aligned(x: np.ndarray, unit: float, order: int, target: np.ndarray, total: np.ndarray) -> None:
+    y, has_target = scratch(target.size), False
+    spectrum(x, EVERY, unit, y)
+    for j in range(y.size):
+        has_target |= target[j] != 0
+    for j in range(0 if has_target else y.size):
+        target[j] = y[j]
+    angle = best_shift(y, target, order)
+    turn, point = complex(math.cos(angle), -math.sin(angle)), 1.0 + 0.0j
+    for a in range(y.size // 2):
+        point *= turn
+        aligned = point * complex(y[2 * a], y[2 * a + 1])
+        total[2 * a] += aligned.real
+        total[2 * a + 1] += aligned.imag
 
 
 class AlignAndAverage(MRAAlgorithm):
@@ -50,19 +68,8 @@ class AlignAndAverage(MRAAlgorithm):
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         if step.t == 0:
             self.learn_level(state, x, step)
-        if state.unit == 0:
-            return
-        y = spectrum(x, EVERY, state.unit)
-        if not state.target.any():
-            for j in range(y.size):
-                state.target[j] = y[j]
-        angle = best_shift(y, state.target, self.order(x))
-        turn, point = complex(math.cos(angle), -math.sin(angle)), 1.0 + 0.0j
-        for a in range(y.size // 2):
-            point *= turn
-            aligned = point * complex(y[2 * a], y[2 * a + 1])
-            state.total[2 * a] += aligned.real
-            state.total[2 * a + 1] += aligned.imag
+        if state.unit > 0:
+            _add_aligned(x, state.unit, self.order(x), state.target, state.total)
 
     def estimate(self, state: Any, step: Step) -> np.ndarray:
         z = (state.total / step.N).view(complex)

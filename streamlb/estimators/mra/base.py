@@ -47,9 +47,14 @@ class MRAAlgorithm(BlockFloatAlgorithm):
         if step.t == 0 and step.shape[0] > step.N:
             warn_unless_trial(StreamlbWarning(f"got only {step.N} samples of length {step.shape[0]}; {ROWS}"), 2)
 
+    @property
+    def discrete(self) -> int:
+        """1 for discrete shifts. As a number, it lets both groups share one compilation."""
+        return int(self.shifts == "discrete")
+
     def order(self, x: np.ndarray) -> int:
         """The number of shifts, or 0 for the whole circle."""
-        return x.size if self.shifts == "discrete" else 0
+        return x.size * self.discrete
 
     def learn_level(self, state: Any, x: np.ndarray, step: Step) -> float:
         """Take x into the mean and the unit. Returns how far its mean lay from the mean so far."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...model import Coins, InputError
 from ...model.jit import kernel
-from ...problems.mra.series import FAST, frequency
+from ...problems.mra.series import FAST, frequency, scratch, spectrum
 from .base import ROWS
 
 MOST_FREQUENCIES = 512
@@ -23,7 +23,7 @@ def require_few(name: str, count: int) -> None:
 
 
 def triples(frequencies: np.ndarray, order: int) -> np.ndarray:
-    """Rows (k, l, m) with k <= l, in the order of `add_triples`, that stand for the products y_k y_l y_m.
+    """Rows (k, l, m) with k <= l, in the order of `add_moments`, that stand for the products y_k y_l y_m.
 
     k + l + m is 0, where y_-m = conj(y_m); or it is d, which is invariant under the d discrete shifts alone.
     No index is 0, so noise does not bias these products.
@@ -36,19 +36,26 @@ def triples(frequencies: np.ndarray, order: int) -> np.ndarray:
 
 
 @kernel(fastmath=FAST)
-def add_power(y: np.ndarray, sums: np.ndarray) -> float:
-    """Add each |y_k|² to the front of `sums`, and return their total."""
-    energy = 0.0
+def add_moments(
+    x: np.ndarray, support: np.ndarray, unit: float, order: int, power: np.ndarray, products: np.ndarray
+) -> float:
+    """Add each |y_k|² of x / unit to the front of `power`, and return their total.
+
+    Unless `products` is empty, add the product for each row of `triples` to its front, as (real, imaginary) pairs.
+    """
+    y, energy = scratch(2 * (support.size if support.size else x.size // 2)), 0.0
+    spectrum(x, support, unit, y)
     for a in range(y.size // 2):
-        power = y[2 * a] ** 2 + y[2 * a + 1] ** 2
-        sums[a] += power
-        energy += power
+        square = y[2 * a] ** 2 + y[2 * a + 1] ** 2
+        power[a] += square
+        energy += square
+    if products.size:
+        _add_triples(y, support, order, products)
     return energy
 
 
 @kernel(fastmath=FAST)
-def add_triples(y: np.ndarray, support: np.ndarray, order: int, sums: np.ndarray) -> None:
-    """Add the product for each row of `triples` to the front of `sums`, as (real, imaginary) pairs."""
+def _add_triples(y: np.ndarray, support: np.ndarray, order: int, sums: np.ndarray) -> None:
     count, at = y.size // 2, 0
     for wrapped in range(2 if order else 1):
         for a in range(count):
@@ -74,6 +81,19 @@ def _add_triple(first: complex, y: np.ndarray, b: int, c: Any, wrapped: int, sum
     sums[place] += product.real
     sums[place + one] += product.imag
     return at + 2
+
+
+def ties_phases(power: np.ndarray, rows: np.ndarray, noise: float, n: int, d: int, order: int) -> bool:
+    """Whether the triples leave no phase free, beyond a shift, among the frequencies that stand out of the noise.
+
+    `power` is |c_k|² by frequency from 0, as estimated from n samples, and `noise` is σ².
+    """
+    present = power > max(4 * noise / np.sqrt(n) + 8 * noise / n, 1e-20 * power.max())
+    rows = rows[present[np.abs(rows)].all(axis=1)]
+    places, signs, gram = np.abs(rows), np.sign(rows), np.zeros((power.size, power.size))
+    np.add.at(gram, (places[:, :, None], places[:, None, :]), signs[:, :, None] * signs[:, None, :])
+    free = np.flatnonzero(present & (2 * np.arange(power.size) != d))
+    return free.size == 0 or np.linalg.matrix_rank(gram[np.ix_(free, free)], hermitian=True) >= free.size - (order == 0)
 
 
 def recover_phases(

@@ -7,18 +7,39 @@ from typing import Any
 import numpy as np
 
 from ...model import Float, Format, Int, Step
+from ...model.jit import kernel
 from ...model.validate import real
 from ...problems.mra.orbit import check_sigma, check_support, coordinate_weights, from_coordinates
 from ...problems.mra.posterior import score_in_place
-from ...problems.mra.series import spectrum
+from ...problems.mra.series import FAST, scratch, spectrum
 from .base import MRAAlgorithm, noise_unit
-from .bispectrum import add_power
+from .bispectrum import add_moments
 from .invariants import polar
 
 NATS = 18.0
 """Each integral over continuous shifts has a relative error below about exp(-NATS)."""
-UNSEEN_SLOWNESS = 1000.0
+UNSEEN_SLOWNESS = 1e5
 """Without the information matrix, a flat direction can hide behind steep ones. One this much flatter is assumed."""
+
+
+@kernel(fastmath=FAST)
+def add_score(
+    x: np.ndarray, support: np.ndarray, unit: float, order: int, point: np.ndarray, total: np.ndarray, outer: np.ndarray
+) -> float:
+    """Add the score of x / unit to `total`, and return its log-likelihood.
+
+    Unless `outer` is empty, add the lower triangle of score scoreᵀ to it, row by row.
+    """
+    score = scratch(point.size)
+    spectrum(x, support, unit, score)
+    likelihood = score_in_place(score, point, support, order, NATS)
+    for a in range(score.size):
+        total[a] += score[a]
+    for a in range(score.size if outer.size else 0):
+        row, factor = outer[a * (a + 1) // 2 :], score[a]
+        for b in range(a + 1):
+            row[b] += factor * score[b]
+    return likelihood
 
 
 class LikelihoodAlgorithm(MRAAlgorithm):
@@ -69,6 +90,10 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         if not state.settled:
             state.total = 0
 
+    def idle(self, state: Any, step: Step) -> bool:
+        """Whether this pass has nothing left to do."""
+        return bool(state.settled)
+
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         if state.settled:
             return
@@ -76,14 +101,10 @@ class LikelihoodAlgorithm(MRAAlgorithm):
             self.learn_level(state, x, step)
         if self.skips(step):
             return
-        y = spectrum(x, self.chosen, noise_unit(self.sigma, state.unit))
         if step.t == 0:
-            self.add_moments(state, y, self.order(x))
+            self.sum_moments(state, x, noise_unit(self.sigma, state.unit))
         else:
-            likelihood = score_in_place(y, state.point, self.chosen, self.order(x), NATS)
-            for j in range(y.size):
-                state.total[j] += y[j]
-            self.add_more(state, y, likelihood, step)
+            self.sum_score(state, x, noise_unit(self.sigma, state.unit), step)
 
     def skips(self, step: Step) -> bool:
         """Whether this pass leaves this sample out."""
@@ -93,12 +114,13 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         """The number of samples that this pass uses."""
         return step.N
 
-    def add_moments(self, state: Any, y: np.ndarray, order: int) -> None:
+    def sum_moments(self, state: Any, x: np.ndarray, unit: float) -> None:
         """In the first pass, sum what `start` needs."""
-        add_power(y, state.total)
+        add_moments(x, self.chosen, unit, 0, state.total, state.total[:0])
 
-    def add_more(self, state: Any, score: np.ndarray, likelihood: float, step: Step) -> None:
-        """In later passes, sum what `improve` needs besides the score."""
+    def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
+        """In later passes, sum what `improve` needs."""
+        add_score(x, self.chosen, unit, self.order(x), state.point, state.total, state.total[:0])
 
     def powers(self, sums: np.ndarray, step: Step) -> np.ndarray:
         """|c_k|² / σ², kept a standard error away from 0, where the score may vanish."""
@@ -122,10 +144,10 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         elif not state.settled:
             self.improve(state, step)
 
-    def settle_if_near(self, state: Any, move: np.ndarray, gap: float, step: Step) -> None:
-        """Stop if the squared distance `gap` is small, or the move is below what the default word can hold."""
+    def settle_if_near(self, state: Any, slope: np.ndarray, gap: float, step: Step) -> None:
+        """Stop if the squared distance `gap` is small, or the mean score is no more than the point's rounding."""
         resolution = np.abs(state.point).max() * max(2.0 ** (2 - self.word_length(step.N)), 1e-13)
-        if gap <= self.tolerance or (self.bits is None and np.abs(move).max() <= resolution):
+        if gap <= self.tolerance or (self.bits is None and np.abs(slope).max() <= resolution):
             state.settled = step.t + 1
 
     @abstractmethod
@@ -154,7 +176,7 @@ class MRAEM(LikelihoodAlgorithm):
     True
     """
 
-    passes: int = 300
+    passes: int = 500
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         return super().layout(shape, n) | {"last_move": Float((), 9, 22, per_pass=True)}
@@ -164,7 +186,7 @@ class MRAEM(LikelihoodAlgorithm):
         size = float(np.linalg.norm(move))
         # Moves shrink geometrically, so what remains is the last one over (1 - rate): small moves prove nothing.
         rate = size / state.last_move if state.last_move else 0.0
-        slowness = max(UNSEEN_SLOWNESS, 1 / (1 - rate)) if rate < 1 else 1e3 * UNSEEN_SLOWNESS
+        slowness = max(UNSEEN_SLOWNESS, 1 / (1 - rate)) if rate < 1 else 1e2 * UNSEEN_SLOWNESS
         self.settle_if_near(state, move, step.N * size**2 * slowness, step)
         if not state.settled and step.t + 1 < step.T:
             state.point, state.last_move = state.point + move, size

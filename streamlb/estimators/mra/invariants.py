@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Coins, Float, Format, InputError, Step
+from ...model import Coins, Float, Format, InputError, Step, StreamlbWarning
 from ...model.coins import root_key
+from ...model.context import warn_unless_trial
 from ...model.validate import whole
 from ...problems.mra.orbit import Shifts, check_sigma, coordinate_weights, from_coordinates, group_order
-from ...problems.mra.series import EVERY, spectrum
+from ...problems.mra.series import EVERY
 from .base import MRAAlgorithm
-from .bispectrum import add_power, add_triples, recover_phases, require_few, triples
+from .bispectrum import add_moments, recover_phases, require_few, ties_phases, triples
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,14 @@ class InvariantFeatures:
     """Rows (k, l, m) whose sum is 0 or, for discrete shifts, d."""
     bispectrum: np.ndarray
     """c_k c_l c_m for each row of `triples`, where c_-m = conj(c_m)."""
+    n: int
+    """The number of samples."""
+
+    @property
+    def identified(self) -> bool:
+        """Whether the bispectrum ties all the phases together. If not, signals of other orbits fit as well."""
+        noise, order = (self.sigma / self.unit) ** 2, group_order(self.d, self.shifts)
+        return bool(ties_phases(np.append(0, self.power), self.triples, noise, self.n, self.d, order))
 
     def phases(self) -> np.ndarray:
         """arg c_k for k = 1, ..., d // 2, up to a shift, by frequency marching and then phase synchronisation."""
@@ -41,7 +50,10 @@ class InvariantFeatures:
         return recover_phases(np.append(0, self.power), self.triples, self.bispectrum, noise, order, coins)[1:]
 
     def invert(self) -> np.ndarray:
-        """A signal with these invariants."""
+        """A signal with these invariants. Warns if they do not determine its orbit."""
+        if not self.identified:
+            text = "the bispectrum does not tie this signal's phases together, so some are arbitrary; use ModifiedMLE"
+            warn_unless_trial(StreamlbWarning(text), 2)
         z = polar(np.sqrt(self.power * coordinate_weights(self.d)), self.phases(), coordinate_weights(self.d))
         return self.mean + self.unit * from_coordinates(z, self.d)
 
@@ -52,7 +64,7 @@ def polar(moduli: np.ndarray, phases: np.ndarray, weights: np.ndarray) -> np.nda
 
 
 def mean_products(sums: np.ndarray, rows: np.ndarray, d: int, n: int) -> np.ndarray:
-    """The means of c_k c_l c_m, from what `add_triples` summed over n samples."""
+    """The means of c_k c_l c_m, from what `add_moments` summed over n samples."""
     weights = coordinate_weights(d)[np.abs(rows) - 1].prod(axis=1)
     return np.asarray(np.array(sums[: 2 * len(rows)]).view(complex) / (n * np.sqrt(weights)))
 
@@ -83,9 +95,13 @@ class MRAFeatures(MRAAlgorithm):
         require_few(type(self).__name__, shape[0] // 2)
         products = self.moments(max(1, 2 * len(self._triples(shape[0]))), n)
         fields |= {"power": self.moments(shape[0] // 2, n), "products": products}
-        if self.sigma is None:
-            fields |= {name: Float((), 11, 52) for name in ("scatter", "energy", "energy_scatter")}
-        return fields
+        spread = Float((), 11, 52) if self.learns_sigma else Float((), 2, 1)  # `update` names them either way
+        return fields | dict.fromkeys(("scatter", "energy", "energy_scatter"), spread)
+
+    @property
+    def learns_sigma(self) -> int:
+        """1 if σ is to be estimated. As a number, it lets both cases share one compilation."""
+        return int(self.sigma is None)
 
     def _triples(self, d: int) -> np.ndarray:
         return triples(np.arange(1, d // 2 + 1), group_order(d, self.shifts))
@@ -93,10 +109,8 @@ class MRAFeatures(MRAAlgorithm):
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         deviation = self.learn_level(state, x, step)
         if state.unit > 0:
-            y = spectrum(x, EVERY, state.unit)
-            energy = add_power(y, state.power)
-            add_triples(y, EVERY, self.order(x), state.products)
-            if self.sigma is None:
+            energy = add_moments(x, EVERY, state.unit, self.order(x), state.power, state.products)
+            if self.learns_sigma:
                 weight = math.sqrt(step.i / (step.i + 1))
                 state.scatter += x.size * (weight * deviation / state.unit) ** 2
                 state.energy_scatter += (weight * (energy - state.energy)) ** 2
@@ -123,21 +137,22 @@ class MRAFeatures(MRAAlgorithm):
         d, noise, unit = step.shape[0], self._noise(state, step), float(state.unit or 1.0)
         power, rows = np.maximum(state.power / (step.N * coordinate_weights(d)) - noise**2, 0), self._triples(d)
         products = mean_products(state.products, rows, d, step.N)
-        return InvariantFeatures(d, self.shifts, float(state.mean), noise * unit, unit, power, rows, products)
+        return InvariantFeatures(d, self.shifts, float(state.mean), noise * unit, unit, power, rows, products, step.N)
 
     def estimate(self, state: Any, step: Step) -> Any:
         return self.features(state, step)
 
     def report(self, state: Any, step: Step) -> dict[str, Any]:
-        """`sigma` is the noise level, as given or as estimated."""
-        return {"sigma": self.features(state, step).sigma}
+        """`sigma` is the noise level, as given or as estimated; `identified` is as in `InvariantFeatures`."""
+        features = self.features(state, step)
+        return {"sigma": features.sigma, "identified": features.identified}
 
 
 class MRAInvariants(MRAFeatures):
     """The signal from one pass: `MRAFeatures`, then `InvariantFeatures.invert`.
 
     The bispectrum must tie the phases together. It does if no low frequency is missing, and it is zero for the hard
-    pairs of bandwidth 3 or more.
+    pairs of bandwidth 3 or more. A run in which it does not warns.
 
     >>> import streamlb as sl
     >>> problem = sl.MRA(signal=sl.random_signal(12), sigma=0.3, shifts="discrete")

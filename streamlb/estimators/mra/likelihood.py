@@ -5,27 +5,17 @@ from typing import Any
 import numpy as np
 
 from ...model import Bits, Format, InputError, Step
-from ...model.jit import kernel
 from ...model.validate import one_of
 from ...problems.mra.orbit import group_order
-from ...problems.mra.series import FAST
 from .base import noise_unit
-from .bispectrum import add_power, add_triples, recover_phases, require_few, triples
+from .bispectrum import add_moments, recover_phases, require_few, ties_phases, triples
+from .em import add_score
 from .invariants import mean_products, polar
 from .quasi_newton import MRAQuasiNewton
 from .support import SupportRule
 
 _SAMPLES_PER_COORDINATE = 500
 """So many scores give the information matrix to about 10%, which is all that the choice of a step needs."""
-
-
-@kernel(fastmath=FAST)
-def _add_outer(score: np.ndarray, sums: np.ndarray) -> None:
-    """Add the lower triangle of score scoreᵀ, row by row."""
-    for a in range(score.size):
-        row, factor = sums[a * (a + 1) // 2 :], score[a]
-        for b in range(a + 1):
-            row[b] += factor * score[b]
 
 
 class MRALikelihood(MRAQuasiNewton):
@@ -43,7 +33,7 @@ class MRALikelihood(MRAQuasiNewton):
     (True, True)
     """
 
-    passes: int = 40
+    passes: int = 60
     history: int = 3
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
@@ -51,7 +41,8 @@ class MRALikelihood(MRAQuasiNewton):
         size = fields["point"].size
         require_few(type(self).__name__, size // 2)
         products = max(size * (size + 1) // 2, 2 * len(self._triples(shape[0])))
-        return fields | {"power": self.moments(size // 2, n), "products": self.numbers(products, n)}
+        sums = {"power": self.moments(size // 2, n), "products": self.numbers(products, n)}
+        return fields | sums | {"guessed": Bits((), per_pass=True)}
 
     def _triples(self, d: int) -> np.ndarray:
         return triples(self.frequencies(d), group_order(d, self.shifts))
@@ -61,18 +52,17 @@ class MRALikelihood(MRAQuasiNewton):
         if not state.settled:
             state.products = 0
 
-    def add_moments(self, state: Any, y: np.ndarray, order: int) -> None:
-        add_power(y, state.power)
-        add_triples(y, self.chosen, order, state.products)
+    def sum_moments(self, state: Any, x: np.ndarray, unit: float) -> None:
+        add_moments(x, self.chosen, unit, self.order(x), state.power, state.products)
 
     def stride(self, size: int, step: Step) -> int:
         """One score in this many goes into the information matrix."""
         return max(1, self.count(step) // (_SAMPLES_PER_COORDINATE * max(size, 20)))
 
-    def add_more(self, state: Any, score: np.ndarray, likelihood: float, step: Step) -> None:
-        state.likelihood += likelihood
-        if (step.N - 1 - step.i) % self.stride(score.size, step) == 0:
-            _add_outer(score, state.products)
+    def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
+        # A field that is merely named is rounded, so `products` is named only when it is to change.
+        outer = state.total[:0] if (step.N - 1 - step.i) % self.stride(state.point.size, step) else state.products
+        state.likelihood += add_score(x, self.chosen, unit, self.order(x), state.point, state.total, outer)
 
     def active(self, state: Any) -> np.ndarray:
         """Which of the state's frequencies are fitted."""
@@ -84,14 +74,17 @@ class MRALikelihood(MRAQuasiNewton):
         frequencies, weights, rows, power = self.frequencies(d), self.weights(d), self._triples(d), np.zeros(d // 2 + 1)
         power[frequencies] = self.powers(state.power, step) * self.active(state)
         products = mean_products(state.products, rows, d, self.count(step))
-        phases = recover_phases(power, rows, products, 1.0, group_order(d, self.shifts), step.coins)
+        order = group_order(d, self.shifts)
+        phases = recover_phases(power, rows, products, 1.0, order, step.coins)
+        state.guessed = int(not ties_phases(power, rows, 1.0, self.count(step), d, order))
         return polar(np.sqrt(power[frequencies] * weights), phases[frequencies], weights).view(float)
 
     def gradient(self, state: Any, step: Step) -> np.ndarray:
         return np.asarray(super().gradient(state, step) * np.repeat(self.active(state), 2))
 
-    def precondition(self, state: Any, vector: np.ndarray, step: Step) -> np.ndarray:
-        size, d, slope = vector.size, step.shape[0], self.gradient(state, step)
+    def _curvatures(self, state: Any, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenvalues of the information matrix on the fitted coordinates, and its axes as columns."""
+        size, d, slope = state.point.size, step.shape[0], self.gradient(state, step)
         n = -(-self.count(step) // self.stride(size, step))
         information = np.zeros((size, size))
         information[np.tril_indices(size)] = state.products[: size * (size + 1) // 2] / n
@@ -104,10 +97,20 @@ class MRALikelihood(MRAQuasiNewton):
         # Few samples understate some curvatures, no step should pass half the signal's size, and knowing the
         # shifts would give a curvature of 1.
         least = 2 * np.abs(slope[free] @ axes) / max(float(np.linalg.norm(state.point)), 1e-30)
-        values = np.minimum(np.maximum(np.abs(values) + (free.size / n) ** 2, least), 1)
-        result = np.zeros(size)
-        result[free] = axes @ (vector[free] @ axes / values)
-        return result
+        return np.minimum(np.maximum(np.abs(values) + (free.size / n) ** 2, least), 1), np.eye(size)[:, free] @ axes
+
+    def precondition(self, state: Any, vector: np.ndarray, step: Step) -> np.ndarray:
+        values, axes = self._curvatures(state, step)
+        return np.asarray(axes @ (vector @ axes / values))
+
+    def settle_if_near(self, state: Any, slope: np.ndarray, gap: float, step: Step) -> None:
+        super().settle_if_near(state, slope, gap, step)
+        if state.settled and state.guessed:
+            # The score vanishes at a saddle too, and a guess may lie on one. Only a maximum draws a nudged point back.
+            values, axes = self._curvatures(state, step)
+            state.base = state.base + axes @ (3 * np.sqrt(self.tolerance / (self.count(step) * values)))
+            state.move = state.steps = state.changes = state.settled = state.guessed = 0
+            state.best = -1e300
 
     def gap(self, slope: np.ndarray, move: np.ndarray) -> float:
         return float(max(slope @ move, slope @ slope))

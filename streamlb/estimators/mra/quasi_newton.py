@@ -1,12 +1,13 @@
 """Limited-memory BFGS on the likelihood: far fewer passes than EM, with a state that is still linear in d."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ...model import Float, Format, Step
 from ...model.validate import whole
-from .em import UNSEEN_SLOWNESS, LikelihoodAlgorithm
+from .em import UNSEEN_SLOWNESS, LikelihoodAlgorithm, add_score
 
 
 def _turns(point: np.ndarray, move: np.ndarray) -> np.ndarray:
@@ -40,7 +41,7 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
         history: how many past steps shape the next one.
     """
 
-    passes: int = 150
+    passes: int = 300
     history: int = 5
 
     def __post_init__(self) -> None:
@@ -58,8 +59,8 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
         super().start_pass(state, step)
         state.likelihood = 0
 
-    def add_more(self, state: Any, score: np.ndarray, likelihood: float, step: Step) -> None:
-        state.likelihood += likelihood
+    def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
+        state.likelihood += add_score(x, self.chosen, unit, self.order(x), state.point, state.total, state.total[:0])
 
     def gradient(self, state: Any, step: Step) -> np.ndarray:
         """The mean score."""
@@ -81,23 +82,27 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
             promised = max(n * (state.slope @ state.move), 0.0)
             state.move = state.move * np.clip(promised / (2 * (promised + state.best - state.likelihood)), 0.1, 0.5)
         else:
-            self._remember(state, slope)
+            least = self._remember(state, slope)
             state.base, state.slope, state.best = state.point, slope, state.likelihood
             move = self._direction(state, slope, step)
-            reach, length = max(np.linalg.norm(state.point) / 2, np.linalg.norm(slope)), np.linalg.norm(move)
-            state.move = move * (reach / length) if length > reach else move
-            self.settle_if_near(state, move, n * self.gap(slope, move), step)
+            reach, length = max(math.hypot(*state.point) / 2, math.hypot(*slope)), math.hypot(*move)
+            state.move = move * (min(max(length, least), reach) / length) if length else move
+            self.settle_if_near(state, slope, n * self.gap(slope, move), step)
         state.point = _moved(state.base, state.move)
 
-    def _remember(self, state: Any, slope: np.ndarray) -> None:
-        """Carry the history along the step just made, and add that step, scaled to length 1."""
+    def _remember(self, state: Any, slope: np.ndarray) -> float:
+        """Carry the history along the step just made, and add that step, scaled to length 1.
+
+        Returns the least length for the next step: where the likelihood curves upwards, steps double.
+        """
         turns = _turns(state.base, state.move)
         steps, changes = _turned(state.steps, turns), _turned(state.changes, turns)
         made, change = _turned(state.move, turns), _turned(state.slope, turns) - slope
-        if made @ change > 0:
-            length = np.linalg.norm(made)
+        length, concave = float(np.linalg.norm(made)), made @ change > 0
+        if concave:
             steps, changes = np.vstack([made / length, steps[:-1]]), np.vstack([change / length, changes[:-1]])
         state.steps, state.changes = steps, changes
+        return 0.0 if concave else 2 * length
 
     def _direction(self, state: Any, slope: np.ndarray, step: Step) -> np.ndarray:
         if slope @ slope > 1:  # more than σ from the maximum, where EM's step is nearly exact

@@ -9,9 +9,9 @@ from ...model import Format, InputError, Step
 from ...model.parameters import Parameters
 from ...model.validate import real, whole
 from ...problems.mra.orbit import check_sigma, coordinate_weights
-from ...problems.mra.series import EVERY, spectrum
+from ...problems.mra.series import EVERY
 from .base import MRAAlgorithm, noise_unit
-from .bispectrum import add_power
+from .bispectrum import add_moments
 
 
 class SupportRule(Parameters):
@@ -72,7 +72,7 @@ class FourierSupport(SupportRule, MRAAlgorithm):
 
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         self.learn_level(state, x, step)
-        add_power(spectrum(x, EVERY, noise_unit(self.sigma, state.unit)), state.power)
+        add_moments(x, EVERY, noise_unit(self.sigma, state.unit), 0, state.power, state.power[:0])
 
     def estimate(self, state: Any, step: Step) -> tuple[int, ...]:
         weights = coordinate_weights(step.shape[0])

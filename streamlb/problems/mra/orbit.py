@@ -8,7 +8,7 @@ import numpy as np
 from ...model.errors import InputError
 from ...model.jit import kernel
 from ...model.validate import one_of, real, whole
-from .series import EVERY, FAST, circle, correlate, derivatives, greatest_bend, on_grid, padded
+from .series import EVERY, FAST, circle, correlate, derivatives, greatest_bend, on_grid, padded, scratch
 
 Shifts = Literal["continuous", "discrete"]
 MAX_LENGTH = 4096
@@ -94,11 +94,11 @@ def best_shift(y: np.ndarray, u: np.ndarray, order: int) -> float:
     top = y.size // 2
     nodes = order if order else 16 * top
     cell, width = 2 * math.pi / nodes, padded(nodes // 2 + 1)
-    real, imag, values = np.empty(top + 1), np.empty(top + 1), np.empty(nodes)
-    cosines, sines = np.empty(width), np.empty(width)
+    real, imag, values = scratch(top + 1), scratch(top + 1), scratch(nodes)
+    cosines, sines = scratch(width), scratch(width)
     correlate(y, u, EVERY, real, imag)
     circle(cell, cosines, sines)
-    on_grid(real, imag, cosines, sines, np.empty(3 * width), values)
+    on_grid(real, imag, cosines, sines, scratch(3 * width), values)
     bend = greatest_bend(y, u, EVERY)
     if bend == 0:
         return 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...model.intrinsics import bits_float, float_bits, fma
 from ...model.jit import kernel
-from .series import FAST, circle, correlate, derivatives, frequency, greatest_bend, on_grid, padded, trig_sums
+from .series import FAST, circle, correlate, derivatives, frequency, greatest_bend, on_grid, padded, scratch, trig_sums
 
 _ROUNDER = 1.5 * 2.0**52
 _LN2_HIGH, _LN2_LOW = math.log(2), 2.3190468138462996e-17
@@ -93,7 +93,7 @@ def score_in_place(y: np.ndarray, u: np.ndarray, support: np.ndarray, order: int
     narrow = order == 0 and wanted > _MOST_NODES * last
     nodes = 1 if narrow else int(wanted)
     width, few = padded(max(nodes // 2, last) + 1), padded(last + 1)
-    work = np.empty(7 * width + 2 * top + 2)
+    work = scratch(7 * width + 2 * top + 2)
     cosines, sines, spare = work[:width], work[width : 2 * width], work[2 * width : 5 * width]
     weights, real, imag = work[5 * width : 7 * width], work[7 * width : 7 * width + top + 1], work[-top - 1 :]
     even, odd = spare[:few], spare[width : width + few]

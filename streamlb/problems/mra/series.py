@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 from ...model.jit import kernel
 
@@ -20,6 +21,25 @@ FAST = {"reassoc", "contract", "nsz"}
 EVERY = np.zeros(0, np.int64)
 """The support that stands for every frequency."""
 _LANES = 24
+_STACK = 2048
+
+
+@intrinsic
+def scratch(typing: Any, size: Any) -> Any:
+    """Like np.empty(size), but a small array lies in the calling kernel's stack frame, so it must not be returned."""
+    row = types.Array(types.float64, 1, "C")
+
+    def choose(stack: np.ndarray, size: int) -> np.ndarray:
+        return stack[:size] if size <= stack.size else np.empty(size)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            words = builder.alloca(ir.DoubleType(), _STACK)
+        words.align, stack = 64, context.make_array(row)(context, builder)
+        populate_array(stack, words, [cgutils.intp_t(_STACK)], [cgutils.intp_t(8)], 8, meminfo=None)
+        return context.compile_internal(builder, choose, row(row, types.intp), [stack._getvalue(), args[0]])
+
+    return row(types.intp), build
 
 
 @intrinsic
@@ -80,12 +100,11 @@ def frequency(support: np.ndarray, a: int) -> int:
 
 
 @kernel(fastmath=FAST)
-def spectrum(x: np.ndarray, support: np.ndarray, unit: float) -> np.ndarray:
-    """The coordinates of x / unit on a support."""
-    d = x.size
-    count = support.size if support.size else d // 2
+def spectrum(x: np.ndarray, support: np.ndarray, unit: float, y: np.ndarray) -> None:
+    """Fill y with the coordinates of x / unit on a support."""
+    d, count = x.size, y.size // 2
     width = padded(frequency(support, count - 1) + 1)
-    work = np.empty(4 * width + d)
+    work = scratch(4 * width + d)
     cosines, sines, even = work[:width], work[width : 2 * width], work[2 * width : 3 * width]
     odd, centred = work[3 * width : 4 * width], work[4 * width :]
     first, factor = x[0], math.sqrt(2 / d) / unit
@@ -93,11 +112,9 @@ def spectrum(x: np.ndarray, support: np.ndarray, unit: float) -> np.ndarray:
         centred[j] = (x[j] - first) * factor  # so that a large offset costs no accuracy
     circle(2 * math.pi / d, cosines, sines)
     trig_sums(centred, cosines, sines, even, odd)
-    y = work[: 2 * count]
     for a in range(count):
         k = frequency(support, a)
         y[2 * a], y[2 * a + 1] = (even[k], -odd[k]) if 2 * k < d else (even[k] * math.sqrt(0.5), 0.0)
-    return y
 
 
 @kernel(fastmath=FAST, inline=True)
