@@ -3,6 +3,7 @@
 Every function takes a built-in problem or a `Setting`.
 """
 
+from . import mra
 from .floors import (
     SuccessBound,
     divergence_bound,
@@ -67,6 +68,7 @@ __all__ = [
     "least_samples",
     "log_low_degree_norm",
     "low_degree_norm",
+    "mra",
     "phase",
     "phase_diagram",
     "predicted_overlap",
