@@ -110,7 +110,7 @@ def ngca(k: int = 4, snr: float | None = None) -> list[Pairing]:
 def glm() -> list[Pairing]:
     """The binary GLM."""
     power = sl.MomentPower(k=3, labelled=True, passes=10)
-    return [Pairing("moment power", sl.GLM(d=4, k=3), power, (4, 8, 16), (32,), 2, 1, 0.3)]
+    return [Pairing("moment power", sl.GLM(d=4, k=3), power, (4, 6, 8), (16,), 2, 1, 0.3)]
 
 
 def cca(k: int = 4, snr: float | None = None) -> list[Pairing]:
