@@ -138,7 +138,7 @@ def any_parity(snr: float = 0.5) -> list[Pairing]:
     noiseless, noisy = sl.Parity(d=8), sl.Parity(d=8, snr=snr)
     return [
         Pairing("elimination, noiseless", noiseless, sl.GaussianElimination(), (16, 32, 64), (128, 256), 1, 2),
-        Pairing("exhaustive", noisy, sl.ExhaustiveParity(), (6, 8, 11, 14), (18,), 1, math.inf),
+        Pairing("exhaustive", noisy, sl.ExhaustiveParity(), (6, 8, 12), (16,), 1, math.inf),
     ]
 
 
