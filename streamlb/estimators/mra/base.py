@@ -1,7 +1,7 @@
 """What the alignment estimators share: the signal's mean, a unit for the data's scale, and checks on the samples."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,9 +26,12 @@ class MRAAlgorithm(BlockFloatAlgorithm):
 
     shifts: Shifts = "continuous"
 
+    # `update` reads choices as numbers or arrays made in __post_init__, so that one compilation serves them all.
+    _discrete: ClassVar[int]
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_shifts(self.shifts)
+        self._set(_discrete=int(check_shifts(self.shifts) == "discrete"))
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         if len(shape) != 1 or not 2 <= shape[0] <= MAX_LENGTH:
@@ -47,14 +50,9 @@ class MRAAlgorithm(BlockFloatAlgorithm):
         if step.t == 0 and step.shape[0] > step.N:
             warn_unless_trial(StreamlbWarning(f"got only {step.N} samples of length {step.shape[0]}; {ROWS}"), 2)
 
-    @property
-    def discrete(self) -> int:
-        """1 for discrete shifts. As a number, it lets both groups share one compilation."""
-        return int(self.shifts == "discrete")
-
     def order(self, x: np.ndarray) -> int:
         """The number of shifts, or 0 for the whole circle."""
-        return x.size * self.discrete
+        return x.size * self._discrete
 
     def learn_level(self, state: Any, x: np.ndarray, step: Step) -> float:
         """Take x into the mean and the unit. Returns how far its mean lay from the mean so far."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -59,15 +59,13 @@ class LikelihoodAlgorithm(MRAAlgorithm):
     support: Any = None
     tolerance: float = 0.01
 
+    _chosen: ClassVar[np.ndarray]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(sigma=check_sigma(self.sigma), tolerance=real("tolerance", self.tolerance, 0))
         self._set(support=None if self.support is None else check_support(self.support))
-
-    @property
-    def chosen(self) -> np.ndarray:
-        """The support as kernels take it."""
-        return np.array(self.support or (), np.int64)
+        self._set(_chosen=np.array(self.support or (), np.int64))
 
     def frequencies(self, d: int) -> np.ndarray:
         """The frequencies that the state holds."""
@@ -116,11 +114,11 @@ class LikelihoodAlgorithm(MRAAlgorithm):
 
     def sum_moments(self, state: Any, x: np.ndarray, unit: float) -> None:
         """In the first pass, sum what `start` needs."""
-        add_moments(x, self.chosen, unit, 0, state.total, state.total[:0])
+        add_moments(x, self._chosen, unit, 0, state.total, state.total[:0])
 
     def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
         """In later passes, sum what `improve` needs."""
-        add_score(x, self.chosen, unit, self.order(x), state.point, state.total, state.total[:0])
+        add_score(x, self._chosen, unit, self.order(x), state.point, state.total, state.total[:0])
 
     def powers(self, sums: np.ndarray, step: Step) -> np.ndarray:
         """|c_k|² / σ², kept a standard error away from 0, where the score may vanish."""
@@ -155,7 +153,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         """The final point."""
 
     def estimate(self, state: Any, step: Step) -> np.ndarray:
-        shape = from_coordinates(self.answer(state, step).view(complex), step.shape[0], self.chosen)
+        shape = from_coordinates(self.answer(state, step).view(complex), step.shape[0], self._chosen)
         return np.asarray(state.mean + (noise_unit(self.sigma, state.unit) if state.unit else 0.0) * shape)
 
     def report(self, state: Any, step: Step) -> dict[str, Any]:

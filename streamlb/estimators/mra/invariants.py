@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -85,9 +85,12 @@ class MRAFeatures(MRAAlgorithm):
 
     sigma: float | None = None
 
+    _learns_sigma: ClassVar[int]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(sigma=None if self.sigma is None else check_sigma(self.sigma))
+        self._set(_learns_sigma=int(self.sigma is None))
         whole("passes", self.passes, 1, 1)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
@@ -95,13 +98,8 @@ class MRAFeatures(MRAAlgorithm):
         require_few(type(self).__name__, shape[0] // 2)
         products = self.moments(max(1, 2 * len(self._triples(shape[0]))), n)
         fields |= {"power": self.moments(shape[0] // 2, n), "products": products}
-        spread = Float((), 11, 52) if self.learns_sigma else Float((), 2, 1)  # `update` names them either way
+        spread = Float((), 11, 52) if self.sigma is None else Float((), 2, 1)  # `update` names them either way
         return fields | dict.fromkeys(("scatter", "energy", "energy_scatter"), spread)
-
-    @property
-    def learns_sigma(self) -> int:
-        """1 if σ is to be estimated. As a number, it lets both cases share one compilation."""
-        return int(self.sigma is None)
 
     def _triples(self, d: int) -> np.ndarray:
         return triples(np.arange(1, d // 2 + 1), group_order(d, self.shifts))
@@ -110,7 +108,7 @@ class MRAFeatures(MRAAlgorithm):
         deviation = self.learn_level(state, x, step)
         if state.unit > 0:
             energy = add_moments(x, EVERY, state.unit, self.order(x), state.power, state.products)
-            if self.learns_sigma:
+            if self._learns_sigma:
                 weight = math.sqrt(step.i / (step.i + 1))
                 state.scatter += x.size * (weight * deviation / state.unit) ** 2
                 state.energy_scatter += (weight * (energy - state.energy)) ** 2

@@ -53,7 +53,7 @@ class MRALikelihood(MRAQuasiNewton):
             state.products = 0
 
     def sum_moments(self, state: Any, x: np.ndarray, unit: float) -> None:
-        add_moments(x, self.chosen, unit, self.order(x), state.power, state.products)
+        add_moments(x, self._chosen, unit, self.order(x), state.power, state.products)
 
     def stride(self, size: int, step: Step) -> int:
         """One score in this many goes into the information matrix."""
@@ -62,7 +62,7 @@ class MRALikelihood(MRAQuasiNewton):
     def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
         # A field that is merely named is rounded, so `products` is named only when it is to change.
         outer = state.total[:0] if (step.N - 1 - step.i) % self.stride(state.point.size, step) else state.products
-        state.likelihood += add_score(x, self.chosen, unit, self.order(x), state.point, state.total, outer)
+        state.likelihood += add_score(x, self._chosen, unit, self.order(x), state.point, state.total, outer)
 
     def active(self, state: Any) -> np.ndarray:
         """Which of the state's frequencies are fitted."""

@@ -60,7 +60,7 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
         state.likelihood = 0
 
     def sum_score(self, state: Any, x: np.ndarray, unit: float, step: Step) -> None:
-        state.likelihood += add_score(x, self.chosen, unit, self.order(x), state.point, state.total, state.total[:0])
+        state.likelihood += add_score(x, self._chosen, unit, self.order(x), state.point, state.total, state.total[:0])
 
     def gradient(self, state: Any, step: Step) -> np.ndarray:
         """The mean score."""
