@@ -1,0 +1,231 @@
+"""`streamlb measure mra`."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+import streamlb as sl
+
+from ...model import context
+from ...model.validate import whole
+from ...theory.mra import MINIMAX_RATE, cramer_rao
+from .. import terminal
+from ..specs import parse_values
+from ..workbench import Workbench, study_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SIGMAS = {2: (0.25, 0.5, 1.0, 2.0), 3: (0.25, 0.5, 0.8)}
+"""For each bandwidth s. N grows as σ^(4s - 2), so the harder signal stops sooner."""
+FULL_SIGMAS = {2: (*SIGMAS[2], 2.8, 4.0), 3: (*SIGMAS[3], 1.0, 1.4)}
+PASSES = {
+    "MRAInvariants": (1,),
+    "MRALikelihood": (2, 4),
+    "ModifiedMLE": (2, 4),
+    "MRAQuasiNewton": (6, 10, 16),
+    "MRAEM": (8, 12, 24),
+    "AlignAndAverage": (1, 8),
+}
+_MOST_SAMPLES = 10**9
+
+
+def _hard_signal(bandwidth: int) -> np.ndarray:
+    return sl.hard_pair(max(9, 2 * whole("bandwidth", bandwidth, 2) + 1), bandwidth)[0]
+
+
+def _rate_job(bandwidth: int, sigma: float, trials: int) -> dict[str, Any]:
+    """N is such that the error is small next to the signal's orbit, where Theorem 1's asymptotics apply."""
+    signal = _hard_signal(bandwidth)
+    n = max(4000, math.ceil((cramer_rao(signal, sigma) * bandwidth / 0.2) ** 2))
+    if n > _MOST_SAMPLES:
+        raise sl.InputError(
+            f"bandwidth {bandwidth} at sigma={sigma:g} needs {n:.2g} samples a trial, past the limit of "
+            f"{_MOST_SAMPLES:.0e}; lower sigma, or compute the value with sl.theory.mra.cramer_rao"
+        )
+    return {
+        "experiment": sl.sweep,
+        "problem": sl.MRA(signal=signal, sigma=sigma),
+        "algorithm": sl.ModifiedMLE(sigma=sigma, passes=30),
+        "grid": {"N": n},
+        "trials": trials,
+        "label": f"bandwidth {bandwidth}, σ = {sigma:g}",
+    }
+
+
+def _cost_jobs(problem: sl.MRA, full: bool) -> Iterator[dict[str, Any]]:
+    for name, passes in PASSES.items():
+        given = {} if name == "AlignAndAverage" else {"sigma": problem.sigma}
+        yield {
+            "experiment": sl.frontier,
+            "problem": problem,
+            "algorithm": getattr(sl, name)(shifts=problem.shifts, **given),
+            "grid": {"T": passes},
+            "min_n": 64,
+            "max_n": 2**20 if full else 2**15,
+            "precision": 0.1 if full else 0.2,
+            "label": name,
+        }
+
+
+def _run(experiment: Callable[..., Any], **arguments: Any) -> Any:
+    if experiment is sl.sweep:  # its precision is that of a success rate, which is not what is measured here
+        arguments.pop("precision", None)
+    return experiment(**arguments)
+
+
+def rate_table(cells: list[tuple[int, float]], sweeps: list[Any]) -> "pd.DataFrame":
+    """√(N · mean ρ²) for each bandwidth and σ, with a 95% t interval on its logarithm."""
+    import pandas as pd
+    from scipy.special import stdtrit
+
+    rows = []
+    for (bandwidth, sigma), sweep in zip(cells, sweeps, strict=True):
+        n, count = int(sweep.table["N"][0]), len(sweep.trials)
+        row = {"bandwidth": bandwidth, "sigma": sigma, "N": n, "trials": count}
+        row |= dict.fromkeys(("unconverged", "error", "error_low", "error_high"), math.nan)
+        if count > 1 and sweep.table["stop"][0] != "error":
+            squares = n * sweep.trials["distance"] ** 2
+            error = math.sqrt(squares.mean())
+            margin = math.exp(stdtrit(count - 1, 0.975) * squares.sem() / (2 * squares.mean()))
+            row |= {"error": error, "error_low": error / margin, "error_high": error * margin}
+            row["unconverged"] = int((sweep.trials["converged"] == 0).sum())
+        bound = cramer_rao(_hard_signal(bandwidth), sigma, mean=True)
+        rows.append(row | {"cramer_rao": bound, "rate": MINIMAX_RATE.error(sigma, 1, bandwidth)})
+    return pd.DataFrame(rows)
+
+
+def _shown_rates(table: "pd.DataFrame") -> "pd.DataFrame":
+    shown = table[["bandwidth", "sigma", "N", "trials"]].rename(columns={"sigma": "σ"})
+    shown["not converged"] = table["unconverged"].map("{:.0f}".format)
+    shown["error·√N"] = [f"{row.error:.3g} [{row.error_low:.3g}, {row.error_high:.3g}]" for row in table.itertuples()]
+    shown["Cramér-Rao"] = table["cramer_rao"].map("{:.3g}".format)
+    shown["ratio"] = (table["error"] / table["cramer_rao"]).map("{:.2f}".format)
+    shown["σ^(2s-1)"] = table["rate"].map("{:.3g}".format)
+    return shown.replace(r"^nan.*", "too few trials", regex=True)
+
+
+def _shown_costs(frontiers: list[Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows = []
+    for result in frontiers:
+        if (best := result.cheapest) is None:
+            rows.append([result.label, "", "", "", result.table["note"].iloc[-1]])
+            continue
+        counts = (f"{int(best[name]):,}" for name in ("N", "T", "s"))
+        product = f"{best['product']:.2g} [{best['product_low']:.2g}, {best['product_high']:.2g}]"
+        rows.append([result.label, *counts, product])
+    return pd.DataFrame(rows, columns=["estimator", "N", "T", "s", "N·T·s"])
+
+
+def _draw_rates(table: "pd.DataFrame", ax: Any) -> Any:
+    from ...experiments.plots import canvas
+
+    for bandwidth, rows in table.groupby("bandwidth"):
+        style, sigmas = canvas.next_style(ax), np.geomspace(rows["sigma"].min() / 1.1, rows["sigma"].max() * 1.5, 9)
+        errors = canvas.bars(rows["error"], rows["error_low"], rows["error_high"])
+        ax.errorbar(rows["sigma"], rows["error"], errors, linestyle="", label=f"bandwidth {bandwidth}", **style)
+        bound = [cramer_rao(_hard_signal(bandwidth), sigma, mean=True) for sigma in sigmas]
+        ax.plot(sigmas, bound, color=style["color"], linewidth=1)
+        power = MINIMAX_RATE.exponent(bandwidth)
+        limit = MINIMAX_RATE.hard_constant(bandwidth) * sigmas**power
+        label = f"{MINIMAX_RATE.hard_constant(bandwidth):.3g} $\\sigma^{{{power}}}$"
+        ax.plot(sigmas, limit, color=style["color"], linewidth=1, linestyle="--", label=label)
+    ax.plot([], [], color=canvas.GREY, linewidth=1, label="Cramér-Rao")
+    canvas.log_x(ax, sorted(set(table["sigma"])))
+    canvas.log_scale(ax, "y")
+    ax.set(xlabel="σ", ylabel="ModifiedMLE's error × √N")
+    ax.set_ylim(bottom=table["cramer_rao"].min() / 2)
+    return canvas.legend(ax)
+
+
+def _draw_costs(frontiers: list[Any], ax: Any) -> Any:
+    from ...experiments.plots import canvas
+
+    for result in frontiers:
+        rows, style = result.table[~result.table["censored"]], canvas.next_style(ax)
+        errors = canvas.bars(rows["product"], rows["product_low"], rows["product_high"])
+        label = result.label + ("" if len(rows) else " (not reached)")
+        ax.errorbar(rows["T"], rows["product"], errors, linewidth=1, label=label, **style)
+    found = [end for result in frontiers for end in result.table[["product_low", "product_high"]].stack().dropna()]
+    ax.set_ylim(min(found, default=1) / 1.5, max(found, default=10) * 1.5)
+    ax.set_xlim(0.8, 1.3 * max(map(max, PASSES.values())))
+    canvas.log_x(ax, [1, 2, 4, 8, 16])
+    canvas.log_scale(ax, "y")
+    ax.set(xlabel="passes T", ylabel="N·T·s at equal error")
+    return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
+
+
+def _estimates(problem: sl.MRA, n: int) -> dict[str, np.ndarray]:
+    algorithms = [
+        sl.MRALikelihood(sigma=problem.sigma, shifts=problem.shifts),
+        sl.MRAInvariants(sigma=problem.sigma, shifts=problem.shifts),
+        sl.AlignAndAverage(shifts=problem.shifts, passes=8),
+    ]
+    with context.trial():
+        return {type(each).__name__: each.run(problem.stream(n), seed=problem.seed).estimate for each in algorithms}
+
+
+@click.command("mra")
+@click.option("--bandwidths", metavar="LIST", default="2,3", show_default=True, help="The hard signals' s.")
+@click.option("--sigmas", metavar="LIST", help="The noise levels for the hard signals.  [default: from 0.25 to 2]")
+@click.option(
+    "-d", type=int, default=21, show_default=True, help="The length of the signal on which costs are compared."
+)
+@click.option("--sigma", type=float, default=0.4, show_default=True, help="Its noise level; its norm is 1.")
+@click.option("--error", type=float, default=0.1, show_default=True, help="The relative error at which they are.")
+@study_options
+def command(
+    bandwidths: str, sigmas: str | None, d: int, sigma: float, error: float, full: bool, **options: Any
+) -> None:
+    """Multi-reference alignment: error against noise, and each estimator's N·T·s at equal error.
+
+    With --full, the noise goes to σ = 4, and there are more trials.
+    """
+    from ...experiments import plots
+    from ...experiments.plots.signal import recovery
+    from ...experiments.report import Section
+
+    bench, known = Workbench("mra-full" if full else "mra", **options), FULL_SIGMAS if full else SIGMAS
+    problem = sl.MRA(signal=sl.random_signal(d), sigma=sigma, shifts="discrete", tolerance=error, seed=bench.seed)
+    levels = {s: parse_values(sigmas) if sigmas else known.get(s, (0.25, 0.35, 0.5)) for s in parse_values(bandwidths)}
+    cells = [(s, level) for s in levels for level in levels[s]]
+    jobs = [_rate_job(*cell, trials=400 if full else 80) for cell in cells]
+    results = bench.run(_run, *jobs, *_cost_jobs(problem, full), show=False)
+    rates, frontiers = rate_table(cells, results[: len(cells)]), results[len(cells) :]
+    estimates = _estimates(problem, n := 10_000)
+
+    def draw(axes: Any) -> list[Any]:
+        return [_draw_rates(rates, axes[0]), _draw_costs(frontiers, axes[1]), recovery(problem, estimates, axes[2])]
+
+    by_noise, by_cost, recovered = draw([plots.new_figure().axes[0] for _ in range(3)])
+    sections = [
+        Section(
+            "Error against noise: ModifiedMLE on the hard signals of Proposition 7",
+            "The error is the root mean square of ρ, the signal's mean included, with a 95% interval. Theorem 1 is "
+            "asymptotic: the Cramér-Rao value nears a multiple of σ^(2s-1) only at high noise.",
+            _shown_rates(rates),
+            by_noise,
+            "Measured errors, the Cramér-Rao value by quadrature, and its limit at high noise.",
+        ),
+        Section(
+            f"The cost of a relative error of {error:g} at d = {d}, σ = {sigma:g}",
+            "The signal is a unit vector with every frequency, under discrete shifts. N is where half the trials reach "
+            "that error, and each estimator is shown at the cheapest of the T that were tried.",
+            _shown_costs(frontiers),
+            by_cost,
+            "N·T·s at each T that reached the error, with its interval.",
+        ),
+        Section("The recovered signal", figure=recovered, caption=f"One run of each on the same {n:,} samples."),
+    ]
+    for section in sections[:2]:
+        terminal.heading(section.title)
+        terminal.table(section.table, named=True)
+        terminal.paragraph(str(section.text))
+    bench.save_table(rates, "-rate")
+    draw((figure := plots.new_figure(3, (13.5, 4.8))).axes)
+    bench.finish(frontiers, figure=figure, title="Multi-reference alignment", sections=sections)
