@@ -53,6 +53,11 @@ class CovarianceAlgorithm(BlockFloatAlgorithm):
                 state.unit = math.ldexp(0.5, max(math.frexp(largest)[1], -1000))
         return weight / state.unit if state.unit > 0 else 0.0
 
+    def report(self, state: Any, step: Step) -> dict[str, Any]:
+        """`converged` is False if the samples do not vary."""
+        advice = "the samples do not vary, so they have no principal component; give at least two that differ"
+        return {} if state.unit > 0 else {"converged": False, "advice": advice}
+
     def learn_mean(self, state: Any, x: np.ndarray, step: Step) -> None:
         """In the first pass, move the mean towards x."""
         if self.center and step.t == 0:

@@ -16,8 +16,8 @@ class Oja(CovarianceAlgorithm):
 
     It departs from the plain rule so as to need no tuning. The step is η = rate / √(Σ ‖⟨x, u⟩ x‖²), summed over the
     samples so far, as in AdaGrad. The estimate is an average of the iterates that favours the late ones.
-    Data with no variance gives a zero estimate. By default s = 2 (d w + 11) + 64 d + w + 24 bits, where w allows
-    for N T terms.
+    Data with no variance gives a zero estimate and a warning. By default s = 2 (d w + 11) + 64 d + w + 24 bits, where
+    w allows for N T terms.
 
     >>> import numpy as np, streamlb as sl
     >>> samples = np.random.default_rng(0).normal(100.0, [1.0, 5.0, 1.0], size=(2000, 3))
@@ -57,7 +57,8 @@ class Oja(CovarianceAlgorithm):
             shrink = 1 / math.sqrt(norm + 2 * gain * along + gain * gain * length)
             lateness = ((step.t + (step.i + 1) / step.N) / step.T) ** 3
             for j in range(x.size):
-                state.u[j] = shrink * (state.u[j] + gain * (scale * self.deviation(state, x, j)))
+                if x.size > 1:  # in one dimension u cannot turn, and its round-off would count as lost updates
+                    state.u[j] = shrink * (state.u[j] + gain * (scale * self.deviation(state, x, j)))
                 state.average[j] += lateness * state.u[j]
         self.learn_mean(state, x, step)
 

@@ -16,7 +16,7 @@ class PowerPCA(CovarianceAlgorithm):
     """u ← C u / ‖C u‖ once a pass, where C is the samples' covariance matrix. The estimate is a unit vector.
 
     The error shrinks by the ratio of the two leading eigenvalues in each pass. A run whose last pass still turned
-    u by more than 0.001 radians warns. Data with no variance gives a zero estimate.
+    u by more than 0.001 radians warns. Data with no variance gives a zero estimate and a warning.
     By default s = 2 (d w + 11) + 64 d + 13 bits.
 
     >>> import numpy as np, streamlb as sl
@@ -54,4 +54,4 @@ class PowerPCA(CovarianceAlgorithm):
         moved = movement(state.u, state.total)
         # Rounding u alone turns it by about this much, however many passes are made.
         resolution = state.u.size * (np.abs(state.u).max() * 2.0 ** (2 - self.word_length(step.N))) ** 2
-        return {"movement": moved, "converged": bool(moved <= max(_SETTLED, resolution))}
+        return {"movement": moved, "converged": bool(moved <= max(_SETTLED, resolution))} | super().report(state, step)

@@ -3,19 +3,23 @@
 import math
 from abc import abstractmethod
 from functools import cached_property
+from numbers import Number
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ..model.check import same
 from ..model.coins import root_key
 from ..model.errors import InputError
 from ..model.parameters import Parameters
 from ..model.streams import MatrixFreeStream, Stream
 from ..model.validate import one_of, whole
+from .rank_one import RankOne
 from .score import overlap
 
 _BLOCK_ENTRIES = 2**15
 _BLOCK_ROWS = 1024
+_TRIED_ROWS = 64
 
 
 class Problem(Parameters):
@@ -57,7 +61,15 @@ class Problem(Parameters):
     @cached_property
     def truth(self) -> Any:
         """The planted parameter."""
-        truth = self.plant(np.random.default_rng(root_key(self.seed, "truth")))
+        key = root_key(self.seed, "truth")
+        truth = self.plant(np.random.default_rng(key))
+        comparable = isinstance(truth, np.ndarray | Number | RankOne | tuple | list | dict)
+        own = not type(self).plant.__module__.startswith("streamlb.")
+        if own and comparable and not same(truth, self.plant(np.random.default_rng(key))):
+            raise InputError(
+                f"{type(self).__name__}.plant gave different truths from equal generators, so the seed would not fix "
+                "the problem; take all randomness from its `rng` argument"
+            )
         if isinstance(truth, np.ndarray):
             truth = truth.copy()
             truth.flags.writeable = False
@@ -101,6 +113,20 @@ class DrawnStream(Stream):
         super().__init__(n, first.shape[1:])
         self._rows = min(_BLOCK_ROWS, max(1, _BLOCK_ENTRIES // max(1, math.prod(self.sample_shape))))
         self._last: tuple[int, np.ndarray] = (-1, first)
+        self._require_fresh_blocks()
+
+    def _require_fresh_blocks(self) -> None:
+        """Refuse a `draw` that has a generator of its own, and so would give one block for ever."""
+        rng, rows = np.random.default_rng([self._key, 0]), min(max(self._rows, 2), _TRIED_ROWS)
+        before = rng.bit_generator.state
+        block = np.array(self._problem.draw(rng, rows))
+        repeats = np.array_equal(block, self._draw(1, rows)) and (block != block[0]).any()
+        # Two blocks of rare events may agree by chance, but not blocks of many different values.
+        if repeats and (rng.bit_generator.state == before or len(np.unique(block)) > _TRIED_ROWS // 2):
+            raise InputError(
+                f"{type(self._problem).__name__}.draw gave the same samples from different generators, so the "
+                "stream would repeat them for ever; take all randomness from its `rng` argument"
+            )
 
     def _draw(self, index: int, rows: int) -> np.ndarray:
         drawn = np.asarray(self._problem.draw(np.random.default_rng([self._key, index]), rows))

@@ -15,7 +15,9 @@ def _factored(tensor: Any) -> RankOne:
 def overlap(truth: Any, estimate: Any) -> float:
     """The squared cosine between two arrays or `RankOne` tensors of one shape; 0 if either is zero."""
     given = estimate if isinstance(estimate, RankOne) else np.asarray(estimate)
-    real = isinstance(given, RankOne) or (given.dtype.kind in "biuf" and np.isfinite(given).all())
+    if isinstance(given, np.ndarray) and given.dtype.kind == "f" and not np.isfinite(given).all():
+        raise InputError("the estimate holds NaN or infinity, and must be finite; look for a division by zero")
+    real = isinstance(given, RankOne) or given.dtype.kind in "biuf"
     if given.shape != np.shape(truth) or not real:
         raise InputError(
             f"the estimate has shape {given.shape} and type {given.dtype}; "

@@ -47,7 +47,8 @@ class TensorPCA(Problem):
 
     def overlap(self, estimate: Any) -> float:
         """The squared cosine with v, or with v ⊗ ... ⊗ v if the estimate is a tensor."""
-        return overlap(RankOne([self.truth] * self.k) if np.ndim(estimate) > 1 else self.truth, estimate)
+        is_tensor = np.ndim(estimate) == self.k and (self.d == 1 or 1 not in np.shape(estimate))
+        return overlap(RankOne([self.truth] * self.k) if is_tensor else self.truth, estimate)
 
     def _dense_stream(self, n: int) -> SpikedStream:
         return SpikedStream(n, [self.truth] * self.k, self.snr, self.seed)

@@ -75,3 +75,11 @@ def test_a_trillion_entries_are_refused_at_once(algorithm):
 def test_a_matrix_free_run_stays_put_long_after_it_has_converged(algorithm):
     problem = sl.TensorPCA(d=3, k=3, snr=30.0)
     assert problem.overlap(algorithm.run(problem.stream(2, matrix_free=True)).estimate) > 0.98
+
+
+@pytest.mark.parametrize("algorithm", [sl.Oja(), sl.PowerPCA(passes=2)])
+def test_pca_warns_of_data_that_does_not_vary_and_not_of_one_dimension(algorithm):
+    for samples in np.ones((5, 3)), np.array([[1.0, 2.0]]):
+        with pytest.warns(sl.ConvergenceWarning):
+            assert "do not vary" in algorithm.run(samples).report["advice"]
+    assert abs(algorithm.run(np.random.default_rng(0).normal(size=(500, 1))).estimate) == 1

@@ -54,5 +54,6 @@ def test_the_mean_counts_in_s():
 def test_conformance_and_degenerate_data(algorithm):
     assert sl.check(algorithm, DIGITS[:100, :8] * np.arange(8))
     for flat in (np.zeros((5, 3)), np.full((5, 3), 7.0), [[1.0, 2.0, 3.0]]):
-        assert not algorithm.run(flat).estimate.any()
+        with pytest.warns(sl.ConvergenceWarning, match="do not vary"):
+            assert not algorithm.run(flat).estimate.any()
     assert abs(algorithm.run([[1.0], [2.0], [4.0]]).estimate[0]) == 1
