@@ -19,7 +19,7 @@ docs: .venv/with-docs
 	$(BIN)/zensical build --strict --clean
 
 notebooks: .venv/with-notebooks
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks

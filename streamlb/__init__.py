@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [*model.__all__, *problems.__all__, *estimators.__all__, "__version__", "theory"]
 __all__ += [*_mra_problems.__all__, *_mra_estimators.__all__]
+__all__ += ["Store", "frontier", "measure", "plots", "sweep"]  # noqa: F405
 
 
 def __getattr__(name: str) -> Any:
@@ -30,4 +31,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *__getattr__("experiments").__all__]
+    return sorted({*__all__, *__getattr__("experiments").__all__})

@@ -22,18 +22,18 @@ class WriteData(Protocol):
     >>> import numpy as np, protocols
     >>> result = protocols.WriteData(machines=2, estimator=np.median).run([1.0, 9.0, 2.0, 4.0])
     >>> float(result.estimate), result.parameters.b
-    (3.0, 64)
+    (3.0, 128)
 
     Args:
         estimator: a function of the (N, *shape) array, or a `MemoryBoundedAlgorithm`. By default the estimate is
             that array.
         exponent: the bits of each number's exponent. The default, 11, suits data of any scale.
-        mantissa: the bits of its fraction. With 52, nothing is rounded.
+        mantissa: the bits of its fraction. With the default of 52, nothing is rounded.
     """
 
     estimator: Any = None
     exponent: int = 11
-    mantissa: int = 20
+    mantissa: int = 52
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,7 +31,7 @@ def _concrete(names: dict[str, Any], base: Any) -> dict[str, type]:
 
 def built_in(base: Any = object) -> dict[str, type]:
     """The public classes of both packages that derive from `base` and can be instantiated."""
-    public = {name: getattr(package, name) for package in (streamlb, protocols) for name in package.__all__}
+    public = {name: vars(package).get(name) for package in (streamlb, protocols) for name in package.__all__}
     return _concrete(public, base)
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Float, Format, Step
+from ..model import Float, Format, InputError, Step
 from .precision import binary_unit
 from .shapes import require_views
 from .singular import SingularIteration
+from .standardised import OFF_CENTRE
 
 
 def _leading_product(x: np.ndarray, units: np.ndarray, first: int, last: int, place: int) -> Any:
@@ -23,8 +24,9 @@ class CCASpectral(SingularIteration):
     """The best rank-one fit to the matricized cross-moment tensor (1/N) Σ x₁ ⊗ ... ⊗ x_k, one product a pass.
 
     The tensor is never formed: a sample costs d^⌈k/2⌉ operations. It needs Nλ² of order d^⌈k/2⌉ and
-    s = 2 (d^⌈k/2⌉ w + 11) + 13 k bits, which attains Theorem 4 for even k. The paper gives (32) for even k only.
-    Views must have mean zero, and may each have any scale. The estimate is a `RankOne` of two factors.
+    s = 2 (d^⌈k/2⌉ + 1) w + 13 k + 30 bits, which attains Theorem 4 for even k. The paper gives (32) for even k only.
+    Views may each have any scale. They must have mean zero, and a mean that shows along the iterate is an error.
+    The estimate is a `RankOne` of two factors.
 
     >>> import streamlb as sl
     >>> problem = sl.CCA(d=4, k=4, seed=0)
@@ -37,7 +39,8 @@ class CCASpectral(SingularIteration):
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_views(self, shape)
-        return super().layout(shape, n) | {"units": Float(shape[0], 11, 1)}
+        moments = Float(2, 11, min(52, (n - 1).bit_length() + 4))  # not `bits`, as a stalled sum would mislead
+        return super().layout(shape, n) | {"units": Float(shape[0], 11, 1), "moments": moments}
 
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         k, d = x.shape
@@ -54,9 +57,21 @@ class CCASpectral(SingularIteration):
             for j in range(d):
                 inner += part[j] * row[j]
             along += inner / state.units[last] * _leading_product(x, state.units, first, last, place)
+        state.moments[0] += along
+        state.moments[1] += along * along
         row, scale = x[end], 1 / state.units[end]
         for place in range(d ** (end - begin)):
             weight = along * _leading_product(x, state.units, begin, end, place)
             total = state.partial_sum[place * d : place * d + d]
             for j in range(d):
                 total[j] += weight * (scale * row[j])
+
+    def end_pass(self, state: Any, step: Step) -> None:
+        total, squares = state.moments
+        if total * total > OFF_CENTRE * squares:
+            raise InputError(
+                f"along the iterate, the views have a mean of {abs(total) / np.sqrt(step.N * squares):.2g} times their "
+                "root mean square; CCASpectral needs each view, and each product of fewer than k, to have mean 0, "
+                "so subtract the samples' mean"
+            )
+        state.moments = 0

@@ -10,7 +10,7 @@ from ..model.validate import whole
 from ..model.vectors import unit
 from .precision import BlockFloatAlgorithm, binary_unit, movement
 
-_OFF_CENTRE = 60
+OFF_CENTRE = 60
 """‖Σ x‖² / Σ ‖x‖² is about 1 for centred samples, and passes this with a chance below 1e-12 for symmetric ones."""
 
 
@@ -73,7 +73,7 @@ class StandardisedIteration(BlockFloatAlgorithm):
 
     def require_centred(self, state: Any, step: Step) -> None:
         """After the first pass, refuse features whose mean is plainly not zero."""
-        if state.unit > 0 and np.sum((state.total / state.unit) ** 2) > _OFF_CENTRE * state.scale:
+        if state.unit > 0 and np.sum((state.total / state.unit) ** 2) > OFF_CENTRE * state.scale:
             j = int(np.abs(state.total).argmax())
             raise InputError(
                 f"feature {j} has mean {state.total[j] / step.N:.3g}, and {type(self).__name__} needs features of "

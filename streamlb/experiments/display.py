@@ -49,7 +49,7 @@ def shown(result: Any) -> pd.DataFrame:
                 columns[name] = ["" if pd.isna(value) else f"{value:.3g}" for value in table[name]]
     elif table["censored"].any():
         columns["censored"] = list(table["status"].where(table["censored"], ""))
-    if (table["lost"] > 0.01).any():
+    if (table["lost"].astype(float).abs() > 0.01).any():
         columns["lost"] = ["" if pd.isna(value) else f"{value:.0%}" for value in table["lost"]]
     if result.kind == "frontier":
         columns["efficient"] = ["yes" if value else "" for value in table["efficient"]]

@@ -105,6 +105,6 @@ class Recipe:
             scores["distance"] = distance(run.estimate)
         if "converged" in getattr(run, "report", ()):
             scores.setdefault("converged", run.report["converged"])
-        overlap, lost = _overlap(problem, run.estimate), max(getattr(run, "lost", {}).values(), default=None)
+        overlap, lost = _overlap(problem, run.estimate), max(getattr(run, "lost", {}).values(), key=abs, default=None)
         numbers = {name: _number(value) for name, value in scores.items()}
         return Trial(number, seed, bool(success), overlap, _number(lost), time.perf_counter() - began, numbers)

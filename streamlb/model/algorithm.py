@@ -22,6 +22,7 @@ from .step import Step
 from .validate import MAX_N, as_shape, whole
 
 F = TypeVar("F", bound=Callable[..., Any])
+_WORRYING_LOSS = 0.25
 
 
 def _optional(hook: F) -> F:
@@ -176,8 +177,9 @@ class MemoryBoundedAlgorithm(Parameters):
 
     def _warn_about(self, run: Run, layout: Layout) -> None:
         for name, share in run.lost.items():
-            if share > 0.5 and getattr(layout.formats[name], "rounding", None) == "nearest":
-                text = f"rounding swallowed {share:.0%} of the updates to field '{name}', so the estimate may be wrong"
+            if abs(share) > _WORRYING_LOSS and getattr(layout.formats[name], "rounding", None) == "nearest":
+                verb, share = ("swallowed", share) if share > 0 else ("added a further", -share)
+                text = f"rounding {verb} {share:.0%} of the updates to field '{name}', so the estimate may be wrong"
                 warn_unless_trial(RoundingWarning(f"{text}; give it more bits, or rounding='stochastic'"), 3)
         if not run.report.get("converged", True):
             text = f"{type(self).__name__} had not converged after {run.profile.T} passes"

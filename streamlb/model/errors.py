@@ -46,7 +46,7 @@ class EngineWarning(StreamlbWarning):
 
 
 class RoundingWarning(StreamlbWarning):
-    """Rounding swallowed most of a field's updates."""
+    """Rounding swallowed, or added to, a large share of a field's updates."""
 
 
 class ConvergenceWarning(StreamlbWarning):

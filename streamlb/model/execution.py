@@ -29,6 +29,13 @@ def _plain(value: Any) -> Any:
     return value.view(np.ndarray) if isinstance(value, IntegerField) else value
 
 
+def _require_nothing(returned: Any, where: str) -> None:
+    if returned is not None:
+        raise InputError(
+            f"{where} returned a value, which would be lost; assign to a field instead, as in `state.u = new`"
+        )
+
+
 class Execution:
     """One state on its way through a run. Nothing but `memory` depends on the samples seen."""
 
@@ -56,6 +63,7 @@ class Execution:
         where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
         result = self.plan.guard.call(where, method, state, step)
         if keep:
+            _require_nothing(result, where)
             commit(self.memory, state, hook, step, where)
         return result
 
@@ -145,7 +153,7 @@ class Execution:
             self.step("update", t, i),
             f"update at pass {t}, sample {i}",
         )
-        plan.guard.call(where, plan.algorithm.update, state, x, step, thorough=thorough)
+        _require_nothing(plan.guard.call(where, plan.algorithm.update, state, x, step, thorough=thorough), where)
         commit(self.memory, state, "update", step, where, audit=i % plan.audit_stride == plan.audit_stride // 2)
 
     def estimate(self) -> Any:
@@ -159,7 +167,7 @@ class Execution:
     def losses(self) -> dict[str, float]:
         """Each audited field's share of updates lost to rounding."""
         rows = zip(self.memory.fields, self.memory.tally, strict=True)
-        return {name: float(lost / audits) for name, (_, lost, audits) in rows if audits}
+        return {name: float(lost / audits) for name, (_, lost, audits, _) in rows if audits}
 
     def saturations(self) -> dict[str, int]:
         """How many values each saturating field has clipped."""

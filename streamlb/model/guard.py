@@ -137,7 +137,8 @@ class Guard:
         def spy(frame: FrameType, event: str, called: Any) -> None:
             if event == "c_call" and called.__name__ == "urandom" and not _importing(frame):
                 seeded.append("the operating system")
-            if event == "c_call" and getattr(called, "__self__", None) is _RANDOM and not _importing(frame):
+            draws = event == "c_call" and getattr(called, "__self__", None) is _RANDOM and called.__name__ != "getstate"
+            if draws and not _importing(frame):
                 seeded.append("a global generator")
             if event == "call" and frame.f_code is random.Random.seed.__code__ and frame.f_locals["a"] is None:
                 seeded.append("the operating system")

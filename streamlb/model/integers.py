@@ -7,6 +7,9 @@ import numpy as np
 
 from .errors import StateLeakError, StateOverflowError
 
+EXACT_FLOATS = 2**53
+"""A float64 holds every whole number up to this size."""
+
 
 def exact_array(value: Any) -> np.ndarray:
     """`value` as an array. NumPy alone would round a list such as [0, 2**63 + 1] to floats."""
@@ -27,6 +30,11 @@ def require_whole(name: str, value: Any) -> None:
             raise StateLeakError(
                 f"field '{name}' is an integer field, and was given {array[broken].flat[0]}; "
                 "round the value first, or use a real format"
+            )
+        if array.dtype.kind == "f" and (large := np.abs(array) > EXACT_FLOATS).any():
+            raise StateLeakError(
+                f"field '{name}' is an integer field, and was given the float {array[large].flat[0]}, which is past "
+                "2**53 and may have lost its low bits; compute it in integers of one type, or wrap it in int()"
             )
 
 

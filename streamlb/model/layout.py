@@ -15,8 +15,9 @@ from .packing import Codec
 from .validate import fits_in_memory, whole
 
 LINE = 8  # words in a cache line; vector loads are faster when each field starts on one
-TALLY = 3
-"""Words of bookkeeping for each field: entries saturated, the sum of sampled lost shares, and their number."""
+TALLY = 4
+"""Words of bookkeeping for each field: entries saturated, the sum of audited lost shares, their number, and
+whether an audit is waiting for the field's next update."""
 
 
 @kernel(inline=True)

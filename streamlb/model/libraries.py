@@ -16,7 +16,7 @@ import numpy as np
 CORE = {"numpy", "scipy", "numba", *sys.stdlib_module_names}
 PURE = {"builtins", "math", "cmath", "operator", "_operator", "itertools", "functools", "abc", "typing"}
 """Modules that draw no hidden random numbers, `numpy.random` apart."""
-PURE |= {"numpy", "numba", "bitarray", "scipy.linalg", "scipy.special", "scipy.fft", "streamlb"}
+PURE |= {"numpy", "numba", "llvmlite", "bitarray", "scipy.linalg", "scipy.special", "scipy.fft", "streamlb"}
 
 
 @functools.cache

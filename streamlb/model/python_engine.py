@@ -132,17 +132,23 @@ def _settle(name: str, declared: Format, value: Any, key: np.uint64, tally: np.n
 
 
 def commit(memory: Memory, state: State, hook: str, step: Step, where: str, audit: bool = False) -> None:
-    """Round the fields that a hook used, and store them. With `audit`, measure what rounding swallowed."""
+    """Round the fields that a hook used, and store them.
+
+    With `audit`, measure what rounding swallows of each real field's next update, whenever that comes.
+    """
     used = vars(state)
+    if audit:
+        memory.tally[:, 3] = 1
     for index, (name, declared) in enumerate(memory.layout.formats.items()):
         value = used.get(name)
         if value is None or (declared.per_pass and hook == "update"):
             continue
         key = np.uint64(rounding.rounding_key(step.coins.key, index))
         stored, tally = memory.fields[name], memory.tally[index]
-        settled = _settle(name, declared, value, key, tally, where)
-        if audit and declared.dtype is np.float64:
+        clipped, settled = tally[0], _settle(name, declared, value, key, tally, where)
+        if hook == "update" and tally[3] and tally[0] == clipped and declared.dtype is np.float64:
             changes = np.empty(declared.size)
-            rounding.note_updates(stored, np.array(value).reshape(-1), changes)
-            rounding.note_losses(stored, settled, changes, tally)
+            if rounding.note_updates(stored, np.array(value).reshape(-1), changes):
+                rounding.note_losses(stored, settled, changes, tally, declared.kernel.__name__.endswith("nearest"))
+                tally[3] = 0
         stored[:] = settled

@@ -44,7 +44,7 @@ class Run:
     lost: dict[str, float]
     """For each real field that `update` changed, the share of its updates that rounding swallowed.
 
-    It is the mean, over evenly spaced samples, of the share by size of a step's change that left no trace.
+    It is the mean, over evenly spaced updates, of the share by which rounding shrank one; negative if they grew.
     """
     saturated: dict[str, int]
     """For each field with overflow="saturate", how many values were clipped."""

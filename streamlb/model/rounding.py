@@ -165,21 +165,24 @@ def saturate(values: np.ndarray, low: Any, high: Any) -> int:
 
 
 @kernel
-def note_updates(before: np.ndarray, wanted: np.ndarray, changes: np.ndarray) -> None:
-    """Before rounding: record the size of each entry's change."""
+def note_updates(before: np.ndarray, wanted: np.ndarray, changes: np.ndarray) -> bool:
+    """Before rounding: record each entry's change, and say whether there is any."""
+    found = 0
     for j in range(before.size):
-        changes[j] = abs(wanted[j] - before[j])
+        changes[j] = wanted[j] - before[j]
+        found |= float_bits(changes[j]) & _MAGNITUDE
+    return found != 0
 
 
 @kernel
-def note_losses(before: np.ndarray, after: np.ndarray, changes: np.ndarray, tally: np.ndarray) -> None:
-    """After rounding: add to tally[1] the share of this step's change, by size, that left no trace."""
+def note_losses(before: np.ndarray, after: np.ndarray, changes: np.ndarray, tally: np.ndarray, net: bool) -> None:
+    """After rounding: add to tally[1] the share by which it shrank this step's change. If `net`, a stretch counts against."""
     total = lost = 0.0
     for j in range(before.size):
-        total += changes[j]
-        lost += changes[j] if after[j] == before[j] else 0.0
+        total += abs(changes[j])
+        lost += np.sign(changes[j]) * (changes[j] - (after[j] - before[j]))
     if 0.0 < total < np.inf:
-        tally[1] += lost / total
+        tally[1] += min(max(lost / total, -1.0 if net else 0.0), 1.0)
         tally[2] += 1.0
 
 

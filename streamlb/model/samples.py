@@ -8,11 +8,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from .errors import InputError
+from .integers import EXACT_FLOATS
 from .probes import Probe
 from .streams import CHUNK_BYTES, LazySamples, MatrixFreeStream, Read
 from .validate import fits_in_memory, whole
-
-_EXACT = 2**53
 
 
 def _refuse(bad: np.ndarray, first: int, values: np.ndarray, rule: str) -> NoReturn:
@@ -47,7 +46,7 @@ def _as_array(chunk: Any, first: int, shape: tuple[int, ...] | None) -> np.ndarr
         )
     # A list or table that mixes kinds is upcast whole, which hides the true culprit or rounds large integers.
     upcast = array.dtype.kind in "US" or (array.dtype.kind == "f" and not isinstance(chunk, np.ndarray))
-    if upcast and (array.dtype.kind != "f" or (np.abs(array) >= _EXACT).any()):
+    if upcast and (array.dtype.kind != "f" or (np.abs(array) >= EXACT_FLOATS).any()):
         return np.array(chunk.astype(object) if hasattr(chunk, "iloc") else chunk, dtype=object)
     return array
 
@@ -71,7 +70,7 @@ def convert(chunk: Any, first: int, dtype: Any, shape: tuple[int, ...] | None = 
         if not fits.all():
             _refuse(~fits, first, array, "this algorithm takes whole numbers that fit in a signed 64-bit integer")
     if dtype is np.float64 and (kind == "O" or (kind in "iu" and array.itemsize == 8)):
-        large = (array > _EXACT) | (array < -_EXACT)
+        large = (array > EXACT_FLOATS) | (array < -EXACT_FLOATS)
         large[large] = [isinstance(v, numbers.Integral) and not _survives(int(v)) for v in array[large]]
         if large.any():
             _refuse(

@@ -94,7 +94,7 @@ W = 10 + 12
         (sl.StoredMeanTensor(), (5, 5, 5), 125 * W + 11),
         (sl.NGCASpectral(k=4), (5,), 2 * (5 * W + 11) + W + 25),
         (sl.MomentPower(k=3, labelled=True), (6,), 2 * (5 * W + 11) + W + 25),
-        (sl.CCASpectral(), (4, 5), 2 * (25 * W + 11) + 13 * 4),
+        (sl.CCASpectral(), (4, 5), 2 * 26 * W + 13 * 4 + 30),
         (sl.BlockScan(block=25, passes=5), (5, 5, 5), 26 * W + 7 + 22),
         (sl.CCABlockScan(), (3, 5), 126 * math.ceil(math.log2(2001)) + 7 + 22),
         (sl.ExhaustiveNGCA(k=4), (5,), 18 * W + 4 + 47),

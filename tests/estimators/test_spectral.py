@@ -95,6 +95,7 @@ def test_a_small_error_of_scale_does_not_hide_a_weak_signal():
         (lambda: sl.NGCASpectral(k=3), "MomentPower"),
         (lambda: sl.NGCASpectral(k=4).run(sl.NGCA(d=4, k=4).stream(2000)[:] + 0.5), "subtract the samples' mean"),
         (lambda: sl.MomentPower(k=3, labelled=True).run(np.full((5, 3), -1.0)), "must be 0 or 1"),
+        (lambda: sl.CCASpectral().run(sl.CCA(d=8, k=2).stream(500)[:] + 0.5), "subtract the samples' mean"),
         (lambda: sl.CCASpectral().run(np.ones((5, 3))), r"\(k, d\)"),
         (lambda: sl.StoredPartialTrace().run(np.ones((5, 2, 2, 2))), "PartialTrace makes one pass"),
     ],

@@ -352,3 +352,72 @@ def test_a_fingerprint_sees_code_inside_other_objects(source, monkeypatch):
         return fingerprint(script.f)
 
     assert digest(1) == digest(1) != digest(2)
+
+
+def test_a_constant_read_with_getattr_is_never_stale(make, monkeypatch):
+    def by_name(self, state, x, step):
+        state.total += getattr(toolbox, "rate", 0.0)
+
+    def by_argument(self, state, x, step):
+        state.total += (lambda module: getattr(module, "rate", 0.0))([toolbox][0])
+
+    for rate in (1.0, 2.0):
+        monkeypatch.setattr(toolbox, "rate", rate, raising=False)
+        assert make(FIELDS, by_name).run([0], engine="numba").estimate["total"] == rate
+        with pytest.warns(sl.EngineWarning, match="module cannot be passed"):
+            assert make(FIELDS, by_argument).run([0]).estimate["total"] == rate
+
+
+def test_large_integers_never_pass_through_floats(make, engine):
+    def update(self, state, x, step):
+        state.same += state.largest == x[0]
+        state.largest = max(state.largest, x[0])
+        best = np.inf
+        for key in x:
+            best = key if key < best else best
+        state.least = best
+
+    fields = {"same": sl.Int((), 8), "largest": sl.Int((), 64, signed=False), "least": sl.Int((), 64)}
+    keys = 2**60 + np.array([[1, 5], [2, 5], [2, 5], [3, 1]])
+    found = make(fields, update, sample_dtype=np.int64).run(keys, engine=engine).estimate
+    assert found == {"same": 1, "largest": 2**60 + 3, "least": 2**60 + 1}
+
+
+def test_mixed_signs_are_compared_in_compiled_code(make):
+    def update(self, state, x, step):
+        state.above += state.key > x
+        state.key = x if x > 0 else 0
+
+    fields = {"above": sl.Int((), 16), "key": sl.Int((), 64, signed=False)}
+    keys = [2**60 + 2, 2**60 + 1, 2**60 + 1, -1] * 1000
+    assert make(fields, update, sample_dtype=np.int64).run(keys, engine="numba").estimate["above"] == 2000
+
+
+def test_a_compensated_sum_is_not_optimised_away(make):
+    def kahan(self, state, x, step):
+        term = x - state.error
+        total = state.total + term
+        state.error, state.total = (total - state.total) - term, total
+
+    found = make(FIELDS | {"error": FIELDS["total"]}, kahan).run([1e16] + [1.0] * 1000, engine="numba").estimate
+    assert found["total"] == 1e16 + 1000
+
+
+def test_a_variable_that_was_never_assigned_is_an_error(make):
+    def update(self, state, x, step):
+        if x > 0:
+            last = x
+        if x > -5:
+            state.total += last
+
+    assert make(FIELDS, update).run([1, -9, 2], engine="numba").estimate["total"] == 3
+    with pytest.raises(UnboundLocalError):
+        make(FIELDS, update).run([1, -1])
+
+
+def test_adding_booleans_is_left_to_numpy(make):
+    def update(self, state, x, step):
+        state.total += (x[0] > 0) + (x[1] > 0)
+
+    with pytest.warns(sl.EngineWarning, match="wrap one in int"):
+        assert make(FIELDS, update).run(ROWS).estimate["total"] == len(ROWS)

@@ -57,8 +57,9 @@ def test_rounding_follows_every_sample(make, engine):
     with pytest.warns(sl.RoundingWarning, match="100% of the updates to field 'total'"):
         run = algorithm.run(np.full(1000, 0.4), engine=engine)
     assert (run.estimate["total"], run.lost) == (0, {"total": 1.0})
-    run = algorithm.run(np.full(1000, 0.6), engine=engine)
-    assert (run.estimate["total"], run.lost) == (1000, {"total": 0.0})
+    with pytest.warns(sl.RoundingWarning, match="added a further 67%"):
+        run = algorithm.run(np.full(1000, 0.6), engine=engine)
+    assert (run.estimate["total"], run.lost) == (1000, {"total": pytest.approx(-2 / 3)})
 
 
 def test_stochastic_rounding_keeps_small_updates_and_agrees_between_engines(make):
@@ -200,3 +201,36 @@ def test_a_state_too_big_to_simulate_is_described_but_refused(make):
 def test_no_state_at_all(make, engine):
     run = make({}, lambda self, state, x, step: None).run(ROWS, engine=engine)
     assert (len(run.state), run.profile.product) == (0, 0)
+
+
+def test_rare_updates_that_are_lost_are_noticed(make, engine):
+    def update(self, state, x, step):
+        state.total += x
+
+    samples = np.zeros(3000)
+    samples[[700, 701, 2222]] = 0.3
+    algorithm = make({"total": sl.Fixed((), 8, 100.0)}, update)
+    for chunks in ({}, {"observe": lambda state: None, "every": 50}):
+        with pytest.warns(sl.RoundingWarning, match="100%"):
+            assert algorithm.run(samples, engine=engine, **chunks).estimate == {"total": 0}
+
+
+def test_a_returned_value_is_not_dropped(make, engine):
+    with pytest.raises(sl.InputError, match="sample 0 returned a value"):
+        make({"total": sl.Int((), 8)}, lambda self, state, x, step: state.total + x).run([1], engine=engine)
+
+
+def test_a_float_past_two_to_the_53_is_not_taken_for_an_integer(make, engine):
+    def update(self, state, x, step):
+        state.keys = np.where(x > 0, x, 0.0)
+
+    with pytest.raises(sl.StateLeakError, match="low bits"):
+        make({"keys": sl.Int(1, 64)}, update, sample_dtype=np.int64).run([[2**60 + 1]], engine=engine)
+
+
+def test_rounding_noise_without_bias_is_no_loss(make, engine):
+    def update(self, state, x, step):
+        state.total += x
+
+    algorithm = make({"total": sl.Fixed((), 12, 2047.0)}, update)
+    assert abs(algorithm.run(np.random.default_rng(0).normal(0, 5, 500), engine=engine).lost["total"]) < 0.1

@@ -93,14 +93,14 @@ def test_matrix_free_overlaps_follow_the_large_d_law():
 
 def test_written_data_keeps_each_columns_own_scale():
     data = normal(12, 5) * SCALES
-    result = protocols.WriteData(machines=3).run(data, transcript="discard")
+    result = protocols.WriteData(machines=3, mantissa=20).run(data, transcript="discard")
     np.testing.assert_allclose(result.estimate, data, rtol=2**-21)
     assert result.parameters.b == 4 * 5 * 32
 
 
 def test_written_data_can_feed_an_algorithm():
     stream, algorithm = sl.TensorPCA(d=3, k=4).stream(12), sl.PartialTrace(passes=3)
-    result = protocols.WriteData(machines=3, estimator=algorithm, mantissa=52).run(stream, seed=5)
+    result = protocols.WriteData(machines=3, estimator=algorithm).run(stream, seed=5)
     np.testing.assert_array_equal(result.estimate, algorithm.run(stream, seed=5).estimate)
 
 

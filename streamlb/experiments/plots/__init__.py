@@ -8,6 +8,7 @@ from .choice import overview, plot
 from .curves import overlap, success
 from .phases import phase_diagram
 from .resources import scaling, thresholds
+from .signal import recovery
 from .tradeoff import frontier
 from .trajectories import passes
 
@@ -19,6 +20,7 @@ __all__ = [
     "passes",
     "phase_diagram",
     "plot",
+    "recovery",
     "save",
     "scaling",
     "success",

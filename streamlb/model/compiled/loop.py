@@ -7,7 +7,7 @@ import numpy as np
 from .. import rounding
 from ..coins import GAMMA, Coins, child_key
 from ..intrinsics import prefetch, read_window, window
-from ..layout import LINE, to_line
+from ..layout import LINE, TALLY, to_line
 from ..step import Step
 from .state import LOG_SIZE, Field, StateType, close_state, state_opener
 
@@ -55,7 +55,7 @@ def _views(f: int, rule: Rule) -> list[str]:
         f"flat{f} = window(words, offsets[{f}], {flat}, {dtype})",
         f"spare{f} = window(scratch, spare + offsets[{f}], {flat}, {dtype})",
         f"before{f} = window(scratch, spare + changing + offsets[{f}], {flat}, {dtype})",
-        f"tally{f} = window(words, {3 * f}, (3,), np.float64)",
+        f"tally{f} = window(words, {TALLY * f}, ({TALLY},), np.float64)",
         f"log{f} = window(scratch, spare + 2 * changing + {f * LOG_SIZE}, ({LOG_SIZE},), np.int64)",
     ]
 
@@ -68,6 +68,7 @@ def _round(f: int, rule: Rule, values: str, key: str) -> list[str]:
         *lines,
         f"    if not all_finite({values}):",
         "        return r",
+        "    audit = False",
         f"    tally{f}[0] += saturate({values}, bounds[{f}][0], bounds[{f}][1])",
     ]
 
@@ -77,14 +78,23 @@ def _indent(lines: list[str]) -> list[str]:
 
 
 def _settle(f: int, rule: Rule) -> list[str]:
-    lines = [f"if writes[{f}]:", f"    key{f} = rounding_key(coins, {f})"]
-    whole = _round(f, rule, f"flat{f}", f"key{f}")
-    if not rule.field.logged:
-        return lines + _indent(whole)
-    entry = f"window(flat{f}, j, (1,), np.{rule.field.dtype})"
-    few = [f"j = log{f}[w]", *_round(f, rule, entry, f"key{f} + np.uint64(j) * GAMMA")]
-    choice = [f"if writes[{f}] <= min({LOG_SIZE}, flat{f}.size // 8):", f"    for w in range(writes[{f}]):"]
-    return lines + _indent([*choice, *_indent(_indent(few)), "else:", *_indent(whole)])
+    """Round what was written. An audit that is waiting takes the first update that asks for a change."""
+    lines = [f"key{f} = rounding_key(coins, {f})", *_round(f, rule, f"flat{f}", f"key{f}")]
+    if rule.field.logged:
+        entry = f"window(flat{f}, j, (1,), np.{rule.field.dtype})"
+        few = [f"j = log{f}[w]", *_round(f, rule, entry, f"key{f} + np.uint64(j) * GAMMA")]
+        choice = [f"if writes[{f}] <= min({LOG_SIZE}, flat{f}.size // 8):", f"    for w in range(writes[{f}]):"]
+        lines = [lines[0], *choice, *_indent(_indent(few)), "else:", *_indent(lines[1:])]
+    if rule.field.dtype == "float64":
+        lines = [
+            f"audit = waiting{f} and note_updates(before{f}, flat{f}, spare{f})",
+            *lines,
+            "if audit:",
+            f"    note_losses(before{f}, flat{f}, spare{f}, tally{f}, np.bool_({rule.kernel.endswith('nearest')}))",
+            # A large field cannot be swept at every write, so its audit ends with the first.
+            f"waiting{f} = False" if rule.field.logged else f"    waiting{f} = False",
+        ]
+    return [f"if writes[{f}]:", *_indent(lines)]
 
 
 def source(loop: Loop) -> str:
@@ -107,20 +117,19 @@ def source(loop: Loop) -> str:
     step = [
         "scratch[0] = r",
         *(vet if loop.x_dtype == "float64" else []),
-        "audit = r == next_audit",
-        "if audit:",
+        "if r == next_audit:",
         "    next_audit += stride",
-        *(f"    copy(flat{f}, before{f})" for f in real),
+        *(line for f in real for line in (f"    waiting{f} = True", f"    copy(flat{f}, before{f})")),
         "coins = child_key(key, first + r)",
         "state = open_state(homes, logs)",
-        f"update(self, state, {x}, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared)))",
+        f"answer = update(self, state, {x}, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared)))",
         "writes = close_state(state, homes, spares)",
+        "if answer is not None:",
+        "    return r",
         # Rounding reads no samples, so the next ones can be on their way from memory meanwhile.
         "for ahead in range(0, min(size, 1024), 8):",
         "    prefetch(block, r * size + max(size, 1536) + ahead)",
-        *(line for f in real for line in ("if audit:", f"    note_updates(before{f}, flat{f}, spare{f})")),
         *(line for f, rule in changing for line in _settle(f, rule)),
-        *(line for f in real for line in ("if audit:", f"    note_losses(before{f}, flat{f}, spare{f}, tally{f})")),
     ]
     body = [
         "parameters, specs, bounds, extents, offsets, changing, T, N, stride = fixed",
@@ -129,8 +138,11 @@ def source(loop: Loop) -> str:
         *(line for f, rule in enumerate(loop.rules) for line in _views(f, rule)),
         *(f"{name}s = {_tuple(f'{name}{f}' for f in fields)}" for name in ("home", "spare", "log")),
         "next_audit = (stride // 2 - first) % stride",
+        *(f"waiting{f} = tally{f}[3] != 0" for f in real),
+        *(line for f in real for line in (f"if waiting{f}:", f"    copy(flat{f}, before{f})")),
         "for r in range(count):",
         *_indent(step),
+        *(f"tally{f}[3] = waiting{f}" for f in real),
         "return count",
     ]
     header = "def absorb(fixed, words, scratch, block, count, first, t, key, shared, vetted):"

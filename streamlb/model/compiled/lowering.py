@@ -1,54 +1,29 @@
-"""Extra instructions around the user's own: checks that numba leaves out, and notes of what was written."""
+"""Extra instructions around the user's own: checks on arrays that numba leaves out, and notes of what was written."""
 
-import math
 import operator
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils, errors, ir, lowering
+from numba.core import cgutils, errors, ir
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering
 
 from . import checks
+from .scalars import WITH_OVERFLOW, ScalarLower
 from .state import Slot, StateType
-
-_INTEGER_RANGE = (("<", -(2.0**63)), (">=", 2.0**63))
-_WITH_OVERFLOW = {operator.add: "sadd", operator.sub: "ssub", operator.mul: "smul"}
 
 
 def _is_integer_array(kind: Any) -> bool:
     return isinstance(kind, types.Array) and isinstance(kind.dtype, types.Integer)
 
 
-class CheckedLower(lowering.Lower):
+class CheckedLower(ScalarLower):
     """Lowers one of the user's functions."""
 
     def init(self) -> None:
         super().init()
-        self._wide = self.metadata["wide"]
         self._slots: dict[str, Slot] = {}
-        self._uses: dict[str, list[Any]] = defaultdict(list)
-        for block in self.func_ir.blocks.values():
-            for statement in block.body:
-                for variable in statement.list_vars():
-                    self._uses[variable.name].append(statement)
-
-    def post_lower(self) -> None:
-        # A division that may be reordered is inexact, and the optimiser moves it into loops. numba gives its own
-        # flags only to instructions that have none.
-        for block in self.function.blocks:
-            for instruction in block.instructions:
-                if instruction.opname == "fdiv":
-                    instruction.flags[:] = ["nsz"]
-        super().post_lower()
-
-    def _kind(self, variable: ir.Var) -> Any:
-        return self.typeof(variable.name)
-
-    def _value(self, variable: ir.Var) -> tuple[Any, Any]:
-        return self._kind(variable), self.loadvar(variable.name)
 
     def _emit(self, check: Any, *arguments: tuple[Any, Any]) -> None:
         kinds, values = zip(*arguments, strict=True)
@@ -147,48 +122,9 @@ class CheckedLower(lowering.Lower):
             operands = self._value(expr.lhs), self._value(expr.rhs)
             if isinstance(right, types.Array) and right.ndim:
                 self._emit(checks.check_broadcast, *operands)
-            if _is_integer_array(left) and self._wide and function in _WITH_OVERFLOW:
+            if _is_integer_array(left) and self._wide and function in WITH_OVERFLOW:
                 cases = function is operator.mul, function is operator.sub and not left.dtype.signed
                 self._emit(checks.check_headroom, *operands, *((types.boolean, cgutils.bool_t(case)) for case in cases))
-        elif isinstance(left, types.Integer) and isinstance(right, types.Integer):
-            self._before_integer_arithmetic(function, expr)
-
-    def _before_integer_arithmetic(self, function: Any, expr: ir.Expr) -> None:
-        builder = self.builder
-        kinds, values = zip(self._value(expr.lhs), self._value(expr.rhs), strict=True)
-        a, b = (self.context.cast(builder, v, kind, types.int64) for kind, v in zip(kinds, values, strict=True))
-        if function in (operator.floordiv, operator.mod):
-            trouble = cgutils.is_null(builder, b)
-        elif function is operator.pow:  # numba gives 0 for 2 ** -1, and for 2 ** 64
-            one = a.type(1)
-            size = builder.select(cgutils.is_neg_int(builder, a), builder.neg(a), a)
-            size = builder.select(cgutils.is_null(builder, size), one, size)
-            bits = builder.sub(a.type(64), builder.ctlz(builder.sub(size, one), cgutils.false_bit))
-            large = builder.icmp_unsigned(">", builder.mul(bits, b), a.type(62))
-            trouble = builder.or_(large, cgutils.is_neg_int(builder, b))
-        elif function in (operator.lshift, operator.rshift):
-            trouble = builder.icmp_unsigned(">", b, b.type(63))
-            if function is operator.lshift and kinds[0].signed:
-                by = builder.and_(b, b.type(63))
-                trouble = builder.or_(trouble, builder.icmp_signed("!=", builder.ashr(builder.shl(a, by), by), a))
-        elif function in _WITH_OVERFLOW and self._could_wrap(function, kinds):
-            trouble = builder.extract_value(getattr(builder, f"{_WITH_OVERFLOW[function]}_with_overflow")(a, b), 1)
-            for kind, value in zip(kinds, (a, b), strict=True):
-                trouble = trouble if kind.signed else builder.or_(trouble, cgutils.is_neg_int(builder, value))
-        else:
-            return
-        self._leave_if(trouble)
-
-    def _leave_if(self, trouble: Any) -> None:
-        with self.builder.if_then(trouble, likely=False):
-            self.call_conv.return_user_exc(self.builder, ArithmeticError, ())
-
-    def _could_wrap(self, function: Any, kinds: tuple[Any, ...]) -> bool:
-        """Index arithmetic is left unchecked, so that loops vectorise, and so is uint64's, which is meant to wrap."""
-        if not any(kind.signed for kind in kinds):
-            return False
-        small = any(abs(getattr(kind, "literal_value", 2**20)) < 2**20 for kind in kinds)
-        return bool(self._wide or (function is operator.mul and not small))
 
     def _before_call(self, expr: ir.Expr) -> None:
         callee = self._kind(expr.func)
@@ -199,10 +135,6 @@ class CheckedLower(lowering.Lower):
                 self._require_writable(callee.this)
             if method == "fill" and _is_integer_array(callee.this):
                 self._emit(checks.check_store, (callee.this, self.loadvar(expr.func.name)), self._value(expr.args[0]))
-        if key in (int, round, math.floor, math.ceil) and [*map(self._kind, expr.args)] == [types.float64]:
-            value = self.loadvar(expr.args[0].name)  # NaN and huge values have no machine integer
-            outside = (self.builder.fcmp_unordered(op, value, value.type(bound)) for op, bound in _INTEGER_RANGE)
-            self._leave_if(self.builder.or_(*outside))
         outputs = [variable for name, variable in expr.kws if name == "out"]
         if isinstance(key, np.ufunc) or key in (np.dot, np.outer):
             outputs += expr.args[getattr(key, "nin", 2) :]

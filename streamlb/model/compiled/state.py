@@ -14,6 +14,8 @@ from numba.core import cgutils, errors, imputils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, overload, register_model
 
+from ..integers import EXACT_FLOATS
+
 WHOLE = 2**40
 """The count of writes that stands for "any entry may have changed"."""
 LOG_SIZE = 1024
@@ -121,7 +123,7 @@ def _require_exact(value: Any, dtype: Any) -> Any:
         raise errors.TypingError("a complex number cannot be stored in a real array")
     if not isinstance(target, types.Integer) or source in (target, types.boolean) or target.bitwidth < 64:
         return lambda value, dtype: None
-    low, high = (-(2.0**63), 2.0**63) if target.signed else (0.0, 2.0**64)
+    low = -EXACT_FLOATS if target.signed else 0
 
     def each(value: Any, dtype: Any) -> None:
         for entry in value.flat:
@@ -132,7 +134,7 @@ def _require_exact(value: Any, dtype: Any) -> Any:
             require_exact(entry, dtype)
 
     def real(value: Any, dtype: Any) -> None:
-        if not (low <= value < high and value == np.floor(value)):
+        if not (low <= value <= EXACT_FLOATS and value == np.floor(value)):
             raise ValueError
 
     def integer(value: Any, dtype: Any) -> None:

@@ -110,17 +110,21 @@ class _Rewriter:
             return node.value
         operation = getattr(node, "op", None)
         if operation == "getattr":
-            owner = self.known(node.value)
-            varies = owner is self.algorithm and node.attr in self.translator.parameters
-            is_data = isinstance(owner, np.ndarray | np.generic | str | list | dict | set | int | float)
-            return _UNKNOWN if owner is _UNKNOWN or varies or is_data else getattr(owner, node.attr, _UNKNOWN)
+            return self._known_attribute(self.known(node.value), node.attr)
         if operation == "getitem" and isinstance(table := self.known(node.value), dict):
             return table.get(self.known(node.index), _UNKNOWN)
         if operation == "call":
             return self._known_call(self.known(node.func), [self.known(argument) for argument in node.args])
         return _UNKNOWN
 
+    def _known_attribute(self, owner: Any, name: str, default: Any = _UNKNOWN) -> Any:
+        varies = owner is self.algorithm and name in self.translator.parameters
+        is_data = isinstance(owner, np.ndarray | np.generic | str | list | dict | set | int | float)
+        return _UNKNOWN if owner is _UNKNOWN or varies or is_data else getattr(owner, name, default)
+
     def _known_call(self, callee: Any, arguments: list[Any]) -> Any:
+        if callee is getattr and len(arguments) in (2, 3) and isinstance(arguments[1], str):
+            return self._known_attribute(*arguments)
         if callee is type and len(arguments) == 1 and arguments[0] is self.owner:
             return type(self.owner)
         if callee is super and self.self_at is not None:
@@ -225,9 +229,14 @@ class _Rewriter:
             for variable in used.list_vars() if isinstance(used, ir.Inst) else ():
                 self._origins(variable, read)
         for statement in statements:
-            unused = isinstance(statement, ir.Assign) and statement.target.name not in read
-            if unused and isinstance(statement.value, ir.Global | ir.FreeVar):
+            if not (isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Global | ir.FreeVar)):
+                continue
+            held = statement.value.value
+            if statement.target.name not in read:
                 statement.value = ir.Const(None, statement.loc)
+            elif isinstance(held, pytypes.ModuleType) and not self.translator.reach.is_library(held):
+                # numba would keep what it first found there, whatever was edited later.
+                raise errors.TypingError("a module cannot be passed around; pass its attributes", loc=statement.loc)
 
 
 def _within_random(value: Any) -> bool:
