@@ -7,13 +7,15 @@ import numba
 import numpy as np
 
 import streamlb as sl
+from streamlb.model.rounding import fixed_nearest
 
 from .subjects import BITS, TOP, ArrayOja, NGCAUpdate, gaussian_rows, limit
 from .timing import Row, compare
 
 
 @numba.njit(fastmath=True, error_model="numpy")
-def unrounded_ngca(samples: np.ndarray) -> np.ndarray:
+def handwritten_ngca(samples: np.ndarray, spec: tuple[float, ...] | None) -> np.ndarray:
+    """With a `spec`, it rounds after each sample, with the engine's own kernel."""
     n, d = samples.shape
     u, acc = np.full(d, 1 / np.sqrt(d)), np.zeros(d)
     for i in range(n):
@@ -24,6 +26,8 @@ def unrounded_ngca(samples: np.ndarray) -> np.ndarray:
         weight = (square - d) * along / n
         for j in range(d):
             acc[j] += weight * samples[i, j]
+        if spec is not None and not fixed_nearest(acc, spec, np.uint64(0)):
+            raise OverflowError
     return acc
 
 
@@ -57,8 +61,11 @@ def rows() -> Iterator[Row]:
         np.testing.assert_allclose(loops.run(few).estimate, numpy_ngca(few), atol=1e-3)
         np.testing.assert_allclose(arrays.run(few).estimate, numpy_oja(few), atol=1e-3)
         ours, work = partial(loops.run, samples), f"Loop-style subclass, d = {d}"
-        bare = partial(unrounded_ngca, samples)
+        bare = partial(handwritten_ngca, samples, None)
         yield compare(work, ours, "numba loop, no rounding", bare, 2 if d == 16 else 1.3, (n, n))
+        if d == 16:
+            rounded = partial(handwritten_ngca, samples, loops.describe(d, n).formats["acc"].spec)
+            yield compare(work, ours, "numba loop, the same rounding", rounded, None, (n, n))
         for style, algorithm, loop, most in (
             ("Loop", loops, numpy_ngca, 1 / 100),
             ("Array", arrays, numpy_oja, 1 / 20),

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 import protocols
+import streamlb as sl
 
-from .subjects import NGCAUpdate, gaussian_rows
+from .subjects import ArrayOja, NGCAUpdate, gaussian_rows
 from .timing import Row, compare, duration
 
 
@@ -20,12 +21,15 @@ def _seconds_a_turn(turns: int) -> float:
     return (time.perf_counter() - began) / turns
 
 
-def rows(entries: int = 2**24, turns: int = 10**6) -> Iterator[Row]:
-    data, algorithm = gaussian_rows(128, entries), NGCAUpdate()
-    for n in (1000, 4000, 16000):
-        samples = data[: len(data) // n * n]
+def rows(turns: int = 10**6) -> Iterator[Row]:
+    array, stream = gaussian_rows(128)[:128_000], sl.NGCA(d=128, k=4).stream(128_000)
+    for name, algorithm, samples, n in (
+        *(("loop-style subclass on an array", NGCAUpdate(), array, n) for n in (1000, 4000, 16000)),
+        ("array-style subclass on an array", ArrayOja(), array, 1000),
+        ("`NGCASpectral` on a stream", sl.NGCASpectral(k=4, passes=2), stream, 1000),
+    ):
         relay = protocols.StateRelay(algorithm=algorithm, machines=len(samples) // n)
-        work = f"Relay, d = 128, n = {n:,}"
+        work = f"Relay of {name}, d = 128, n = {n:,}"
         yield compare(work, partial(relay.run, samples), "the plain run", partial(algorithm.run, samples), 1.2)
     few = min(_seconds_a_turn(turns // 100) for _ in range(3))
     many = _seconds_a_turn(turns)

@@ -176,7 +176,7 @@ def note_updates(before: np.ndarray, wanted: np.ndarray, changes: np.ndarray) ->
 
 @kernel
 def note_losses(before: np.ndarray, after: np.ndarray, changes: np.ndarray, tally: np.ndarray, net: bool) -> None:
-    """After rounding: add to tally[1] the share by which it shrank this step's change. If `net`, a stretch counts against."""
+    """After rounding: add to tally[1] the share by which it shrank the change. If `net`, a stretch counts against."""
     total = lost = 0.0
     for j in range(before.size):
         total += abs(changes[j])

@@ -2,11 +2,12 @@
 
 Each probe is written in an orthonormal basis of the probes so far. The noise of sample i along basis element a is
 a normal vector keyed by (i, a), so a later pass meets the same noise again, with the exact conditional law (as in
-Y. M. Lu's Householder Dice). A pass costs O(t) normal vectors a sample.
+Y. M. Lu's Householder Dice). A pass reads O(t) normal vectors a sample, of which a fixed number are kept.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from ..model.probes import (
 )
 from ..model.streams import Read
 from .fibres import Fibres, new_direction
-from .gaussian import normal_columns, normals
+from .gaussian import Kept, normal_columns, normals
 
 _JITTER = 1e-12
 
@@ -38,8 +39,8 @@ def _identity(probe: Probe) -> tuple[object, ...]:
 class _LastMode:
     """Probes X{psi, ·}, of any mix of kinds. The basis is the Cholesky factor of their Gram matrix."""
 
-    def __init__(self, key: np.uint64, shape: tuple[int, ...]) -> None:
-        self._key, self._shape = key, shape
+    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int) -> None:
+        self._draw, self._shape = partial(normals, key, kept=Kept.room(n * shape[-1])), shape
         self._probes: list[PsiProbe] = []
         self._factor = np.zeros((0, 0))
         self._rows: dict[tuple[object, ...], np.ndarray] = {}
@@ -73,7 +74,7 @@ class _LastMode:
         if identity not in self._rows:
             self._rows[identity] = self._extend(probe)
         weights = self._rows[identity]
-        return lambda start, stop: normals(self._key, start, stop, mean.size, weights=weights, mean=mean)
+        return lambda start, stop: self._draw(start, stop, mean.size, weights=weights, mean=mean)
 
 
 class _Reading(NamedTuple):
@@ -103,8 +104,8 @@ class _TwoSided:
     the other side's directions as they stood then.
     """
 
-    def __init__(self, key: np.uint64, sides: tuple[int, int]) -> None:
-        self._key, self._sides = key, sides
+    def __init__(self, key: np.uint64, sides: tuple[int, int], n: int) -> None:
+        self._draw, self._sides = partial(normals, key, kept=Kept.room(n * max(sides))), sides
         self._readings: list[_Reading] = []
 
     def _register(self, side: int, vector: np.ndarray) -> None:
@@ -129,11 +130,11 @@ class _TwoSided:
             total = np.zeros((stop - start, self._sides[1 - side]))
             for stream, (reading, weights) in reversed(list(enumerate(terms))):
                 if reading.side == side:
-                    total += normals(self._key, start, stop, total.shape[1], stream=stream, weights=weights)
+                    self._draw(start, stop, total.shape[1], stream=stream, weights=weights, onto=total)
                     continue
                 rows = max(1, total.size // vector.size)  # the other side may be far the longer
                 for at in range(0, len(total), rows):
-                    noise = normals(self._key, start + at, min(start + at + rows, stop), vector.size, stream=stream)
+                    noise = self._draw(start + at, min(start + at + rows, stop), vector.size, stream=stream)
                     _replace_component(total[at : at + rows], reading.direction, noise, weights)
             return total
 
@@ -143,13 +144,10 @@ class _TwoSided:
 class Conditioner:
     """One run's view of the samples `signal + noise`, where `signal(probe)` gives the signal's contraction."""
 
-    def __init__(self, key: np.uint64, shape: tuple[int, ...], signal: Callable[[Probe], np.ndarray]) -> None:
-        self._key, self._shape, self._signal = key, shape, signal
-        self._fibres = Fibres(key, shape)
-        self._last_mode = _LastMode(key, shape)
-        self._matrix = _TwoSided(key, MatrixProbe.sides(shape))
-        self._trace = _TwoSided(key, (shape[-1], shape[-1]))
+    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int, signal: Callable[[Probe], np.ndarray]) -> None:
+        self._key, self._shape, self._n, self._signal = key, shape, n, signal
         self._family = ""
+        self._history: Any = None
         self._last: tuple[tuple[object, ...], Read] | None = None
 
     def __call__(self, probe: Probe) -> Read:
@@ -159,30 +157,32 @@ class Conditioner:
             self._last = identity, self._answer(probe, self._signal(probe))
         return self._last[1]
 
-    def _join(self, family: str) -> None:
+    def _join(self, family: str, kind: Any = None, shape: tuple[int, ...] | None = None) -> Any:
+        """The run's history, which is a `kind`."""
         if self._family not in ("", family):
             raise InputError(
                 f"a matrix-free stream cannot answer {family} after {self._family} in one run; "
                 "keep to one kind, or use a dense stream"
             )
+        if kind and not self._family:
+            self._history = kind(self._key, shape or self._shape, self._n)
         self._family = family
+        return self._history
 
     def _answer(self, probe: Probe, mean: np.ndarray) -> Read:
         if isinstance(probe, MatrixProbe):
-            self._join("a MatrixProbe")
-            product = self._matrix.product(0 if probe.transpose else 1, probe.v)
+            matrix = self._join("a MatrixProbe", _TwoSided, MatrixProbe.sides(self._shape))
+            product = matrix.product(0 if probe.transpose else 1, probe.v)
             return lambda start, stop: product(start, stop) + mean
         if isinstance(probe, TraceProbe) and probe.u is not None and probe.symmetrize:
-            self._join("a symmetrised TraceProbe")
+            trace = self._join("a symmetrised TraceProbe", _TwoSided, self._shape[-2:])
             half = probe.u * (self._shape[0] ** (len(self._shape) / 4 - 0.5) / 2)
-            left, right = self._trace.product(0, half), self._trace.product(1, half)
+            left, right = trace.product(0, half), trace.product(1, half)
             return lambda start, stop: left(start, stop) + right(start, stop) + mean
         if isinstance(probe, PsiProbe):
-            self._join("a probe of the last mode")
-            return self._last_mode.answer(probe, mean)
+            return self._join("a probe of the last mode", _LastMode).answer(probe, mean)
         if isinstance(probe, ModeProbe | GradientProbe):
-            self._join(f"a {type(probe).__name__}")
-            return self._fibres.answer(probe, mean)
+            return self._join(f"a {type(probe).__name__}", Fibres).answer(probe, mean)
         if isinstance(probe, TraceMatrixProbe):
             self._join("a TraceMatrixProbe")
             spread = np.array([self._shape[0] ** (len(self._shape) / 4 - 0.5)])

@@ -8,6 +8,7 @@ A direction that joins Q later has until then followed the plain mixture, so the
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..model.jit import kernel
 from ..model.probes import GradientProbe, ModeProbe
 from ..model.streams import Read
 from ..model.vectors import unit
-from .gaussian import normals
+from .gaussian import Kept, normals
 
 _MOST_HISTORY = 8192
 """The side of the joint factor, which then takes 512 MiB."""
@@ -79,8 +80,8 @@ class _Reading(NamedTuple):
 class Fibres:
     """One run's noise, as seen through probes that are all `ModeProbe`s or all `GradientProbe`s."""
 
-    def __init__(self, key: np.uint64, shape: tuple[int, ...]) -> None:
-        self._key, self._order = key, len(shape)
+    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int) -> None:
+        self._draw, self._order = partial(normals, key, kept=Kept.room(n * max(shape))), len(shape)
         self._bases = [np.zeros((0, side)) for side in shape]
         self._plain = [np.zeros((0, 0)) for _ in shape]
         self._joint = np.zeros((0, 0))
@@ -143,7 +144,7 @@ class Fibres:
         def read(start: int, stop: int) -> np.ndarray:
             total, along = np.tile(mean, (stop - start, 1)), np.zeros((stop - start, len(basis)))
             for stream, (weight, on_span) in enumerate(terms):
-                noise = normals(self._key, start, stop, on_span.shape[1], stream=stream)
+                noise = self._draw(start, stop, on_span.shape[1], stream=stream)
                 _add_products(along, noise, on_span)
                 if weight:
                     noise *= weight

@@ -6,18 +6,19 @@ below 6.77, which the true law exceeds with probability 1.3e-11.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..model.coins import derive, unit_interval
-from ..model.intrinsics import bits_single, single_bits
+from ..model.intrinsics import bits_single, prefetch, single_bits, window
 from ..model.jit import kernel
 
 _LANES = 128
 _TILE = 4 * _LANES
 """Numbers are made a tile at a time. Entry w * _LANES + c of a tile comes from word w of the tile's counter c."""
 
+_KEPT_BYTES = 2**27
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 f32, u32, u64 = np.float32, np.uint32, np.uint64
@@ -70,12 +71,28 @@ def _tile(key: np.uint64, stream: np.uint64, index: int, words: np.ndarray, out:
         out[c], out[c + 2 * _LANES] = box_muller(words[c], words[c + 2 * _LANES])
 
 
+class Kept(NamedTuple):
+    """Tiles that were made before. Tile j of a stream has place stream * `tiles` + j, as far as there is room."""
+
+    tiles: int
+    numbers: np.ndarray
+    made: np.ndarray
+
+    @classmethod
+    def room(cls, count: int) -> "Kept":
+        """For streams of `count` numbers that one run reads again in every pass. It changes no result."""
+        tiles = -(-count // _TILE)
+        places = min(_KEPT_BYTES // (4 * _TILE), 128 * tiles)
+        return cls(min(tiles, 2**40), np.empty(places * _TILE, np.float32), np.zeros(places, np.bool_))
+
+
 @kernel
-def _mixture(
-    key: np.uint64, first_stream: int, weights: np.ndarray, start: int, mean: np.ndarray, out: np.ndarray
+def _add_mixture(
+    key: np.uint64, first_stream: int, weights: np.ndarray, start: int, mean: np.ndarray, kept: Kept, out: np.ndarray
 ) -> None:
-    words, normals = np.empty(_TILE, np.uint32), np.empty(_TILE, np.float32)
-    filled = 0
+    """Add to `out`, which is first filled with rows of `mean` unless that is empty."""
+    words, fresh = np.empty(_TILE, np.uint32), np.empty(_TILE, np.float32)
+    filled = 0 if mean.size else out.size
     for index in range(start // _TILE, (start + out.size - 1) // _TILE + 1):
         low, high = max(start - index * _TILE, 0), min(start + out.size - index * _TILE, _TILE)
         done = index * _TILE + low - start
@@ -84,17 +101,28 @@ def _mixture(
             for j in range(row.size):
                 row[j] = mean[j]
             filled += mean.size
-        target, drawn = out[done : done + high - low], normals[low:high]
+        target = out[done : done + high - low]
         for a in range(weights.size):
-            weight = weights[a]
-            if weight != 0.0:
-                _tile(key, u64(first_stream + a), index, words, normals)
-                for j in range(target.size):
-                    target[j] += weight * drawn[j]
+            weight, place = weights[a], (first_stream + a) * kept.tiles + index
+            if weight == 0.0:
+                continue
+            keeping = place < kept.made.size
+            tile = window(kept.numbers, place * _TILE, (_TILE,), f32) if keeping else window(fresh, 0, (_TILE,), f32)
+            if not (keeping and kept.made[place]):
+                _tile(key, u64(first_stream + a), index, words, tile)
+            if keeping:
+                kept.made[place] = True
+                for ahead in range(0, _TILE, 16):
+                    prefetch(kept.numbers, (place + 1) * _TILE + ahead)
+            drawn = tile[low:high]
+            for j in range(target.size):
+                target[j] += weight * drawn[j]
 
 
 _ONE = np.ones(1)
 _ZEROS = np.zeros(_TILE)
+_NO_MEAN = np.zeros(0)
+_NOTHING = Kept.room(0)
 
 
 def normals(
@@ -106,28 +134,30 @@ def normals(
     stream: int = 0,
     weights: np.ndarray = _ONE,
     mean: np.ndarray = _ZEROS,
+    kept: Kept = _NOTHING,
+    onto: np.ndarray | None = None,
 ) -> np.ndarray:
     """Rows start to stop - 1 of an endless table of standard normals that is `width` wide.
 
     Each `stream` is an independent table. With `weights`, the result is the weighted sum of streams `stream`,
-    `stream + 1`, ... A `mean` of length `width` is added to each row.
+    `stream + 1`, ... It is added to a `mean` of length `width` in each row, or in place `onto` a C-ordered array.
     """
-    out = np.empty((stop - start, width))
-    _mixture(key, stream, weights, start * width, mean, out.reshape(-1))
+    out, mean = (np.empty((stop - start, width)), mean) if onto is None else (onto, _NO_MEAN)
+    _add_mixture(key, stream, weights, start * width, mean, kept, out.reshape(-1))
     return out
 
 
 @kernel
-def _stretches(key: np.uint64, start: int, first: int, mean: np.ndarray, out: np.ndarray) -> None:
+def _stretches(key: np.uint64, start: int, first: int, mean: np.ndarray, nothing: Kept, out: np.ndarray) -> None:
     weights = np.ones(1)
     for i in range(out.shape[0]):
-        _mixture(key, start + i, weights, first, mean, out[i])
+        _add_mixture(key, start + i, weights, first, mean, nothing, out[i])
 
 
 def normal_columns(key: np.uint64, start: int, stop: int, first: int, mean: np.ndarray) -> np.ndarray:
     """Rows start to stop - 1 of a table that is endless both ways, from column `first` on, plus `mean`."""
     out = np.empty((stop - start, mean.size))
-    _stretches(key, start, first, mean, out)
+    _stretches(key, start, first, mean, _NOTHING, out)
     return out
 
 

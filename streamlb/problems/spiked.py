@@ -38,4 +38,6 @@ class SpikedMatrixFreeStream(MatrixFreeStream):
         self._factors, self._snr, self._key = factors, snr, root_key(seed, "probed noise")
 
     def open(self) -> Conditioner:
-        return Conditioner(self._key, self.sample_shape, lambda probe: self._snr * probe.of_rank_one(self._factors))
+        return Conditioner(
+            self._key, self.sample_shape, self.n, lambda probe: self._snr * probe.of_rank_one(self._factors)
+        )

@@ -21,15 +21,11 @@ from ..jit import is_kernel
 from ..layout import Layout
 from ..reach import Reach
 from .lowering import CheckedLowering
+from .stand_ins import FASTMATH, dtype_for, product, stand_in
 from .state import assign, operand_for
 
-# Sums may be reordered and fused. NaN and infinity must stay visible, and division must stay exact.
-FASTMATH = {"reassoc", "contract", "nsz"}
 _UNKNOWN = object()
 _ARITHMETIC = (operator.iadd, operator.isub, operator.imul)
-# Fresh memory may hold an earlier step's data, so it is zeroed. numba knows `matmul` only as an operator.
-_STAND_INS = {"empty": np.zeros, "empty_like": np.zeros_like, "matmul": operator.matmul}
-_DTYPES = ((int, np.int64), (float, np.float64), (bool, np.bool_))
 
 
 def frozen(value: Any) -> Any:
@@ -150,8 +146,8 @@ class _Rewriter:
     def _call(self, call: ir.Expr, near: ir.Var, body: list[Any]) -> ir.Expr:
         callee, arguments = self.known(call.func), list(call.args)
         if len(arguments) == 1 and getattr(self._origins(call.func, set())[0], "attr", None) == "astype":
-            given = self.known(arguments[0])
-            arguments = [self._constant(dtype, near, body) for kind, dtype in _DTYPES if given is kind] or arguments
+            dtype = dtype_for(self.known(arguments[0]))
+            arguments = [self._constant(dtype, near, body)] if dtype else arguments
             return ir.Expr.call(call.func, arguments, call.kws, call.loc)
         if callable(callee) and self.translator.plain_function(type(callee).__call__):
             callee = callee.__call__
@@ -183,12 +179,13 @@ class _Rewriter:
                 operand = ir.Expr.call(self._constant(operand_for, near, body), [node.lhs, node.rhs], (), node.loc)
                 body.append(ir.Assign(operand, near.scope.redefine("$operand", near.loc), near.loc))
                 return ir.Expr.inplace_binop(node.fn, node.immutable_fn, node.lhs, body[-1].target, node.loc)
+            if operation == "binop" and node.fn is operator.matmul:
+                return ir.Expr.call(self._constant(product, near, body), [node.lhs, node.rhs], (), node.loc)
             return self._call(node, near, body) if operation == "call" else node
         if _within_random(value):
             raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
-        for name, stand_in in _STAND_INS.items():
-            if value is getattr(np, name):
-                return ir.Global(name, stand_in, node.loc)
+        if ours := stand_in(value):
+            return ir.Global(value.__name__, ours, node.loc)
         if isinstance(owner, pytypes.ModuleType) and self.translator.reach.is_library(owner):
             return node
         if isinstance(value, pytypes.MethodType) and not self.translator.plain_function(value.__func__):

@@ -13,7 +13,7 @@ from ..gaussian import normals
 from ..problem import Problem
 from ..score import overlap
 from .orbit import Shifts, align, as_signal, check_sigma, coordinates, group_order, orbit_distance
-from .series import FAST, circle, on_grid, padded
+from .series import FAST, circle, on_grid, padded, scratch
 
 
 class MRA(Problem):
@@ -89,18 +89,17 @@ def _add_rolled(key: np.uint64, start: int, twice: np.ndarray, out: np.ndarray) 
 @kernel(fastmath=FAST)
 def _add_turned(key: np.uint64, start: int, terms: np.ndarray, out: np.ndarray) -> None:
     d, count = out.shape[1], terms.size
-    width = padded(d // 2 + 1)
-    cosines, sines, work, shifted = np.empty(width), np.empty(width), np.empty(3 * width), np.empty(d)
-    real, imag = np.empty(count), np.empty(count)
+    width = padded(count)
+    room = scratch(7 * width + d)
+    cosines, sines, real, imag = room[:width], room[width : 2 * width], room[2 * width :], room[3 * width :]
+    work, shifted = room[4 * width :], room[7 * width :]
     circle(2 * math.pi / d, cosines, sines)
     for i in range(len(out)):
-        angle = 2 * math.pi * unit_interval(derive(key, start + i))
-        turn, point = complex(math.cos(angle), math.sin(angle)), 1.0 + 0.0j
+        circle(2 * math.pi * unit_interval(derive(key, start + i)), real[:width], imag[:width])
         for k in range(count):
-            term = terms[k] * point
+            term = terms[k] * complex(real[k], imag[k])
             real[k], imag[k] = term.real, term.imag
-            point *= turn
-        on_grid(real, imag, cosines, sines, work, shifted)
+        on_grid(real[:count], imag[:count], cosines, sines, work, shifted)
         for j in range(d):
             out[i, j] += shifted[j]
 

@@ -20,7 +20,8 @@ from ...model.jit import kernel
 FAST = {"reassoc", "contract", "nsz"}
 EVERY = np.zeros(0, np.int64)
 """The support that stands for every frequency."""
-_LANES = 24
+_VECTOR = 8
+_LANES = 3 * _VECTOR
 _STACK = 2048
 
 
@@ -48,21 +49,27 @@ def _clenshaw(typing: Any, terms: Any, cosines: Any, sines: Any, even: Any, odd:
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         series, *rows = (context.make_array(signature.args[a])(context, builder, args[a]) for a in range(5))
-        vector, word = ir.VectorType(ir.DoubleType(), _LANES), ir.IntType(32)
-        places = [builder.bitcast(builder.gep(row.data, [args[5]]), vector.as_pointer()) for row in rows]
-        cosine, sine = (builder.load(place, align=8) for place in places[:2])
-        twice, fused = builder.fadd(cosine, cosine), ("contract",)
-        newer, older = (cgutils.alloca_once_value(builder, vector(None)) for _ in range(2))
+        # One vector of _LANES is no machine type, and would be taken apart at every step.
+        vector, word, fused = ir.VectorType(ir.DoubleType(), _VECTOR), ir.IntType(32), ("contract",)
+        parts = []
+        for first in range(0, _LANES, _VECTOR):
+            at = builder.add(args[5], args[5].type(first))
+            places = [builder.bitcast(builder.gep(row.data, [at]), vector.as_pointer()) for row in rows]
+            sums = (cgutils.alloca_once_value(builder, vector(None)) for _ in range(2))
+            parts.append((*(builder.load(place, align=8) for place in places[:2]), *places[2:], *sums))
         last = builder.sub(series.nitems, series.nitems.type(1))
         with cgutils.for_range(builder, series.nitems) as loop:
             term = builder.load(builder.gep(series.data, [builder.sub(last, loop.index)]))
             term = builder.insert_element(vector(None), term, word(0))
-            term = builder.shuffle_vector(term, term, ir.VectorType(word, _LANES)(None))
-            previous, rest = builder.load(newer), builder.fsub(term, builder.load(older))
-            builder.store(builder.fadd(builder.fmul(twice, previous, flags=fused), rest, flags=fused), newer)
-            builder.store(previous, older)
-        builder.store(builder.fsub(builder.load(newer), builder.fmul(cosine, builder.load(older))), places[2], align=8)
-        builder.store(builder.fmul(sine, builder.load(older)), places[3], align=8)
+            term = builder.shuffle_vector(term, term, ir.VectorType(word, _VECTOR)(None))
+            for cosine, *_, newer, older in parts:
+                previous, rest = builder.load(newer), builder.fsub(term, builder.load(older), flags=fused)
+                turned = builder.fmul(builder.fadd(cosine, cosine), previous, flags=fused)
+                builder.store(builder.fadd(turned, rest, flags=fused), newer)
+                builder.store(previous, older)
+        for cosine, sine, evens, odds, newer, older in parts:
+            builder.store(builder.fsub(builder.load(newer), builder.fmul(cosine, builder.load(older))), evens, align=8)
+            builder.store(builder.fmul(sine, builder.load(older)), odds, align=8)
 
     return types.none(terms, cosines, sines, even, odd, types.intp), build
 
