@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Format, Step
+from ..model import Format, InputError, Step
 from ..model.probes import ModeProbe
-from ..model.validate import whole
 from ..model.vectors import unit
 from ..problems.rank_one import RankOne
 from .precision import BlockFloatAlgorithm
@@ -30,7 +29,8 @@ class AlternatingPower(BlockFloatAlgorithm):
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_tensors(self, shape)
-        whole("passes, which must reach every mode,", self.passes, len(shape))
+        if self.passes < len(shape):
+            raise InputError(f"passes={self.passes} would not reach all {len(shape)} modes; give at least {len(shape)}")
         return {"factors": self.numbers(sum(shape), n, per_pass=True), "partial_sum": self.numbers(max(shape), n)}
 
     def split(self, joined: np.ndarray, step: Step) -> list[np.ndarray]:

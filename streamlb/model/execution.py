@@ -73,7 +73,7 @@ class Execution:
         probe = self._call("probe", t, 0)
         if not isinstance(probe, Probe):
             raise InputError(f"probe returned a {type(probe).__name__}; return a probe, such as sl.PowerProbe(state.u)")
-        return source.feed(self.plan.dtype, probe)
+        return source.feed(self.plan.dtype, probe, self.plan.passes - t - 1)
 
     def advance(self, source: Source, t: int, first: int, vetted: bool = False) -> None:
         """Absorb `source`, whose samples are numbered from `first`, as part of pass t.

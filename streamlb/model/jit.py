@@ -18,6 +18,7 @@ import numpy as np
 import platformdirs
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
+from numba.core.registry import CPUDispatcher
 
 from .reach import Reach
 
@@ -67,6 +68,19 @@ class DiskCache(NullCache):
                 old.unlink()
 
 
+class _Kernel(CPUDispatcher):
+    """numba wraps a Ctrl-C in a SystemError if it arrives while a kernel that returns an array is running."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 def kernel(function: Any = None, *, fastmath: Any = False, inline: bool = False) -> Any:
     """Decorate a library function: compiled on first use, cached on disk, and run without the GIL.
 
@@ -76,6 +90,7 @@ def kernel(function: Any = None, *, fastmath: Any = False, inline: bool = False)
         return lambda function: kernel(function, fastmath=fastmath, inline=inline)
     options = {"fastmath": fastmath, "forceinline": inline, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(nogil=True, **options)(function)
+    compiled.__class__ = CPUDispatcher if inline else _Kernel
     name = (
         function.__module__,
         function.__qualname__,

@@ -103,7 +103,7 @@ class Source(LazySamples):
         self.first = 0
         """The number, among all the samples, of this share's first."""
         self._samples = samples.iloc if hasattr(samples, "iloc") else samples
-        self._reader: Callable[[Probe], Read] | None = samples.open() if self.matrix_free else None
+        self._reader: Callable[[Probe, int], Read] | None = samples.open() if self.matrix_free else None
         n = _count(samples)
         shape = samples.sample_shape if isinstance(samples, LazySamples) else self._shape_of_first()
         if 0 in shape:
@@ -156,8 +156,11 @@ class Source(LazySamples):
     def __iter__(self) -> Iterator[np.ndarray]:
         return (sample for block in self.blocks() for sample in block)
 
-    def feed(self, dtype: Any = np.float64, probe: Probe | None = None) -> Feed:
-        """The samples, or their contractions with `probe`. The caller checks what it reads for NaN."""
+    def feed(self, dtype: Any = np.float64, probe: Probe | None = None, later: int = 0) -> Feed:
+        """The samples, or their contractions with `probe`, after which `later` more probes will come.
+
+        The caller checks what it reads for NaN.
+        """
         size = math.prod(self.sample_shape)
         if probe is None:
             if self.matrix_free:
@@ -173,7 +176,7 @@ class Source(LazySamples):
             return Feed(self.sample_shape, lambda a, b: self._read(a, b, dtype), entries)
         length = probe.output_size(self.sample_shape)
         if self._reader is not None:
-            answer = self._reader(probe)
+            answer = self._reader(probe, later)
             return Feed((length,), lambda a, b: answer(self.first + a, self.first + b), length)
 
         def contracted(start: int, stop: int) -> np.ndarray:

@@ -70,8 +70,11 @@ class MatrixFreeStream(LazySamples, ABC):
     """Tensor samples that are never formed, and can be read only through probes."""
 
     @abstractmethod
-    def open(self) -> Callable[[Probe], Read]:
-        """A reader for one run. It remembers the probes so far, since they condition the later answers."""
+    def open(self) -> Callable[[Probe, int], Read]:
+        """A reader for one run. It remembers the probes so far, since they condition the later answers.
+
+        It is also told how many probes are still to come, so that it can refuse at once a run that it cannot finish.
+        """
 
     def __getitem__(self, index: Any) -> np.ndarray:
         raise InputError("a matrix-free stream has no samples to index; use stream(n) without matrix_free=True")

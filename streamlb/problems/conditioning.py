@@ -148,13 +148,18 @@ class Conditioner:
         self._key, self._shape, self._n, self._signal = key, shape, n, signal
         self._family = ""
         self._history: Any = None
+        self._kept = 0
+        """How many samples' noise is worth keeping."""
         self._last: tuple[tuple[object, ...], Read] | None = None
 
-    def __call__(self, probe: Probe) -> Read:
+    def __call__(self, probe: Probe, later: int = 0) -> Read:
         # Each machine of a relay asks again, and must be answered with the very same arithmetic.
         identity = _identity(probe)
         if self._last is None or self._last[0] != identity:
+            self._kept = self._n if later else 0
             self._last = identity, self._answer(probe, self._signal(probe))
+            if isinstance(self._history, Fibres):
+                self._history.require_room(later)
         return self._last[1]
 
     def _join(self, family: str, kind: Any = None, shape: tuple[int, ...] | None = None) -> Any:
@@ -165,7 +170,7 @@ class Conditioner:
                 "keep to one kind, or use a dense stream"
             )
         if kind and not self._family:
-            self._history = kind(self._key, shape or self._shape, self._n)
+            self._history = kind(self._key, shape or self._shape, self._kept)
         self._family = family
         return self._history
 

@@ -36,13 +36,17 @@ def new_direction(basis: np.ndarray, vector: np.ndarray) -> np.ndarray | None:
     return residual / length if length > _NEGLIGIBLE * np.linalg.norm(vector) else None
 
 
-def _append(factor: np.ndarray, left: np.ndarray | float, corner: np.ndarray) -> np.ndarray:
-    known, size = len(factor), len(factor) + len(corner)
+def _require_room(size: int) -> None:
     if size > _MOST_HISTORY:
         raise InputError(
-            f"the history of this matrix-free run has passed its limit of {_MOST_HISTORY:,} numbers a sample, of which "
+            f"the history of this matrix-free run would pass its limit of {_MOST_HISTORY:,} numbers a sample, of which "
             "a pass adds up to min(d, T); make fewer passes, or use a dense stream"
         )
+
+
+def _append(factor: np.ndarray, left: np.ndarray | float, corner: np.ndarray) -> np.ndarray:
+    known, size = len(factor), len(factor) + len(corner)
+    _require_room(size)
     grown = np.zeros((size, size))
     grown[:known, :known], grown[known:, :known], grown[known:, known:] = factor, left, corner
     return grown
@@ -118,6 +122,11 @@ class Fibres:
             self._joint = _extend(self._joint, cross, own)
         new.places.extend(range(known, known + rank))
         self._readings.append(new)
+
+    def require_room(self, later: int) -> None:
+        """Refuse a run whose `later` probes would fill the history even if they brought no new direction."""
+        sides = {reading.side for reading in self._readings}
+        _require_room(len(self._joint) + later * min((len(self._bases[side]) for side in sides), default=0))
 
     def answer(self, probe: ModeProbe | GradientProbe, mean: np.ndarray) -> Read:
         """The probe's contraction of the noise, plus `mean`."""

@@ -18,7 +18,7 @@ _LANES = 128
 _TILE = 4 * _LANES
 """Numbers are made a tile at a time. Entry w * _LANES + c of a tile comes from word w of the tile's counter c."""
 
-_KEPT_BYTES = 2**27
+_KEPT_BYTES = 2**26
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 f32, u32, u64 = np.float32, np.uint32, np.uint64

@@ -229,17 +229,26 @@ def test_a_trial_can_be_stopped():
 
 ENDLESS = """
 import numpy as np, streamlb as sl
-samples = np.broadcast_to(np.ones(64), (10**12, 64))
-sl.Oja().run(samples[:5])
+samples, algorithm = {}
+type(algorithm)(passes=2).run(samples[:5])
 print("ready", flush=True)
-sl.Oja().run(samples)
+algorithm.run(samples)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_ends_a_run_that_would_take_days():
-    with subprocess.Popen([sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+@pytest.mark.parametrize(
+    "run",
+    [
+        "np.broadcast_to(np.ones(64), (10**12, 64)), sl.Oja()",
+        "np.ones((9, 20, 20, 20, 20)), sl.GradientDescent(passes=10**9)",
+    ],
+)
+def test_ctrl_c_ends_a_run_that_would_take_days(run):
+    with subprocess.Popen(
+        [sys.executable, "-c", ENDLESS.format(run)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
+        assert process.communicate(timeout=60)[1].splitlines()[-1] == b"KeyboardInterrupt"

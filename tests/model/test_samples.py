@@ -117,15 +117,16 @@ def test_a_probe_does_not_hide_a_bad_entry():
         sl.PartialTrace().run(samples)
 
 
-def test_peak_memory_does_not_grow_with_n():
+@pytest.mark.parametrize(("passes", "most"), [(1, 8e6), (2, 80e6)])
+def test_peak_memory_does_not_grow_with_n(passes, most):
     def peak(n):
         stream = sl.TensorPCA(d=2, k=2).stream(n, matrix_free=True)
         tracemalloc.start()
         try:
-            sl.PartialTrace(passes=1).run(stream)
+            sl.PartialTrace(passes=passes).run(stream)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     peak(10)
-    assert peak(10**7) < 1.1 * peak(10**6) < 8e6
+    assert peak(10**7) < 1.1 * peak(10**6) < most

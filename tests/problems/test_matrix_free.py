@@ -77,3 +77,21 @@ def test_probes_that_cannot_share_a_run_are_refused():
     reader(sl.PowerProbe(A))
     with pytest.raises(sl.InputError, match="dense stream"):
         reader(sl.MatrixProbe(WIDE[0]))
+
+
+def test_a_run_that_would_fill_the_history_is_refused_early():
+    seen, stream = [], sl.TensorPCA(d=37, k=3).stream(4, matrix_free=True)
+    with pytest.raises(sl.InputError, match="make fewer passes"):
+        sl.GradientDescent(passes=1000).run(stream, observe=seen.append)
+    assert len(seen) < 10
+
+
+@pytest.mark.parametrize(
+    "algorithm", [sl.TensorPower(passes=4), sl.Matricization(passes=4), sl.AlternatingPower(passes=6)]
+)
+def test_keeping_noise_changes_no_bit(algorithm, monkeypatch):
+    stream, states = sl.TensorPCA(d=5, k=3).stream(700, matrix_free=True), set()
+    for size in (0, 20_000, 2**26):
+        monkeypatch.setattr("streamlb.problems.gaussian._KEPT_BYTES", size)
+        states.add(algorithm.run(stream).state)
+    assert len(states) == 1

@@ -114,7 +114,9 @@ class CompiledUpdate:
         scratch = np.empty(self._scratch_words, np.int64)
         try:
             done = self._call(self._fixed, memory.words, scratch, flat, count, *place)
-        except Exception:
+        except Exception as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # not the loop's own, but a signal handler's
+                raise
             done = int(scratch[0])
         if done < count:
             memory.words[: self._changing] = saved
