@@ -71,6 +71,4 @@ def command(sizes: str | None, full: bool, **options: Any) -> None:
     for (problem, group), ax in zip(groups.items(), figure.axes, strict=True):
         terminal.show_exponents(group)
         plots.scaling(group, ax).set_title(problem.partition("(")[0])
-        low, high = ax.get_ylim()
-        ax.set_ylim(low * (low / high) ** 0.25, high)  # room for the legend, under the bound's line
     bench.finish(studies, figure=figure, title="Blackboard protocols against Propositions 3 to 6")

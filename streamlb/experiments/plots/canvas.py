@@ -217,5 +217,22 @@ def legend(ax: Axes, beside: bool = False, **options: Any) -> Axes:
         options |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     if entries:
         handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
-        ax.legend(handles, labels, **{"fontsize": 8, "title_fontsize": 8, "edgecolor": "none", **options})
+        ax.legend(handles, labels, **{"fontsize": 8, "title_fontsize": 8, "edgecolor": "#dddddd", **options})
+    return ax
+
+
+def legend_above(ax: Axes) -> Axes:
+    """Add a legend at the upper left of logarithmic axes, and raise their top until it covers no line."""
+    if (box := legend(ax, loc="upper left").get_legend()) is None:
+        return ax
+    low = ax.get_ylim()[0]
+    (_, bottom), (right, _) = ax.transAxes.inverted().transform(box.get_window_extent())
+    if right > 1.5 or bottom < 0.3:  # it is beside the axes, or too large to make room for
+        return ax
+    edge = ax.transData.inverted().transform(ax.transAxes.transform((right + 0.05, 0)))[0]
+    highest = low
+    for x, y in (np.log(line.get_xydata()).T for line in ax.lines if np.size(line.get_xdata())):
+        highest = max(highest, np.exp(np.nanmax([*y[x <= np.log(edge)], np.interp(np.log(edge), x, y, left=0)])))
+    ax.update_datalim([(ax.dataLim.x0, low * (highest / low) ** (1 / (bottom - 0.02)))])
+    ax.autoscale_view()
     return ax

@@ -41,7 +41,7 @@ def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, fitted: bool) -> None
     )
     n, low, high, steepness = (rows[f"crossing {name}"].iloc[0] for name in _CROSSING)
     if fitted and np.isfinite(n * steepness):
-        odds = np.linspace(-2.5, 2.5)
+        odds = np.linspace(*np.clip(steepness * np.log(rows["N"].iloc[[0, -1]] / n), -2.5, 2.5))
         ax.plot(n * np.exp(odds / steepness), 1 / (1 + np.exp(-odds)), color=colour, linewidth=1.2, scalex=False)
         ax.plot([low, high], [0.5, 0.5], color=colour, linewidth=2.5, solid_capstyle="butt")
 

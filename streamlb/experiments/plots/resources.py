@@ -92,7 +92,7 @@ def scaling(
         _draw_bound(ax, given)
     canvas.log_x(ax, [size for study in given for size in study.table[axis]])
     ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis))
-    return canvas.legend(ax)
+    return canvas.legend_above(ax)
 
 
 def thresholds(results: Results, ax: Axes | None = None, *, x: str | None = None, y: str = "N") -> Axes:

@@ -114,10 +114,9 @@ class CompiledUpdate:
         scratch = np.empty(self._scratch_words, np.int64)
         try:
             done = self._call(self._fixed, memory.words, scratch, flat, count, *place)
-        except Exception as error:
-            if error.__traceback__ and error.__traceback__.tb_next:  # not the loop's own, but a signal handler's
+        except Exception:
+            if (done := scratch[0]) == count:  # the loop had finished, so a signal handler raised this
                 raise
-            done = int(scratch[0])
         if done < count:
             memory.words[: self._changing] = saved
             self._call(self._fixed, memory.words, scratch, flat, done, *place)

@@ -143,6 +143,7 @@ def source(loop: Loop) -> str:
         "for r in range(count):",
         *_indent(step),
         *(f"tally{f}[3] = waiting{f}" for f in real),
+        "scratch[0] = count",
         "return count",
     ]
     header = "def absorb(fixed, words, scratch, block, count, first, t, key, shared, vetted):"
