@@ -63,7 +63,8 @@ def test_scaling_shows_thresholds_fit_and_floor(study, ax, y):
     (fit,) = [line.get_xydata() for line in ax.lines if line.get_linestyle() == "-" and len(line.get_xdata())]
     expected = np.polyfit(np.log(found["d"]), np.log(found[y]), 1)
     assert_allclose(np.log(fit[:, 1]), np.polyval(expected, np.log([8, 16])))
-    assert_allclose(line(ax, "finite-size floor")[:3], found[["d", f"floor_{y}"]])
+    (floor,) = [line.get_xydata() for line in ax.lines if line.get_linestyle() == ":" and len(line.get_xdata())]
+    assert_allclose(floor[:3], found[["d", f"floor_{y}"]])
     (censored,) = [line.get_xydata() for line in ax.lines if line.get_marker() == "^" and len(line.get_xdata())]
     last = study.table.iloc[-1]
     assert_allclose(censored, [[64, last["N_low"] * (1 if y == "N" else last["T"] * last["s"])]])

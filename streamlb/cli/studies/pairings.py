@@ -162,13 +162,7 @@ def measure(bench: Workbench, pairings: Sequence[Pairing], sizes: str | None, fu
 
 def figure(studies: list[Any]) -> Any:
     """N beside N·T·s. The legends go below, since lines of such different slopes leave no corner free."""
-    from ...experiments.plots import canvas, overview
-
-    drawn = overview(studies)
-    drawn.set_figheight(5.2)
-    for ax in drawn.axes:
-        canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.15))
-    return drawn
+    return sl.plots.overview(studies, below=True)
 
 
 def file_name(study: str, k: int, usual: int, full: bool) -> str:

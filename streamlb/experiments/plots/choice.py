@@ -25,10 +25,11 @@ def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
     return _MAIN[canvas.listed(results)[0].kind](results, ax, **options)
 
 
-def overview(results: Results) -> Figure:
+def overview(results: Results, *, below: bool = False) -> Figure:
     """A figure for a paper: N beside the product for studies, and success beside overlap for rates.
 
     A finite-size floor is drawn only if it lies within a factor of 100 of some study, so as not to flatten the rest.
+    `below` puts the studies' legends under their axes.
     """
     given = canvas.listed(results)
     scored = all(result.curves["overlap"].notna().any() for result in given)
@@ -36,7 +37,8 @@ def overview(results: Results) -> Figure:
     if given[0].kind == "study":
         for y, ax in zip(("N", "product"), figure.axes, strict=True):
             near = any((100 * study.table[f"floor_{y}"] >= study.table[y]).all() for study in given)
-            scaling(given, ax, y=y, floor=near)
+            scaling(given, ax, y=y, floor=near, below=below)
+        figure.set_figheight(figure.get_figheight() + 1.3 * below)
     else:
         for draw, ax in zip((plot, overlap), figure.axes, strict=False):
             draw(given, ax)

@@ -1,5 +1,6 @@
 """Thresholds, and the resources at them, against a size or any other column of a grid."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,11 @@ def _draw_bound(ax: Axes, studies: list[Study]) -> None:
     """The bound's slope, a little below the data. Its height means nothing, since the constant is not stated."""
     lines: dict[tuple[str, float], list[Study]] = {}
     for study in studies:
-        if study.bound and study.bound.measured and study.fit:
+        if study.bound and study.bound.exponent > 0 and study.bound.measured and study.fit:
             # A bound that also counts λ² or n asks of this product what is left once their slopes are taken off.
             slope = round(study.bound.exponent + study.fit.total.value - study.bound.measured.value, 2)
             lines.setdefault((study.bound.name, slope), []).append(study)
-    for (name, slope), group in lines.items():
+    for ((name, slope), group), dashes in zip(lines.items(), itertools.cycle(["--", "-."])):
         rows = [study.table[~study.table["censored"]] for study in group]
         x, y = (
             np.concatenate([part[column].to_numpy(float) for part in rows]) for column in (group[0].axis, "product")
@@ -58,11 +59,17 @@ def _draw_bound(ax: Axes, studies: list[Study]) -> None:
         unmet = any(met is False for study in group if study.bound for _, met, _ in study.bound.checks)
         remark = "hypotheses not met" if unmet else "height arbitrary"
         if label := canvas.once(ax, f"{name}: slope {slope:g} ({remark})"):
-            ax.plot(ends, height * ends**slope, color=GREY, linestyle="--", linewidth=1.2, label=label)
+            ax.plot(ends, height * ends**slope, color=GREY, linestyle=dashes, linewidth=1.2, label=label)
 
 
 def scaling(
-    studies: Results, ax: Axes | None = None, *, y: str = "product", bound: bool = True, floor: bool = True
+    studies: Results,
+    ax: Axes | None = None,
+    *,
+    y: str = "product",
+    bound: bool = True,
+    floor: bool = True,
+    below: bool = False,
 ) -> Axes:
     """A resource at the threshold against d, on logarithmic axes, with the fitted line and its slope.
 
@@ -70,6 +77,7 @@ def scaling(
         y: "product", or one of its factors, such as "N".
         bound: draw the theorem's slope, for the product.
         floor: draw the finite-size floor, where one is proved.
+        below: put the legend under the axes, which suits narrow ones.
     """
     given = canvas.listed(studies, "study")
     if len({study.axis for study in given}) > 1:
@@ -86,13 +94,14 @@ def scaling(
             ax.plot(span, np.exp(fitted.intercept) * span**fitted.value, color=style["color"], linewidth=1.2)
         least = table.get(f"floor_{y}", pd.Series(np.nan, table.index)).to_numpy(float)
         if floor and (proved := least > 0).any():
-            label = canvas.once(ax, "finite-size floor")
-            ax.plot(x[proved], least[proved], color=GREY, linestyle=":", marker="_", linewidth=1.2, label=label)
+            dotted: dict[str, Any] = {"linestyle": ":", "marker": "_", "linewidth": 1.2}
+            ax.plot(x[proved], least[proved], color=style["color"], **dotted)
+            ax.plot([], [], color=GREY, label=canvas.once(ax, "finite-size floor"), **dotted)
     if bound and y == "product":
         _draw_bound(ax, given)
     canvas.log_x(ax, [size for study in given for size in study.table[axis]])
     ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis))
-    return canvas.legend_above(ax)
+    return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.15)) if below else canvas.legend_above(ax)
 
 
 def thresholds(results: Results, ax: Axes | None = None, *, x: str | None = None, y: str = "N") -> Axes:
