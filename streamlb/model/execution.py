@@ -93,26 +93,22 @@ class Execution:
         plan = self.plan
         compiled = None if self._asked == "python" else plan.compiled(feed.shape)
         most, start = plan.chunk_entries // (feed.entries or 1) or 1, 0
-        while start < n:
+        place, reruns = (t, self._pass_key("update", t), self._shared.key, vetted), self._reruns
+        while start < n and isinstance(compiled, CompiledUpdate):
+            began, count = time.perf_counter(), min(most, 1 + int(_CHUNK_SECONDS / plan.seconds_per_sample), n - start)
+            self._absorb_compiled(compiled, feed.read(start, start + count), first + start, place)
+            plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
+            start += count
             raise_if_stopped()
-            began = time.perf_counter()
-            paced = (
-                1 + int(_CHUNK_SECONDS / plan.seconds_per_sample)
-                if isinstance(compiled, CompiledUpdate)
-                else _TRIAL_SAMPLES
-            )
-            count = min(most, paced, n - start)
-            block = feed.read(start, start + count)
-            if isinstance(compiled, CompiledUpdate):
-                self._absorb_compiled(compiled, block, t, first + start, vetted)
-                plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
-            else:
-                for r in range(count):
-                    self._absorb_one(block, r, t, first + start, thorough=(start + r + 1) & (start + r) == 0)
+        while start < n:
+            block = feed.read(start, min(start + min(most, _TRIAL_SAMPLES), n))
+            for r in range(len(block)):
+                self._absorb_one(block, r, t, first + start, thorough=(start + r + 1) & (start + r) == 0)
             if isinstance(compiled, Failure):
                 self._fall_back(compiled)
-            start += count
-        plan.guard.verify(f"update at pass {t}")
+            start += len(block)
+        if self.engine == "python" or self._reruns > reruns:  # compiled code can write nothing but the state
+            plan.guard.verify(f"update at pass {t}")
 
     def _fall_back(self, failure: Failure) -> None:
         text = f"numba cannot compile {type(self.plan.algorithm).__name__}.update: {failure.reason}"
@@ -126,11 +122,10 @@ class Execution:
             self.plan.warned = True
             warnings.warn(text, EngineWarning, stacklevel=6)
 
-    def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, t: int, first: int, vetted: bool) -> None:
-        keys, r = (self._pass_key("update", t), self._shared.key), 0
-        while (r := r + compiled.absorb(self.memory, block[r:], first + r, t, *keys, vetted)) < len(block):
-            raise_if_stopped()
-            self._absorb_one(block, r, t, first, thorough=False)
+    def _absorb_compiled(self, compiled: CompiledUpdate, block: np.ndarray, first: int, place: tuple[Any, ...]) -> None:
+        r = 0
+        while (r := r + compiled.absorb(self.memory, block[r:], first + r, *place)) < len(block):
+            self._absorb_one(block, r, place[0], first, thorough=False)
             r, self._reruns = r + 1, self._reruns + 1
             if self._reruns == _MANY_RERUNS:
                 self._warn(

@@ -84,12 +84,13 @@ class _Kernel(CPUDispatcher):
 def kernel(function: Any = None, *, fastmath: Any = False, inline: bool = False) -> Any:
     """Decorate a library function: compiled on first use, cached on disk, and run without the GIL.
 
+    An `inline` one is taken to be brief, and keeps the GIL, since getting it back would cost more than the call.
     Arithmetic is strict IEEE unless `fastmath` says otherwise, whoever the caller is. Indices are not checked.
     """
     if function is None:
         return lambda function: kernel(function, fastmath=fastmath, inline=inline)
     options = {"fastmath": fastmath, "forceinline": inline, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(nogil=True, **options)(function)
+    compiled = numba.njit(nogil=not inline, **options)(function)
     compiled.__class__ = CPUDispatcher if inline else _Kernel
     name = (
         function.__module__,

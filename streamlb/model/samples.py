@@ -92,7 +92,7 @@ class Feed(NamedTuple):
     shape: tuple[int, ...]
     read: Read
     entries: int
-    """What each sample counts for in the size of a chunk; 0 if reading makes no copy."""
+    """The numbers that must be held for each sample read; 0 if reading makes no copy."""
 
 
 class Source(LazySamples):
@@ -171,9 +171,7 @@ class Source(LazySamples):
             held, first = self._samples, self.first
             if type(held) is np.ndarray and held.dtype == dtype and held.flags.c_contiguous and held.flags.aligned:
                 return Feed(self.sample_shape, lambda a, b: held[first + a : first + b], 0)
-            # A table or a compressed file has a cost for each slice, so it is read in larger ones.
-            entries = size if isinstance(held, LazySamples | np.ndarray) else -(-size // 8)
-            return Feed(self.sample_shape, lambda a, b: self._read(a, b, dtype), entries)
+            return Feed(self.sample_shape, lambda a, b: self._read(a, b, dtype), size)
         length = probe.output_size(self.sample_shape)
         if self._reader is not None:
             answer = self._reader(probe, later)

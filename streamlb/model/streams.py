@@ -15,8 +15,11 @@ from .validate import MAX_N, fits_in_memory, whole
 Read = Callable[[int, int], np.ndarray]
 """Gives samples start to stop - 1, one to a row."""
 
-CHUNK_BYTES = 2**19
-"""About how much of the data is held at a time. It stays in a core's own cache between being made and being used."""
+CHUNK_BYTES = 2**21
+"""About how much of the data is held at a time."""
+
+# Once glibc has freed a block this large, it stops handing smaller ones back to the system after every chunk.
+np.empty(30 * 2**20, np.uint8)
 
 
 class LazySamples:

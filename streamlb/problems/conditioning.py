@@ -39,8 +39,8 @@ def _identity(probe: Probe) -> tuple[object, ...]:
 class _LastMode:
     """Probes X{psi, ·}, of any mix of kinds. The basis is the Cholesky factor of their Gram matrix."""
 
-    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int) -> None:
-        self._draw, self._shape = partial(normals, key, kept=Kept.room(n * shape[-1])), shape
+    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int, later: int) -> None:
+        self._draw, self._shape = partial(normals, key, kept=Kept.room(n * shape[-1], later)), shape
         self._probes: list[PsiProbe] = []
         self._factor = np.zeros((0, 0))
         self._rows: dict[tuple[object, ...], np.ndarray] = {}
@@ -104,8 +104,8 @@ class _TwoSided:
     the other side's directions as they stood then.
     """
 
-    def __init__(self, key: np.uint64, sides: tuple[int, int], n: int) -> None:
-        self._draw, self._sides = partial(normals, key, kept=Kept.room(n * max(sides))), sides
+    def __init__(self, key: np.uint64, sides: tuple[int, int], n: int, later: int) -> None:
+        self._draw, self._sides = partial(normals, key, kept=Kept.room(n * max(sides), 2 * later)), sides
         self._readings: list[_Reading] = []
 
     def _register(self, side: int, vector: np.ndarray) -> None:
@@ -148,15 +148,14 @@ class Conditioner:
         self._key, self._shape, self._n, self._signal = key, shape, n, signal
         self._family = ""
         self._history: Any = None
-        self._kept = 0
-        """How many samples' noise is worth keeping."""
+        self._later = 0
         self._last: tuple[tuple[object, ...], Read] | None = None
 
     def __call__(self, probe: Probe, later: int = 0) -> Read:
         # Each machine of a relay asks again, and must be answered with the very same arithmetic.
         identity = _identity(probe)
         if self._last is None or self._last[0] != identity:
-            self._kept = self._n if later else 0
+            self._later = later
             self._last = identity, self._answer(probe, self._signal(probe))
             if isinstance(self._history, Fibres):
                 self._history.require_room(later)
@@ -170,7 +169,7 @@ class Conditioner:
                 "keep to one kind, or use a dense stream"
             )
         if kind and not self._family:
-            self._history = kind(self._key, shape or self._shape, self._kept)
+            self._history = kind(self._key, shape or self._shape, self._n, self._later)
         self._family = family
         return self._history
 

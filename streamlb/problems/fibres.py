@@ -84,8 +84,8 @@ class _Reading(NamedTuple):
 class Fibres:
     """One run's noise, as seen through probes that are all `ModeProbe`s or all `GradientProbe`s."""
 
-    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int) -> None:
-        self._draw, self._order = partial(normals, key, kept=Kept.room(n * max(shape))), len(shape)
+    def __init__(self, key: np.uint64, shape: tuple[int, ...], n: int, later: int) -> None:
+        self._draw, self._order = partial(normals, key, kept=Kept.room(n * max(shape), later)), len(shape)
         self._bases = [np.zeros((0, side)) for side in shape]
         self._plain = [np.zeros((0, 0)) for _ in shape]
         self._joint = np.zeros((0, 0))

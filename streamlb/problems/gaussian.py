@@ -79,10 +79,10 @@ class Kept(NamedTuple):
     made: np.ndarray
 
     @classmethod
-    def room(cls, count: int) -> "Kept":
-        """For streams of `count` numbers that one run reads again in every pass. It changes no result."""
+    def room(cls, count: int, streams: int) -> "Kept":
+        """For the first `streams`, of `count` numbers each, which one run reads again and again. It changes no result."""
         tiles = -(-count // _TILE)
-        places = min(_KEPT_BYTES // (4 * _TILE), 128 * tiles)
+        places = min(_KEPT_BYTES // (4 * _TILE), streams * tiles)
         return cls(min(tiles, 2**40), np.empty(places * _TILE, np.float32), np.zeros(places, np.bool_))
 
 
@@ -122,7 +122,7 @@ def _add_mixture(
 _ONE = np.ones(1)
 _ZEROS = np.zeros(_TILE)
 _NO_MEAN = np.zeros(0)
-_NOTHING = Kept.room(0)
+_NOTHING = Kept.room(0, 0)
 
 
 def normals(

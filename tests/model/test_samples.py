@@ -117,7 +117,7 @@ def test_a_probe_does_not_hide_a_bad_entry():
         sl.PartialTrace().run(samples)
 
 
-@pytest.mark.parametrize(("passes", "most"), [(1, 8e6), (2, 80e6)])
+@pytest.mark.parametrize(("passes", "most"), [(1, 8e6), (10, 80e6)])
 def test_peak_memory_does_not_grow_with_n(passes, most):
     def peak(n):
         stream = sl.TensorPCA(d=2, k=2).stream(n, matrix_free=True)
