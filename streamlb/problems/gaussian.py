@@ -80,7 +80,7 @@ class Kept(NamedTuple):
 
     @classmethod
     def room(cls, count: int, streams: int) -> "Kept":
-        """For the first `streams`, of `count` numbers each, which one run reads again and again. It changes no result."""
+        """For the first `streams`, of `count` numbers each, which one run rereads. It changes no result."""
         tiles = -(-count // _TILE)
         places = min(_KEPT_BYTES // (4 * _TILE), streams * tiles)
         return cls(min(tiles, 2**40), np.empty(places * _TILE, np.float32), np.zeros(places, np.bool_))
