@@ -39,7 +39,7 @@ def _overlaps(held: Any, samples: Any) -> bool:
         return True
     if isinstance(held, np.ndarray) and isinstance(samples, np.ndarray) and held.size * len(samples) > samples.size:
         with contextlib.suppress(np.exceptions.TooHardError):
-            return np.shares_memory(held, samples, max_work=10**5)  # type: ignore[arg-type]
+            return np.shares_memory(held, samples, max_work=10**5)  # type: ignore[arg-type, unused-ignore]
     return False
 
 
