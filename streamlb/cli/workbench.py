@@ -75,6 +75,7 @@ class Workbench:
         self._deadline = None if given["seconds"] is None else time.monotonic() + given["seconds"]
         self._saved: list[Path] = []
         self._results: list[Any] = []
+        self._tables: list[dict[str, Any]] = []
         self._stdout = sys.stdout
         if given["as_json"]:
             click.get_current_context().with_resource(contextlib.redirect_stdout(sys.stderr))
@@ -151,10 +152,11 @@ class Workbench:
             plots.save(figure, self.path(ending + suffix))
 
     def save_table(self, frame: Any, ending: str = "") -> None:
-        """Write a DataFrame of your own as CSV."""
+        """Write a DataFrame of your own as CSV, and keep it for --json."""
         from ..experiments.export import write_csv
 
         write_csv(frame, self.path(ending + ".csv"))
+        self._tables.append({"kind": "table", "label": self.name + ending, "table": frame})
 
     def save_results(self, results: Sequence[Any]) -> None:
         """Write the results' tables as CSV: in one file, as far as they have the same columns."""
@@ -177,7 +179,7 @@ class Workbench:
         """List the files that were written. Fails if a trial raised, as it may under --keep-going."""
         click.echo(f"\nSaved {', '.join(map(str, self._saved))}")
         results = list(dict.fromkeys([*self._results, *results]))
-        self._echo_json([described(result) for result in results])
+        self._echo_json([*map(described, results), *self._tables])
         if failed := sum(int((result.table["stop"] == "error").sum()) for result in results):
             raise InputError(f"a trial raised an error in {failed} of the cells; their notes say why")
 

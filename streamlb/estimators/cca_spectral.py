@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..model import Float, Format, InputError, Step
-from .precision import binary_unit
+from .precision import binary_unit, check_sums
 from .shapes import require_views
 from .singular import SingularIteration
 from .standardised import OFF_CENTRE
@@ -24,7 +24,7 @@ class CCASpectral(SingularIteration):
     """The best rank-one fit to the matricized cross-moment tensor (1/N) Σ x₁ ⊗ ... ⊗ x_k, one product a pass.
 
     The tensor is never formed: a sample costs d^⌈k/2⌉ operations. It needs Nλ² of order d^⌈k/2⌉ and
-    s = 2 (d^⌈k/2⌉ + 1) w + 13 k + 30 bits, which attains Theorem 4 for even k. The paper gives (32) for even k only.
+    s = 2 (d^⌈k/2⌉ + 1) w + 13 k + 46 bits, which attains Theorem 4 for even k. The paper gives (32) for even k only.
     Views may each have any scale. They must have mean zero, and a mean that shows along the iterate is an error.
     The estimate is a `RankOne` of two factors.
 
@@ -39,8 +39,7 @@ class CCASpectral(SingularIteration):
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_views(self, shape)
-        moments = Float(2, 11, min(52, (n - 1).bit_length() + 4))  # not `bits`, as a stalled sum would mislead
-        return super().layout(shape, n) | {"units": Float(shape[0], 11, 1), "moments": moments}
+        return super().layout(shape, n) | {"units": Float(shape[0], 11, 1), "moments": check_sums(2, n)}
 
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
         k, d = x.shape

@@ -23,7 +23,7 @@ class MomentPower(StandardisedIteration):
 
     This is the tensor power method on the mean of the Hermite tensor of order k, which is never formed. That has
     the same mean as the moment tensor less its Gaussian value, ±λ v ⊗ ... ⊗ v, and less noise. It needs Nλ² of
-    order d^(k-1), and s = 2 (d w + 11) + w + 25 bits. The first pass finds the data's scale. The estimate is a
+    order d^(k-1), and s = 2 (d w + 11) + 2 w + 37 bits. The first pass finds the data's scale. The estimate is a
     unit vector.
 
     >>> import streamlb as sl
@@ -51,9 +51,7 @@ class MomentPower(StandardisedIteration):
         if step.t == 0:
             self.measure(state, x)
             return
-        scale, along = state.scale, 0.0
-        for j in range(d):
-            along += x[j] * state.u[j]
-        lower, upper = hermite_pair(scale * along, self.k - 1)
+        scale = state.scale
+        lower, upper = hermite_pair(self.project(state, x), self.k - 1)
         for j in range(d):
             state.total[j] += y * (upper * (scale * x[j]) - (self.k - 1) * lower * state.u[j])

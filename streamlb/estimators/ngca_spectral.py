@@ -22,7 +22,7 @@ class NGCASpectral(StandardisedIteration):
     """Power iteration on M = (1/N) Σ (‖x‖² - d)^(k/2-1) x xᵀ - c I of (16), one product a pass, for even k.
 
     E M is the signed moment gap times v vᵀ, so the eigenvalue that counts may be negative, as it is for Lemma 2's
-    mixture. It needs Nλ² of order d^(k/2), and s = 2 (d w + 11) + w + 25 bits, which attains Theorem 3.
+    mixture. It needs Nλ² of order d^(k/2), and s = 2 (d w + 11) + 2 w + 37 bits, which attains Theorem 3.
     The first pass finds the data's scale. The estimate is a unit vector.
 
     >>> import streamlb as sl
@@ -52,11 +52,10 @@ class NGCASpectral(StandardisedIteration):
         if step.t == 0:
             self.measure(state, x)
             return
-        scale, square, along = state.scale, 0.0, 0.0
+        scale, square = state.scale, 0.0
         for j in range(x.size):
             square += (scale * x[j]) ** 2
-            along += x[j] * state.u[j]
-        weight = (square - x.size) ** (self.k // 2 - 1) * (scale * along)
+        weight = (square - x.size) ** (self.k // 2 - 1) * self.project(state, x)
         for j in range(x.size):
             state.total[j] += weight * (scale * x[j])
 
@@ -68,6 +67,7 @@ class NGCASpectral(StandardisedIteration):
         return self.product(state, step) + (state.shift * state.u if self.sign else 0)
 
     def end_pass(self, state: Any, step: Step) -> None:
+        super().end_pass(state, step)
         if self.sign and step.t > 0:
             # An iterate that drifts to the wrong end of the spectrum raises the shift until that end loses.
             product = self.product(state, step)

@@ -9,6 +9,9 @@ from ..model import Format, Step
 from ..model.validate import real
 from ..model.vectors import unit
 from .covariance import CovarianceAlgorithm
+from .precision import check_sums
+
+_LAST, _LAGGED, _LAGGED_SQUARES, _LARGEST = range(4)
 
 
 class Oja(CovarianceAlgorithm):
@@ -16,7 +19,8 @@ class Oja(CovarianceAlgorithm):
 
     It departs from the plain rule so as to need no tuning. The step is η = rate / √(Σ ‖⟨x, u⟩ x‖²), summed over the
     samples so far, as in AdaGrad. The estimate is an average of the iterates that favours the late ones.
-    Data with no variance gives a zero estimate and a warning. By default s = 2 (d w + 11) + 64 d + w + 24 bits, where
+    The rule needs rows in random order, and none that outweighs the rest; a run that sees otherwise has not converged,
+    and says so, as it does for data with no variance. By default s = 2 (d w + 11) + 64 d + 5 w + 72 bits, where
     w allows for N T terms.
 
     >>> import numpy as np, streamlb as sl
@@ -37,7 +41,9 @@ class Oja(CovarianceAlgorithm):
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         steps = n * self.passes
         fields = {name: self.numbers(shape, steps) for name in ("u", "average")}
-        return super().layout(shape, steps) | fields | {"squares": self.numbers((), steps)}
+        return (
+            super().layout(shape, steps) | fields | {"squares": self.numbers((), steps), "checks": check_sums(4, steps)}
+        )
 
     def start_pass(self, state: Any, step: Step) -> None:
         if step.t == 0:
@@ -52,6 +58,10 @@ class Oja(CovarianceAlgorithm):
             length += scaled * scaled
             norm += state.u[j] * state.u[j]
         state.squares += along * along * length
+        lagged, state.checks[_LAST] = along * state.checks[_LAST], along
+        state.checks[_LAGGED] += lagged
+        state.checks[_LAGGED_SQUARES] += lagged * lagged
+        state.checks[_LARGEST] = max(state.checks[_LARGEST], along * along * length)
         if state.squares > 0:
             gain = self.rate * along / math.sqrt(state.squares)
             shrink = 1 / math.sqrt(norm + 2 * gain * along + gain * gain * length)
@@ -64,3 +74,12 @@ class Oja(CovarianceAlgorithm):
 
     def estimate(self, state: Any, step: Step) -> np.ndarray:
         return unit(state.average)
+
+    def report(self, state: Any, step: Step) -> dict[str, Any]:
+        """In random order, neighbouring rows' components along u are uncorrelated."""
+        _, lagged, lagged_squares, largest = state.checks
+        if state.u.size > 1 and abs(lagged) > 6 * math.sqrt(lagged_squares * step.T):
+            return {"converged": False, "advice": "its rows are not in random order, so shuffle them, or use PowerPCA"}
+        if state.u.size > 1 and step.N >= 200 and largest * step.T > 0.9 * state.squares > 0:
+            return {"converged": False, "advice": "one row outweighs all the rest, so drop it, or use PowerPCA"}
+        return super().report(state, step)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import BlockFloat, MemoryBoundedAlgorithm
+from ..model import BlockFloat, Float, MemoryBoundedAlgorithm
 from ..model.formats import Rounding
 from ..model.validate import one_of, whole
 from ..model.vectors import unit
@@ -49,3 +49,11 @@ def binary_unit(x: np.ndarray) -> float:
     for j in range(x.size):
         largest = max(largest, abs(x[j]))
     return math.ldexp(0.5, max(math.frexp(largest)[1], -1000)) if largest > 0 else 0.0
+
+
+def check_sums(shape: int | tuple[int, ...], n: int) -> Float:
+    """The format of sums that test the data's assumptions, of ⌈log2 N⌉ + 24 bits each whatever `bits` is.
+
+    A sum that stalled would raise a false alarm.
+    """
+    return Float(shape, 11, min(52, (n - 1).bit_length() + 12))

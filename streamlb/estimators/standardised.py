@@ -8,7 +8,7 @@ import numpy as np
 from ..model import Float, Format, InputError, Step
 from ..model.validate import whole
 from ..model.vectors import unit
-from .precision import BlockFloatAlgorithm, binary_unit, movement
+from .precision import BlockFloatAlgorithm, binary_unit, check_sums, movement
 
 OFF_CENTRE = 60
 """‖Σ x‖² / Σ ‖x‖² is about 1 for centred samples, and passes this with a chance below 1e-12 for symmetric ones."""
@@ -47,7 +47,8 @@ class StandardisedIteration(BlockFloatAlgorithm):
 
     The first pass only measures the mean square of the features. If it is 1 within sampling error, the samples are
     taken as they are, as the paper's formulas assume. If not, later passes divide them by its root.
-    The features must be uncorrelated and centred; a mean that is plainly not zero is an error.
+    The features must be centred, uncorrelated and of one variance. A mean that is plainly not zero is an error, and
+    so for k > 2 is a variance along the iterate that is plainly not the others'.
 
     Args:
         k: the order of the first moment that is not Gaussian, from 2 to 20.
@@ -63,7 +64,7 @@ class StandardisedIteration(BlockFloatAlgorithm):
     def fields(self, d: int, n: int) -> dict[str, Format]:
         """The layout for d features."""
         vectors = {"u": self.numbers(d, n, per_pass=True), "total": self.numbers(d, n)}
-        return vectors | scale_fields(self.word_length(n))
+        return vectors | scale_fields(self.word_length(n)) | {"variance": check_sums((), n)}
 
     def measure(self, state: Any, x: np.ndarray) -> None:
         """The first pass's update, which sums the features and their squares."""
@@ -78,6 +79,32 @@ class StandardisedIteration(BlockFloatAlgorithm):
             raise InputError(
                 f"feature {j} has mean {state.total[j] / step.N:.3g}, and {type(self).__name__} needs features of "
                 "mean 0; subtract the samples' mean"
+            )
+
+    def project(self, state: Any, x: np.ndarray) -> Any:
+        """The scaled features' component along the iterate, whose square is added to `variance`."""
+        along = 0.0
+        for j in range(state.u.size):
+            along += x[j] * state.u[j]
+        along *= state.scale
+        state.variance += along * along
+        return along
+
+    def end_pass(self, state: Any, step: Step) -> None:
+        """Refuse a spread along the iterate that lies well outside the range of a white sample's singular values."""
+        spread, d, state.variance = math.sqrt(state.variance / step.N), state.u.size, 0
+        slack = 0.02 + 1.5 * (math.sqrt(d) + 7) / math.sqrt(step.N)
+        if self.k > 2 and step.t > 0 and state.unit > 0 and abs(spread / np.linalg.norm(state.u) - 1) > slack:
+            raise InputError(
+                f"along one direction, mostly feature {np.abs(state.u).argmax()}, the samples spread {spread:.3g} "
+                f"times as widely as on average, and {type(self).__name__} needs uncorrelated features of one "
+                "variance; whiten them, and drop constant ones"
+            )
+        size = math.sqrt(state.scale / (d * step.N)) * state.unit
+        if self.k == d == 2 and step.t == 0 and size > 0 and not 0.7 - slack < size < 1.4 + slack:
+            raise InputError(
+                f"the features have a root mean square of {size:.3g}, and at d = k = 2 a scale cannot be told from "
+                "a signal; rescale them so that the Gaussian direction has variance 1"
             )
 
     def next_iterate(self, state: Any, step: Step) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What experiments return: plain data, from which every table, figure and report is made."""
 
 import importlib
+import json
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -11,6 +12,7 @@ from ..model.validate import one_of
 from . import display
 from .bounds import Bound
 from .columns import BLACKBOARD, STREAMING
+from .environment import environment
 from .export import write_csv
 from .fit import Fit
 from .methods import methods_of
@@ -74,7 +76,7 @@ class Sweep:
         """Write the "table", the "curves" or the "trials", with what was run and its versions and hardware."""
         frame = getattr(self, one_of("what", what, ("table", "curves", "trials"))).copy()
         record = {"label": self.label, "problem": self.problem, "algorithm": self.algorithm}
-        for name in dict.fromkeys(name for place in self.environments for name in place):
+        for name in dict.fromkeys(name for place in [json.loads(environment()), *self.environments] for name in place):
             record[name] = " | ".join(dict.fromkeys(str(place.get(name)) for place in self.environments))
         for name, text in record.items():
             frame[name + "_" if name in frame else name] = text

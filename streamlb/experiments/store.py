@@ -66,7 +66,9 @@ class Store:
         if self.path and not create and not self.path.exists():
             raise StoreError(f"there is no store at {str(self.path)!r}; check the path")
         with self._explained():
-            self._db = sqlite3.connect(self.path or ":memory:", 60, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+            )
         try:
             with self._transaction("DEFERRED"):
                 new = self._is_new()

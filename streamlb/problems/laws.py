@@ -77,22 +77,29 @@ class NonGaussianLaw(Parameters):
         with np.errstate(divide="ignore", over="ignore"):
             return np.exp(self._log_ratio(z))
 
+    def _log_density(self, z: Any) -> Any:
+        return np.log(self.density(z))
+
     def _log_ratio(self, z: Any) -> Any:
         # φ underflows past |z| = 38, where a wider density still carries part of χ².
-        return np.log(self.density(z)) + (np.square(z) + math.log(2 * math.pi)) / 2
+        return self._log_density(z) + (np.square(z) + math.log(2 * math.pi)) / 2
 
     def expect(self, function: Callable[[Any], Any]) -> np.ndarray:
         """E function(η), where the function may return an array. It is NaN if the integral does not converge."""
-        from scipy.integrate import quad_vec
 
         def integrand(z: float) -> Any:
             weight = float(self.density(z))
             return weight * function(z) if weight else np.zeros(shape)
 
         shape = np.shape(function(0.0))
+        return self._integral(integrand)
+
+    def _integral(self, integrand: Callable[[float], Any]) -> np.ndarray:
+        from scipy.integrate import quad_vec
+
         with np.errstate(all="ignore"):
             value, error = quad_vec(integrand, *self.support, epsabs=1e-12, epsrel=1e-12, limit=300, points=(-2, 0, 2))
-        return np.asarray(value if error <= _MATCHED * max(1.0, np.abs(value).max()) else np.full(shape, math.nan))
+        return np.asarray(value if error <= _MATCHED * max(1.0, np.abs(value).max()) else np.full_like(value, math.nan))
 
     def hermite(self, degree: int) -> np.ndarray:
         """ν̂_t = E H_t(η) for t = 0 to `degree`, with exact zeros where they vanish."""
@@ -119,25 +126,44 @@ class NonGaussianLaw(Parameters):
         k = self.order
         return float(self.hermite(k)[k] * math.sqrt(math.factorial(k)))
 
-    def _divergence(self, function: Callable[[Any], Any]) -> float:
-        value = float(self.expect(function)) if self.has_density else math.inf
+    def _divergence(self, integral: Callable[[], Any]) -> float:
+        value = float(integral()) if self.has_density else math.inf
         return max(value, 0.0) if math.isfinite(value) else math.inf
 
     @property
     def chi2(self) -> float:
         """χ²(ν, N(0, 1)), possibly infinite."""
-        return self._divergence(lambda z: self.ratio(z) - 1)
+
+        def integrand(z: float) -> Any:  # far out, the ratio overflows where its product with the density does not
+            logarithm = self._log_density(z)
+            return np.exp(logarithm + self._log_ratio(z)) - np.exp(logarithm)
+
+        return self._divergence(lambda: self._integral(integrand))
 
     @property
     def kl(self) -> float:
         """KL(ν, N(0, 1)) in nats, possibly infinite."""
-        return self._divergence(self._log_ratio)
+        return self._divergence(lambda: self.expect(self._log_ratio))
+
+    @cached_property
+    def _mismatch(self) -> float:
+        """How far the draws' characteristic function lies from the density's. Chance gives about 0.01."""
+
+        def waves(z: Any) -> np.ndarray:
+            return np.array([wave(t * np.asarray(z, float)) for t in (1, 2) for wave in (np.cos, np.sin)])
+
+        return float(np.abs(waves(self.draw(np.random.default_rng(0), 20_000)).mean(axis=1) - self.expect(waves)).max())
 
     def component(self, seed: int, n: int) -> Component:
         """The replayable values of η in a stream of n samples."""
         draws = DrawnStream(_Draws(law=self, seed=seed), n)
         if draws.sample_shape:
             raise InputError(f"{type(self).__name__}.draw gave values of shape {draws.sample_shape}; return n numbers")
+        if self._mismatch > 0.05:
+            raise InputError(
+                f"{type(self).__name__}.draw does not follow its density: the mean of a sine or cosine differs between "
+                f"them by {self._mismatch:.2g}; correct one of the two"
+            )
 
         def read(start: int, normal: np.ndarray) -> np.ndarray:
             values = draws.block(start, start + len(normal)).astype(np.float64)
@@ -184,6 +210,9 @@ class ScipyLaw(NonGaussianLaw):
 
     def density(self, z: Any) -> Any:
         return self.distribution.pdf(z)
+
+    def _log_density(self, z: Any) -> Any:
+        return self.distribution.logpdf(z)
 
 
 class DiscreteLaw(NonGaussianLaw):

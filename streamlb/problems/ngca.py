@@ -70,6 +70,11 @@ class _HiddenDirection(Problem):
         k, snr = law.order, abs(law.gap)
         if k < 2:
             raise InputError(f"law={law!r} has mean {law.gap:.6g}, and must have mean 0; shift it")
+        if self.k is None and snr < 1e-3 and np.abs(law.hermite(k + 2)[-2:]).max() > 100 * snr:
+            raise InputError(
+                f"moment {k} of law={law!r} differs from the Gaussian's by only {snr:.2g}, as if a constant were "
+                f"rounded; make it match exactly, or give k={k} if that is the signal"
+            )
         if (self.k is not None and self.k != k) or (
             self.snr is not None and not math.isclose(real("snr", self.snr), snr, rel_tol=1e-6)
         ):

@@ -11,6 +11,7 @@ from ...problems.mra.orbit import MAX_LENGTH, Shifts, check_shifts, group_order
 from ..precision import BlockFloatAlgorithm
 
 ROWS = "samples are rows here, so if yours are columns, pass X.T"
+SCATTER = Float((), 11, 52)
 _QUIETEST = 2.0**-30
 
 
@@ -67,6 +68,25 @@ class MRAAlgorithm(BlockFloatAlgorithm):
             total += x[j] - mean
         state.mean += total / (x.size * (step.i + 1))
         return total / x.size
+
+    def learn_scatter(self, state: Any, x: np.ndarray, step: Step) -> None:
+        """`learn_level`, and add to the field `scatter`, which comes to about (N - 1) σ² in the unit."""
+        deviation = self.learn_level(state, x, step)
+        if state.unit > 0:
+            state.scatter += x.size * step.i / (step.i + 1) * (deviation / state.unit) ** 2
+
+    def require_sigma(self, state: Any, sigma: float, step: Step) -> None:
+        """Refuse a σ that the samples' means contradict, unless these are all alike, as after centring each."""
+        if step.N < 2 or state.unit == 0:
+            return
+        found, freedom = math.sqrt(state.scatter / (step.N - 1)) * state.unit, step.N - 1
+        ratio = found / noise_unit(sigma, state.unit)
+        z = (ratio ** (2 / 3) - 1 + 2 / (9 * freedom)) * math.sqrt(4.5 * freedom)  # Wilson and Hilferty's
+        if abs(z) > 6.5 and abs(ratio - 1) > 0.02 and found > max(1e-5 * state.unit, 1e-13 * abs(state.mean)):
+            raise InputError(
+                f"sigma={sigma:g} contradicts the data, in which the spread of the samples' means gives {found:.3g}; "
+                "give that, or if the samples have baselines of their own, subtract from each its mean"
+            )
 
 
 def noise_unit(sigma: float, unit: float) -> float:

@@ -12,7 +12,7 @@ from ...model.validate import real
 from ...problems.mra.orbit import check_sigma, check_support, coordinate_weights, from_coordinates
 from ...problems.mra.posterior import score_in_place
 from ...problems.mra.series import FAST, scratch, spectrum
-from .base import MRAAlgorithm, noise_unit
+from .base import SCATTER, MRAAlgorithm, noise_unit
 from .bispectrum import add_moments
 from .invariants import polar
 
@@ -78,6 +78,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields, size = super().layout(shape, n), 2 * self.frequencies(shape[0]).size
         return fields | {
+            "scatter": SCATTER,
             "point": self.numbers(size, n, per_pass=True),
             "total": self.numbers(size, n),
             "settled": Int((), self.passes.bit_length(), signed=False, per_pass=True),
@@ -96,7 +97,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         if state.settled:
             return
         if step.t == 0:
-            self.learn_level(state, x, step)
+            self.learn_scatter(state, x, step)
         if self.skips(step):
             return
         if step.t == 0:
@@ -137,6 +138,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
 
     def end_pass(self, state: Any, step: Step) -> None:
         if step.t == 0:
+            self.require_sigma(state, self.sigma, step)
             state.point = self.start(state, step)
             state.total, state.settled = 0, int(state.unit == 0)
         elif not state.settled:

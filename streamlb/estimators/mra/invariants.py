@@ -12,7 +12,7 @@ from ...model.context import warn_unless_trial
 from ...model.validate import whole
 from ...problems.mra.orbit import Shifts, check_sigma, coordinate_weights, from_coordinates, group_order
 from ...problems.mra.series import EVERY
-from .base import MRAAlgorithm
+from .base import SCATTER, MRAAlgorithm
 from .bispectrum import add_moments, recover_phases, require_few, ties_phases, triples
 
 
@@ -98,25 +98,25 @@ class MRAFeatures(MRAAlgorithm):
         require_few(type(self).__name__, shape[0] // 2)
         products = self.moments(max(1, 2 * len(self._triples(shape[0]))), n)
         fields |= {"power": self.moments(shape[0] // 2, n), "products": products}
-        spread = Float((), 11, 52) if self.sigma is None else Float((), 2, 1)  # `update` names them either way
-        return fields | dict.fromkeys(("scatter", "energy", "energy_scatter"), spread)
+        spread = SCATTER if self.sigma is None else Float((), 2, 1)  # `update` names them either way
+        return fields | {"scatter": SCATTER, "energy": spread, "energy_scatter": spread}
 
     def _triples(self, d: int) -> np.ndarray:
         return triples(np.arange(1, d // 2 + 1), group_order(d, self.shifts))
 
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
-        deviation = self.learn_level(state, x, step)
+        self.learn_scatter(state, x, step)
         if state.unit > 0:
             energy = add_moments(x, EVERY, state.unit, self.order(x), state.power, state.products)
             if self._learns_sigma:
                 weight = math.sqrt(step.i / (step.i + 1))
-                state.scatter += x.size * (weight * deviation / state.unit) ** 2
                 state.energy_scatter += (weight * (energy - state.energy)) ** 2
                 state.energy += (energy - state.energy) / (step.i + 1)
 
     def _noise(self, state: Any, step: Step) -> float:
         """σ in the data's unit."""
         if self.sigma is not None:
+            self.require_sigma(state, self.sigma, step)
             return float(min(self.sigma / (state.unit or 1.0), 1e30))
         variance, wobble = state.scatter / max(1, step.N - 1), state.energy_scatter / step.N
         # Under the model, a sample's energy has a mean of at least (d - 1) σ² and a variance of at most 4σ² times that.

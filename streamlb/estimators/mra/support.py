@@ -10,7 +10,7 @@ from ...model.parameters import Parameters
 from ...model.validate import real, whole
 from ...problems.mra.orbit import check_sigma, coordinate_weights
 from ...problems.mra.series import EVERY
-from .base import MRAAlgorithm, noise_unit
+from .base import SCATTER, MRAAlgorithm, noise_unit
 from .bispectrum import add_moments
 
 
@@ -68,13 +68,14 @@ class FourierSupport(SupportRule, MRAAlgorithm):
         whole("passes", self.passes, 1, 1)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
-        return super().layout(shape, n) | {"power": self.moments(shape[0] // 2, n)}
+        return super().layout(shape, n) | {"power": self.moments(shape[0] // 2, n), "scatter": SCATTER}
 
     def update(self, state: Any, x: np.ndarray, step: Step) -> None:
-        self.learn_level(state, x, step)
+        self.learn_scatter(state, x, step)
         add_moments(x, EVERY, noise_unit(self.sigma, state.unit), 0, state.power, state.power[:0])
 
     def estimate(self, state: Any, step: Step) -> tuple[int, ...]:
+        self.require_sigma(state, self.sigma, step)
         weights = coordinate_weights(step.shape[0])
         kept = self.detected(state.power / (step.N * weights) - 1, weights, step.N, noise_unit(self.sigma, state.unit))
         return tuple(int(k) + 1 for k in np.flatnonzero(kept))
