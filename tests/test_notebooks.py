@@ -49,7 +49,7 @@ def execute(notebook, folder, monkeypatch):
         local = {} if os.name == "nt" else {"transport": "ipc", "ip": f"{sockets}/kernel"}
         resources = {"metadata": {"path": folder}}
         config = Config(KernelManager=local)
-        NotebookClient(notebook, timeout=600, coalesce_streams=True, resources=resources, config=config).execute()
+        NotebookClient(notebook, timeout=180, coalesce_streams=True, resources=resources, config=config).execute()
 
 
 def test_the_index_lists_eight_notebooks():

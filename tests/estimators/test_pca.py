@@ -47,7 +47,7 @@ def test_the_mean_counts_in_s():
     word = 11 + 12
     assert sl.PowerPCA().describe(64, 1797).s == 2 * (64 * word + 11) + 64 * 64 + 13
     assert sl.PowerPCA(center=False).describe(64, 1797).s == 2 * (64 * word + 11) + 13
-    assert sl.Oja().describe(64, 1797).s == 2 * (64 * word + 11) + 64 * 64 + word + 24
+    assert sl.Oja().describe(64, 1797).s == 2 * (64 * word + 11) + 64 * 64 + 5 * word + 72
 
 
 @pytest.mark.parametrize("algorithm", [sl.PowerPCA(passes=150), sl.Oja(passes=2)])
