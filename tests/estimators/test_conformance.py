@@ -16,7 +16,7 @@ def clear_law(k):
     if k % 2 == 0:
         return sl.MixtureLaw(k=k, snr=0.99 * sl.MixtureLaw.limit(k))
     # The roots of He_m - c He_(m-1) carry a quadrature rule that is exact up to degree 2m - 2.
-    points = np.polynomial.hermite_e.hermeroots([0] * (k // 2) + [-2, 1])
+    points = np.polynomial.hermite_e.hermeroots([0] * (k // 2) + [-2, 1]).real
     weights = np.linalg.solve(np.vander(points, increasing=True).T, [1, 0, 1][: len(points)])
     return sl.DiscreteLaw(points=points, weights=weights)
 

@@ -135,6 +135,7 @@ def test_branches_within_a_call_and_python_dtypes_compile():
     assert Branching().run(ROWS, engine="numba").estimate == 2 * (-1 - 1 + 1 + 1) + ROWS[2:].sum()
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="numba cannot read the later bytecode for super()")
 def test_super_compiles():
     class Child(Base):
         def update(self, state, x, step):
