@@ -19,7 +19,6 @@ from . import rounding
 from .errors import InputError
 from .validate import as_shape, one_of, real, whole
 
-Shape = int | tuple[int, ...]
 Rounding = Literal["nearest", "stochastic"]
 
 
