@@ -22,7 +22,7 @@ def _repeat(job: Callable[[], object]) -> None:
 
 
 def _rows(update: Update, d: int) -> Iterator[Row]:
-    words = update.arrays().count_words((d,), 1)
+    words = update.arrays()._count_words((d,), 1)
     n = _IN_CACHE // d if words < 10 * d or d == 1 else 2**23 // words
     samples = np.random.default_rng(d).standard_normal((min(n, _IN_CACHE // d), d))
     styles = {"loops": update.loops, "arrays": update.arrays}

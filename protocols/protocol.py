@@ -57,7 +57,7 @@ class Protocol(Method):
 
     machines: int
 
-    accounting: ClassVar[Accounting] = BLACKBOARD
+    _accounting: ClassVar[Accounting] = BLACKBOARD
 
     last_message_is: ClassVar[str] = ""
     """A sentence that the replay shows beside the last turn."""
@@ -115,15 +115,15 @@ class Protocol(Method):
         return None
 
     @property
-    def n_divisor(self) -> int:
+    def _n_divisor(self) -> int:
         return self.machines
 
-    def count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
+    def _count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
         m = self.machines
         b = int(self.budget(shape, n // m))
         return {"N": n, "m": m, "n": n // m, "b": b, "product": m * b}
 
-    def check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
+    def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         rules_for(self, shape, n, 0).guard.require_apart(rows, _ONLY_SHARD)
 
     def run(
@@ -147,7 +147,7 @@ class Protocol(Method):
             return simulate(rules, locally(source), transcript)
         return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)
 
-    def run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> ProtocolRun:
+    def _run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> ProtocolRun:
         return self.run(samples, seed=seed, transcript="keep" if settings.scored else "discard", assume=True)
 
     def estimate_from(self, transcript: Transcript) -> Any:

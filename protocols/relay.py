@@ -44,12 +44,12 @@ class StateRelay(Protocol):
             raise InputError(f"algorithm={self.algorithm!r} is not allowed; give a MemoryBoundedAlgorithm instance")
 
     @property
-    def has_probe(self) -> bool:
+    def _has_probe(self) -> bool:
         """Whether it can run on a matrix-free stream."""
-        return self.algorithm.has_probe
+        return self.algorithm._has_probe
 
-    def reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
-        return self.algorithm.reads_matrix_free(shape, n)
+    def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
+        return self.algorithm._reads_matrix_free(shape, n)
 
     def check_samples(self, samples: Any) -> None:
         self.algorithm.check_samples(samples)

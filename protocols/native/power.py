@@ -97,7 +97,7 @@ class DistributedTensorPower(_PowerIteration):
     bits: int = 12
     method: str = "trace"
 
-    has_probe: ClassVar[bool] = True
+    _has_probe: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

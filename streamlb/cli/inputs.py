@@ -134,7 +134,7 @@ def open_samples(
         count = whole("n", parse_value(n, **{k: v for k, v in vars(planted).items() if isinstance(v, int | float)}))
         if not dense and planted.has_matrix_free:
             free = planted.stream(count, matrix_free=True)
-            if algorithm.reads_matrix_free(free.sample_shape, count):
+            if algorithm._reads_matrix_free(free.sample_shape, count):
                 return Samples(free, planted)
         return Samples(planted.stream(count), planted)
     delimiter = "\t" if table.delimiter in ("tab", r"\t") else table.delimiter

@@ -35,7 +35,7 @@ def parse_axis(text: str) -> tuple[str, list[Any]]:
 def factories(algorithms: Sequence[str], axes: Iterable[str]) -> dict[str, Any]:
     """The algorithms or protocols that a command names, by their labels, each as a factory for a grid."""
     specs = [Spec.parse(text, "algorithm", "protocol") for text in algorithms]
-    if len({spec.cls.accounting for spec in specs}) > 1:
+    if len({spec.cls._accounting for spec in specs}) > 1:
         raise InputError("algorithms and protocols count different resources; give them in separate commands")
     names, offered = [spec.name for spec in specs], dict.fromkeys([*axes, "N"])
     return {

@@ -71,7 +71,7 @@ class MemoryBoundedAlgorithm(Method):
     probes_each_sample: ClassVar[bool | None] = None
     """Whether `probe` is called for each sample. By default it is if it reads a field that is not `per_pass`."""
 
-    accounting: ClassVar[Accounting] = STREAMING
+    _accounting: ClassVar[Accounting] = STREAMING
 
     def __post_init__(self) -> None:
         self._set(passes=whole("passes", self.passes))
@@ -123,12 +123,12 @@ class MemoryBoundedAlgorithm(Method):
         """Optional: facts read from the final state, for `run.report`. `"converged": False` gives a warning."""
 
     @property
-    def has_probe(self) -> bool:
+    def _has_probe(self) -> bool:
         """Whether the algorithm reads its samples through a probe."""
         return not getattr(self.probe, "does_nothing", False)
 
-    def reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
-        return self.has_probe and (self.count_passes(shape, n) == 1 or not Plan.of(self, shape, n).probes_each_sample)
+    def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
+        return self._has_probe and (self.count_passes(shape, n) == 1 or not Plan.of(self, shape, n).probes_each_sample)
 
     @property
     def can_sum(self) -> bool:
@@ -139,24 +139,24 @@ class MemoryBoundedAlgorithm(Method):
         """The bits of each field, and their sum `s`, for N = n samples of this shape."""
         return Plan.of(self, as_shape(shape), whole("n", n, 1, MAX_N)).layout
 
-    def count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
+    def _count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
         # No plan is made, since its guard's walk of the code would be most of the cost of setting up a large grid.
         passes, s = whole("passes", self.count_passes(shape, n), 1, 2**56), Layout(self.layout(shape, n)).s
         return {"N": n, "T": passes, "s": s, "product": n * passes * s}
 
-    def count_words(self, shape: tuple[int, ...], n: int) -> int:
+    def _count_words(self, shape: tuple[int, ...], n: int) -> int:
         return sum(declared.size for declared in Layout(self.layout(shape, n)).formats.values())
 
-    def check_code(self, shape: tuple[int, ...], n: int) -> None:
+    def _check_code(self, shape: tuple[int, ...], n: int) -> None:
         self.describe(shape, n)
 
-    def check_trial(self, shape: tuple[int, ...], n: int, settings: TrialSettings) -> None:
+    def _check_trial(self, shape: tuple[int, ...], n: int, settings: TrialSettings) -> None:
         layout = Layout(self.layout(shape, n))
         layout.require_within(settings.memory)
         if settings.engine == "summed" and (field := summed_field(self)):
             rounding_bound(field, layout.formats.get(field), n)
 
-    def check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
+    def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         Plan.of(self, shape, n).guard.require_apart(rows, ONLY_X)
 
     def run(
@@ -213,7 +213,7 @@ class MemoryBoundedAlgorithm(Method):
         plan.layout.require_within(memory)
         return plan
 
-    def run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> Run:
+    def _run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> Run:
         return self.run(samples, seed=seed, memory=settings.memory, engine=settings.engine, assume=True)
 
     def start(

@@ -63,13 +63,13 @@ class TrialSettings(NamedTuple):
 class Method(Parameters):
     """A way to estimate from N samples at a counted cost: a `MemoryBoundedAlgorithm` or a `Protocol`."""
 
-    accounting: ClassVar[Accounting]
+    _accounting: ClassVar[Accounting]
 
     requires: ClassVar[Any] = ()
     """The `Requirement`s that the samples must meet: a tuple, or a property that returns one."""
 
     @property
-    def has_probe(self) -> bool:
+    def _has_probe(self) -> bool:
         """Whether it reads its samples through a probe, and so can run on a matrix-free stream."""
         return False
 
@@ -79,34 +79,34 @@ class Method(Parameters):
         return False
 
     @property
-    def n_divisor(self) -> int | None:
+    def _n_divisor(self) -> int | None:
         """The number that must divide N; None for a kind of method that takes any N."""
         return None
 
     @abstractmethod
-    def count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
+    def _count_resources(self, shape: tuple[int, ...], n: int) -> dict[str, int]:
         """What a run on N = n samples of this shape is charged, without running it."""
 
-    def count_words(self, shape: tuple[int, ...], n: int) -> int | None:
+    def _count_words(self, shape: tuple[int, ...], n: int) -> int | None:
         """The number of entries in the state, which is s with the word length factored out; None without a state."""
         return None
 
-    def check_code(self, shape: tuple[int, ...], n: int) -> None:
+    def _check_code(self, shape: tuple[int, ...], n: int) -> None:
         """Raise if the method has a leak that shows without running it."""
 
-    def check_trial(self, shape: tuple[int, ...], n: int, settings: TrialSettings) -> None:
-        """Raise if `run_trial` would refuse N = n samples with these settings."""
+    def _check_trial(self, shape: tuple[int, ...], n: int, settings: TrialSettings) -> None:
+        """Raise if `_run_trial` would refuse N = n samples with these settings."""
 
     @abstractmethod
-    def check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
+    def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         """Raise if the hooks reach these rows by a way of their own, such as a global variable."""
 
-    def reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
+    def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
         """Whether a matrix-free stream of N = n samples of this shape can answer all its probes."""
-        return self.has_probe
+        return self._has_probe
 
     @property
-    def checks_samples(self) -> bool:
+    def _checks_samples(self) -> bool:
         """Whether `check_samples` could refuse any."""
         return bool(self.requires) or type(self).check_samples is not Method.check_samples
 
@@ -124,5 +124,5 @@ class Method(Parameters):
         """Estimate from the samples. `seed` fixes the public coins, and `assume` skips `check_samples`."""
 
     @abstractmethod
-    def run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> Result:
+    def _run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> Result:
         """`run` within an experiment, which has checked the problem's samples once for all its trials."""

@@ -72,7 +72,7 @@ def _refusal(algorithm: Any, contest: Contest) -> str:
     if not isinstance(made, sl.MemoryBoundedAlgorithm):
         raise InputError(f"{made!r} is not allowed; records are of N·T·s, so enter a MemoryBoundedAlgorithm")
     try:
-        made.count_resources((problem.d,) * problem.k, contest.max_n)
+        made._count_resources((problem.d,) * problem.k, contest.max_n)
     except InputError as error:
         return str(error)
     return ""

@@ -79,7 +79,7 @@ ONLY_REPLAYED = [
 
 @pytest.mark.parametrize(("algorithm", "problem", "n"), CASES + ONLY_REPLAYED)
 def test_the_bits_are_all_that_is_carried(algorithm, problem, n):
-    stream = problem.stream(min(n, 400), matrix_free=problem.has_matrix_free and algorithm.has_probe)
+    stream = problem.stream(min(n, 400), matrix_free=problem.has_matrix_free and algorithm._has_probe)
     run = sl.check(algorithm, stream, seed=1).run
     relayed = protocols.StateRelay(algorithm=algorithm, machines=4).run(stream, seed=1)
     assert relayed.last_message == run.state

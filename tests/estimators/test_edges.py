@@ -66,7 +66,7 @@ def test_one_sample_in_one_dimension(problem):
 )
 def test_a_trillion_entries_are_refused_at_once(algorithm):
     with pytest.raises(sl.StreamlbError, match=r"limit|at most|GiB"):
-        algorithm.run(sl.AsymmetricTensorPCA(d=1000, k=4).stream(2, matrix_free=algorithm.has_probe))
+        algorithm.run(sl.AsymmetricTensorPCA(d=1000, k=4).stream(2, matrix_free=algorithm._has_probe))
 
 
 @pytest.mark.parametrize("algorithm", [sl.AlternatingPower(passes=60), sl.GradientDescent(passes=60)])

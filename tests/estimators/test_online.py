@@ -86,7 +86,7 @@ def test_the_bits_are_all_that_is_carried(algorithm):
 
 def test_several_passes_of_online_descent_ask_for_dense_samples():
     readers = sl.OnlineGradientDescent(), sl.OnlineGradientDescent(passes=2), sl.GradientDescent()
-    assert [algorithm.reads_matrix_free((3, 3, 3), 10) for algorithm in readers] == [True, False, True]
+    assert [algorithm._reads_matrix_free((3, 3, 3), 10) for algorithm in readers] == [True, False, True]
 
 
 @pytest.mark.parametrize(("scale", "remedy"), [(-1, "give snr that sign"), (0.1, "divide the samples")])

@@ -98,7 +98,7 @@ class Case:
         """Whether a trial can succeed. If not, there is no threshold, and N is all the rows by default."""
         given_n = self.cell.values.get("N")
         self._first = recipe.algorithm(index, given_n or (options.min_n if self.judged else problem.shape[0]))
-        self.accounting = self._first.accounting
+        self.accounting = self._first._accounting
         self.fixed_n: int | None = given_n or (None if self.judged else self._all_rows())
         first_n = self.fixed_n or options.min_n
         self.settings = TrialSettings(self._memory(), bool(recipe.scores), self._engine(options))
@@ -107,7 +107,7 @@ class Case:
         self.least = self.accepted(first_n)
         if self.fixed_n not in (None, self.least):
             raise InputError(
-                f"N={first_n} is not a multiple of the protocol's {self._first.n_divisor} machines; try N={self.least}"
+                f"N={first_n} is not a multiple of the protocol's {self._first._n_divisor} machines; try N={self.least}"
             )
         self.most, self.barrier = self.least, ""
         if not self.fixed_n:
@@ -122,7 +122,7 @@ class Case:
     def _all_rows(self) -> int:
         """The greatest N that a data set can supply to this algorithm or protocol."""
         rows = self.supply or 0
-        return rows - rows % (self.algorithm(rows).n_divisor or 1) or rows
+        return rows - rows % (self.algorithm(rows)._n_divisor or 1) or rows
 
     def _memory(self) -> int | None:
         memory = self.cell.values.get("memory")
@@ -145,9 +145,9 @@ class Case:
         return str(engine)
 
     def _choose_stream(self, options: Options, n: int) -> None:
-        free = self.problem.has_matrix_free and self._first.has_probe and options.matrix_free is not False
+        free = self.problem.has_matrix_free and self._first._has_probe and options.matrix_free is not False
         self.shape = shape_of(samples_of(self.problem, n, free))
-        self.matrix_free = free and self._first.reads_matrix_free(self.shape, n)
+        self.matrix_free = free and self._first._reads_matrix_free(self.shape, n)
         if self.summed and not self.matrix_free:
             raise InputError(
                 "engine='summed' needs a matrix-free stream, which only the built-in tensor problems have; "
@@ -169,12 +169,12 @@ class Case:
 
         def refusal(n: int) -> str:
             try:
-                self.algorithm(n).check_trial(self.shape, n, self.settings)
+                self.algorithm(n)._check_trial(self.shape, n, self.settings)
             except REFUSALS as error:
                 return str(error)
             return ""
 
-        self.algorithm(self.least).check_trial(self.shape, self.least, self.settings)
+        self.algorithm(self.least)._check_trial(self.shape, self.least, self.settings)
         if refusal(self.most):
             refused = bisect.bisect_left(range(self.most), True, self.least, key=lambda n: bool(refusal(n)))
             self.most, self.barrier = refused - 1, f"beyond that, {refusal(refused)}"
@@ -201,24 +201,24 @@ class Case:
 
     def accepted(self, n: int) -> int:
         """The least N from n up that the algorithm accepts: for a protocol, a multiple of its machines."""
-        if self._first.n_divisor is None:
+        if self._first._n_divisor is None:
             return n
         asked = n
         for _ in range(200):
-            m = self.algorithm(n).n_divisor or 1
+            m = self.algorithm(n)._n_divisor or 1
             multiple = -(-n // m) * m
-            if multiple == n or self.algorithm(multiple).n_divisor == m:
+            if multiple == n or self.algorithm(multiple)._n_divisor == m:
                 return multiple
-            n += bisect.bisect_left(range(n, multiple), True, key=lambda k, m=m: self.algorithm(k).n_divisor != m)  # type: ignore[misc]
+            n += bisect.bisect_left(range(n, multiple), True, key=lambda k, m=m: self.algorithm(k)._n_divisor != m)  # type: ignore[misc]
         raise InputError(f"found no N near {asked:,} that is a multiple of the protocol's machines; make them divide N")
 
     def resources(self, n: int) -> dict[str, int]:
         """What a run on N = n samples is charged, without running it."""
-        return self.algorithm(n).count_resources(self.shape, n)
+        return self.algorithm(n)._count_resources(self.shape, n)
 
     def words(self, n: int) -> int | None:
         """The number of entries in the state at N = n, if there is a state."""
-        return self.algorithm(n).count_words(self.shape, n)
+        return self.algorithm(n)._count_words(self.shape, n)
 
     def salt(self, n: int) -> str:
         """What the seeds of the trials at N = n are made from. A search takes those at each N to be independent."""

@@ -102,11 +102,11 @@ class _Checks:
         """Raise if the algorithm has a leak that shows without running it, or the problem breaks its requirements."""
         algorithm = case.algorithm(case.least)
         if type(algorithm) not in self._guarded:
-            algorithm.check_code(case.shape, case.least)
+            algorithm._check_code(case.shape, case.least)
             self._guarded.add(type(algorithm))
         if isinstance(case.problem, Dataset):  # a trial sees only a shuffle of them
-            algorithm.check_apart(case.problem.rows, case.shape, case.least)
-        if self._assume or case.matrix_free or not algorithm.checks_samples:
+            algorithm._check_apart(case.problem.rows, case.shape, case.least)
+        if self._assume or case.matrix_free or not algorithm._checks_samples:
             return
         needs = tuple(algorithm.requires) or algorithm  # a method may check samples without listing requirements
         pair = (self._recipe.problem_factory.given(case.cell), repr(needs))

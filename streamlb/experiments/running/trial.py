@@ -150,7 +150,7 @@ class Recipe:
         began, seed = time.perf_counter(), trial_seed(task.salt, number)
         problem, algorithm = self.problem(task.cell, seed), self.algorithm(task.cell, task.n)
         samples = samples_of(problem, task.n, task.matrix_free)
-        run = algorithm.run_trial(samples, seed, task.settings)
+        run = algorithm._run_trial(samples, seed, task.settings)
         success, scores = self._judge(problem, run.estimate)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
         if "distance" not in scores and callable(distance := getattr(problem, "distance", None)):

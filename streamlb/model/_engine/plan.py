@@ -106,7 +106,7 @@ class Plan:
         self.layout = Layout(guard.call("layout", algorithm.layout, shape, n))
         if np.dtype(algorithm.sample_dtype) not in (np.float64, np.int64):
             raise InputError(f"sample_dtype={algorithm.sample_dtype!r} is not allowed; use np.float64 or np.int64")
-        self.dtype = np.float64 if algorithm.has_probe else np.dtype(algorithm.sample_dtype).type
+        self.dtype = np.float64 if algorithm._has_probe else np.dtype(algorithm.sample_dtype).type
         # Saving the state for each chunk must cost little next to the chunk itself.
         self.chunk_entries = max(CHUNK_BYTES // 8, min(4 * self.layout.changing_words, 2**24))
         self.audit_stride = audit_stride(n, self.passes, self.layout.changing_words)
@@ -130,7 +130,7 @@ class Plan:
     def probing(self) -> Probing:
         """What the class declares, or else what a few trial calls show. No run's data has any part in it."""
         algorithm, passes, n = self.algorithm, self.passes, self.n
-        if not algorithm.has_probe:
+        if not algorithm._has_probe:
             return Probing.NEVER
         declared = one_of("probes_each_sample", algorithm.probes_each_sample, (None, False, True))
         if declared is not None:

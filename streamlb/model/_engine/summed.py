@@ -32,7 +32,7 @@ def adds_to(field: str) -> Callable[[F], F]:
 
 def summed_field(algorithm: Any) -> str | None:
     """The field to which the algorithm adds its probe's answers, if that is all that its `update` does."""
-    return _adding_updates.get(type(algorithm).update) if algorithm.has_probe else None
+    return _adding_updates.get(type(algorithm).update) if algorithm._has_probe else None
 
 
 def rounding_bound(name: str, declared: Format | None, n: int) -> float:

@@ -21,7 +21,7 @@ def _overlaps(problem: Problem, algorithm: MemoryBoundedAlgorithm, n: int) -> li
     def observe(state: Any, step: Any) -> None:
         found.append(problem.overlap(algorithm.estimate(state, step)))
 
-    free = problem.has_matrix_free and algorithm.reads_matrix_free(problem.stream(n, True).sample_shape, n)
+    free = problem.has_matrix_free and algorithm._reads_matrix_free(problem.stream(n, True).sample_shape, n)
     with context.trial():
         algorithm.run(problem.stream(n, True) if free else problem.stream(n), seed=problem.seed, observe=observe)
     return found

@@ -10,6 +10,7 @@ import streamlb as sl
 from streamlb.problems.mra.orbit import coordinates
 from streamlb.problems.mra.posterior import score_in_place
 from streamlb.problems.mra.series import EVERY
+from tests.mixture import Mixture
 
 SEEDS = st.integers(0, 2**32)
 
@@ -75,8 +76,8 @@ def test_hard_pairs(bandwidth, rho):
 
 @pytest.mark.parametrize("sigma", [0.004, 0.1, 1.0, 30.0])
 @pytest.mark.parametrize(("d", "nodes"), [(9, 12_000), (9, None), (8, None), (2, None)])
-def test_likelihood_and_score_agree_with_the_mixture(mixture, d, nodes, sigma):
-    theta, law = sl.random_signal(d, seed=1), mixture(d, nodes)
+def test_likelihood_and_score_agree_with_the_mixture(d, nodes, sigma):
+    theta, law = sl.random_signal(d, seed=1), Mixture(d, nodes)
     samples = sl.MRA(signal=sl.random_signal(d), sigma=sigma, shifts="discrete").stream(5)[:]
     expected = law.likelihoods(theta, samples, sigma), law.scores(theta, samples, sigma)
     for x, likelihood, score in zip(samples, *expected, strict=True):

@@ -9,6 +9,7 @@ from benchmarks.bench_mra import em_steps
 from streamlb.presentation import plots
 from streamlb.presentation.plots.signal import recovery
 from streamlb.studies import alignment
+from tests.mixture import Mixture
 
 
 def test_the_figure_lays_the_aligned_estimate_over_the_truth():
@@ -41,8 +42,8 @@ def test_the_study_refuses_a_hopeless_size(cli):
     assert "samples a trial" in cli("measure", "mra", "--bandwidths", 3, "--sigmas", 8, code=1).output
 
 
-def test_the_benchmarks_baseline_is_em(mixture):
+def test_the_benchmarks_baseline_is_em():
     samples = sl.MRA(signal=sl.random_signal(7), sigma=0.5, shifts="discrete").stream(700)[:]
     steps = em_steps(samples, 0.5)
     before, after = next(steps), next(steps)
-    np.testing.assert_allclose(after, before + 0.25 * mixture(7).scores(before, samples, 0.5).mean(axis=0), atol=1e-12)
+    np.testing.assert_allclose(after, before + 0.25 * Mixture(7).scores(before, samples, 0.5).mean(axis=0), atol=1e-12)

@@ -5,6 +5,7 @@ import pytest
 
 import streamlb as sl
 from streamlb.theory import mra
+from tests.mixture import Mixture
 
 # σ: the KL divergence at bandwidths 2 and 3, and then the Cramér-Rao value at both.
 REFERENCE = {
@@ -46,17 +47,17 @@ def test_few_discrete_shifts_break_the_hard_pair():
 
 
 @pytest.mark.parametrize(("d", "nodes"), [(5, 40), (5, None), (4, None)])
-def test_moment_distances_are_those_of_explicit_tensors(mixture, d, nodes):
-    (a, b), law = np.random.default_rng(d).standard_normal((2, d)), mixture(d, nodes)
+def test_moment_distances_are_those_of_explicit_tensors(d, nodes):
+    (a, b), law = np.random.default_rng(d).standard_normal((2, d)), Mixture(d, nodes)
     for m in range(1, 7):
         expected = np.linalg.norm(law.moment(a, m) - law.moment(b, m))
         assert mra.moment_distance(a, b, m, "continuous" if nodes else "discrete") == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(("d", "nodes"), [(7, 60), (6, None)])
-def test_dense_signals_agree_with_monte_carlo(mixture, d, nodes):
+def test_dense_signals_agree_with_monte_carlo(d, nodes):
     theta, phi, sigma = sl.random_signal(d) + 0.1, sl.random_signal(d, seed=1), 0.4
-    law, shifts = mixture(d, nodes), "continuous" if nodes else "discrete"
+    law, shifts = Mixture(d, nodes), "continuous" if nodes else "discrete"
     samples = theta + sigma * np.random.default_rng(0).standard_normal((30_000, d))
     ratios = law.likelihoods(theta, samples, sigma) - law.likelihoods(phi, samples, sigma)
     divergence = mra.kl_divergence(theta, phi, sigma, shifts, draws=2**14)

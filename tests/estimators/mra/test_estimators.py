@@ -7,6 +7,7 @@ import protocols
 import streamlb as sl
 from streamlb.model import context
 from streamlb.theory.mra import cramer_rao
+from tests.mixture import Mixture
 
 MAXIMISERS = [sl.MRAEM, sl.MRAQuasiNewton, sl.MRALikelihood, sl.ModifiedMLE]
 ESTIMATORS = [*MAXIMISERS, sl.MRAInvariants, sl.AlignAndAverage]
@@ -45,19 +46,19 @@ def test_conforms_compiles_and_replays(kind):
     ("kind", "d", "nodes"),
     [*((kind, 9, nodes) for kind in MAXIMISERS for nodes in (120, None)), (sl.ModifiedMLE, 8, None)],
 )
-def test_finds_the_maximum_of_the_likelihood(mixture, kind, d, nodes):
+def test_finds_the_maximum_of_the_likelihood(kind, d, nodes):
     problem = sl.MRA(signal=sl.random_signal(d) + 2, sigma=0.3, shifts="continuous" if nodes else "discrete")
     samples = problem.stream(500)[:]
-    best = mixture(d, nodes).maximum(problem.truth, samples, 0.3)
+    best = Mixture(d, nodes).maximum(problem.truth, samples, 0.3)
     estimate = kind(sigma=0.3, shifts=problem.shifts).run(samples).estimate
     assert sl.orbit_distance(best, estimate, problem.shifts) < problem.distance(best) / 20
 
 
-def test_an_em_pass_is_the_textbook_step(mixture):
+def test_an_em_pass_is_the_textbook_step():
     samples = sl.MRA(signal=sl.random_signal(9), sigma=0.5, shifts="discrete").stream(300)[:]
     with pytest.warns(sl.ConvergenceWarning):
         before, after = (sl.MRAEM(sigma=0.5, shifts="discrete", passes=t, bits=50).run(samples) for t in (2, 3))
-    step = 0.25 * mixture(9).scores(before.estimate, samples, 0.5).mean(axis=0)
+    step = 0.25 * Mixture(9).scores(before.estimate, samples, 0.5).mean(axis=0)
     np.testing.assert_allclose(after.estimate, before.estimate + step, atol=1e-10)
 
 

@@ -1,7 +1,6 @@
 """The likelihood written out in real space, with none of the library's transforms."""
 
 import numpy as np
-import pytest
 from scipy.special import logsumexp, softmax
 
 
@@ -36,8 +35,3 @@ class Mixture:
         for _ in range(m - 1):
             tensors = (tensors[:, :, None] * copies[:, None, :]).reshape(len(copies), -1)
         return tensors.mean(axis=0)
-
-
-@pytest.fixture(scope="session")
-def mixture():
-    return Mixture
