@@ -85,6 +85,13 @@ for _study in studies.NAMED:
 @click.option("--problem", metavar="SPEC", default="TensorPCA(k=4)", show_default=True, help="The problem, without d.")
 @click.option("-d", "sizes", metavar="LIST", help="The dimensions.  [default: 8,16,32,64]")
 @click.option("--over", metavar="NAME=LIST", help="Another size to vary in place of d, such as sigma=1,2,4.")
+@click.option(
+    "--logarithm",
+    "logarithms",
+    type=click.Choice(["T", "word_length"]),
+    multiple=True,
+    help="A factor that you know to grow only as a logarithm, to set aside beside the theorem; repeat it for both.",
+)
 @experiment_options
 def _custom(algorithms: tuple[str, ...], problem: str, sizes: str | None, over: str | None, **options: Any) -> None:
     """Your own algorithm, or your own problem.
@@ -94,8 +101,13 @@ def _custom(algorithms: tuple[str, ...], problem: str, sizes: str | None, over: 
     """
     grid = dict([parse_axis(over)]) if over else None
     planted, varied = Spec.parse(problem, "problem"), list(grid or ["d"])
-    made, bench = factories(algorithms, varied), Workbench(**options)
+    made, logarithms, bench = factories(algorithms, varied), options.pop("logarithms"), Workbench(**options)
     findings = studies.custom(
-        planted.factory(varied), made, parse_values(sizes) if sizes else None, grid, **bench.options
+        planted.factory(varied),
+        made,
+        parse_values(sizes) if sizes else None,
+        grid,
+        logarithms=logarithms,
+        **bench.options,
     )
     bench.finish(findings, files_name(algorithms, planted.name))

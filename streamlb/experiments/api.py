@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack, cast, overload
 
 from ..model.errors import InputError
+from ..model.method import STREAMING
 from ..model.validate import one_of, real, whole
 from ..problems.dataset import Dataset
+from ..results import LOGARITHMS
 from .columns import column_for
 from .design.calls import with_call
 from .design.cases import Absent, Case
@@ -54,13 +56,9 @@ def sweep(
     problem: Any, algorithm: Any, grid: Grid, *, dry_run: Literal[False] = False, **options: Unpack[OptionValues]
 ) -> Sweep: ...
 @overload
-def sweep(
-    problem: Any, algorithm: Any, grid: Grid, *, dry_run: Literal[True], **options: Unpack[OptionValues]
-) -> Cost: ...
+def sweep(*arguments: Any, dry_run: Literal[True], **options: Any) -> Cost: ...
 @overload
-def sweep(
-    problem: Any, algorithm: Any, grid: Grid, *, dry_run: bool, **options: Unpack[OptionValues]
-) -> Sweep | Cost: ...
+def sweep(*arguments: Any, dry_run: bool, **options: Any) -> Sweep | Cost: ...
 def sweep(problem: Any, algorithm: Any, grid: Grid, **options: Any) -> Any:
     """Run trials over a grid: a success rate for each cell if the grid has "N", and otherwise a threshold.
 
@@ -87,11 +85,10 @@ def sweep(problem: Any, algorithm: Any, grid: Grid, **options: Any) -> Any:
 
 
 def _counts_at(case: Case, n: int) -> dict[str, Any]:
-    counts = case.resources(n)
-    return counts | {"words": case.words(n), "product_n": counts["product"] * counts.get("n", 0)}
+    return case.resources(n) | {"words": case.words(n)}
 
 
-def _study(axis: str, result: Sweep, strategy: Strategy) -> Study:
+def _study(axis: str, logarithms: list[str], result: Sweep, strategy: Strategy) -> Study:
     cases = list(strategy.cases.values())
     found, sizes, best, likely = [], [], [], []
     for case, search in strategy.measured.values():
@@ -101,11 +98,13 @@ def _study(axis: str, result: Sweep, strategy: Strategy) -> Study:
             sizes.append(case.cell.values[axis])
             best.append(counts(n))
             likely.append([counts(search.at(log_n)) for log_n in search.crossing.quantile(QUANTILES)])
-    fit, slopes = fit_exponents(sizes, best, likely, result.method["confidence"])
+    fit, slopes = fit_exponents(sizes, best, likely, result.method["confidence"], logarithms)
     # The theorems speak of the problem's own d, so an exponent of anything else cannot be set beside them.
     in_d = all(getattr(case.problem, "d", None) == case.cell.values[axis] for case in cases)
     problems = list({case.cell.values[axis]: case.problem for case in found or cases}.values())
     bound = bound_for(problems, best, fit, result.accounting) if in_d else None
+    if logarithms:
+        result = dataclasses.replace(result, method=result.method | {"logarithms": logarithms})
     return Study(**vars(result), axis=column_for(axis), fit=fit, slopes=slopes, bound=bound)
 
 
@@ -116,30 +115,17 @@ def measure(
     d: Any = None,
     *,
     over: Grid | None = None,
+    logarithms: Sequence[str] = (),
     dry_run: Literal[False] = False,
     **options: Unpack[OptionValues],
 ) -> Study: ...
 @overload
-def measure(
-    problem: Any,
-    algorithm: Any,
-    d: Any = None,
-    *,
-    over: Grid | None = None,
-    dry_run: Literal[True],
-    **options: Unpack[OptionValues],
-) -> Cost: ...
+def measure(*arguments: Any, dry_run: Literal[True], **options: Any) -> Cost: ...
 @overload
+def measure(*arguments: Any, dry_run: bool, **options: Any) -> Study | Cost: ...
 def measure(
-    problem: Any,
-    algorithm: Any,
-    d: Any = None,
-    *,
-    over: Grid | None = None,
-    dry_run: bool,
-    **options: Unpack[OptionValues],
-) -> Study | Cost: ...
-def measure(problem: Any, algorithm: Any, d: Any = None, *, over: Grid | None = None, **options: Any) -> Any:
+    problem: Any, algorithm: Any, d: Any = None, *, over: Grid | None = None, logarithms: Any = (), **options: Any
+) -> Any:
     """For each d, find the N at which half the trials succeed; then fit the exponents of d in N, T and s.
 
     >>> import streamlb as sl
@@ -154,6 +140,8 @@ def measure(problem: Any, algorithm: Any, d: Any = None, *, over: Grid | None = 
         algorithm: an algorithm or a protocol, or a function of `d` or `N` that makes one.
         d: the dimensions.
         over: in place of `d`, another size and its values, such as {"sigma": [1, 2, 4]}.
+        logarithms: the factors that you know to grow only as logarithms, among "T" and "word_length". They are left
+            out of the exponent that is set beside the theorem's.
         options: see `Options`.
 
     Returns:
@@ -164,12 +152,17 @@ def measure(problem: Any, algorithm: Any, d: Any = None, *, over: Grid | None = 
         raise InputError("measure needs one size to vary; give d=[8, 16, 32], or over={'name': [values]} for another")
     (axis,) = grid
     sizes = sorted((cell.values[axis] for cell in cells_of(grid)), key=lambda size: real(axis, size, 0, above=True))
-    varied = {"d": sizes} if over is None else {"over": {axis: sizes}}
+    aside = sorted({one_of("logarithms", name, tuple(LOGARITHMS)) for name in listed({"": logarithms or ()})[""]})
+    varied: dict[str, Any] = {"d": sizes} if over is None else {"over": {axis: sizes}}
+    varied |= {"logarithms": aside} if aside else {}
     if isinstance(algorithm, Mapping):
         raise InputError("measure fits the exponents of one algorithm, and was given several; call it for each")
     checked = Options.of(with_call(options, "measure", problem, algorithm, **varied))
     recipe = _judged(recipe_of(problem, algorithm, {axis: sizes}, checked))
-    return run_experiment(recipe, checked, functools.partial(_measuring, axis=axis), functools.partial(_study, axis))
+    if aside and recipe.algorithm(0, checked.min_n)._accounting != STREAMING:
+        raise InputError("logarithms= names factors of N·T·s, and a protocol has none; leave it out")
+    choose, finish = functools.partial(_measuring, axis=axis), functools.partial(_study, axis, aside)
+    return run_experiment(recipe, checked, choose, finish)
 
 
 def _frontier(prune: bool, result: Sweep, strategy: Optimising) -> Frontier:
@@ -188,25 +181,9 @@ def frontier(
     **options: Unpack[OptionValues],
 ) -> Frontier: ...
 @overload
-def frontier(
-    problem: Any,
-    algorithm: Any,
-    grid: Grid,
-    *,
-    prune: bool | None = None,
-    dry_run: Literal[True],
-    **options: Unpack[OptionValues],
-) -> Cost: ...
+def frontier(*arguments: Any, dry_run: Literal[True], **options: Any) -> Cost: ...
 @overload
-def frontier(
-    problem: Any,
-    algorithm: Any,
-    grid: Grid,
-    *,
-    prune: bool | None = None,
-    dry_run: bool,
-    **options: Unpack[OptionValues],
-) -> Frontier | Cost: ...
+def frontier(*arguments: Any, dry_run: bool, **options: Any) -> Frontier | Cost: ...
 def frontier(problem: Any, algorithm: Any, grid: Grid, *, prune: bool | None = None, **options: Any) -> Any:
     """On one problem, find the algorithm and the parameters with the least N·T·s, and confirm it on fresh trials.
 

@@ -82,7 +82,7 @@ def _measured(result: Record) -> dict[str, Column]:
 @_measured.register
 def _thresholds(result: ThresholdsRecord) -> dict[str, Column]:
     table = result.table
-    statuses = table["status"].mask(table["stop"].isin(["beaten", "close"]), table["stop"])
+    statuses = table["status"] + (", " + table["stop"]).where(table["stop"].isin(["beaten", "close"]), "")
     return _counts(result) | ({"status": Column("status", statuses)} if table["censored"].any() else {})
 
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..results import RESTS_ON, StudyRecord
-from . import comparison, wording
+from . import wording
 from .section import Section
 
 _ROWS = {"eta": "N (η)", "tau": "T (τ)", "mu": "s (μ)", "mu_words": "s in words", "m": "m", "n": "n", "b": "b"}
 
 
 def _rows(study: StudyRecord) -> dict[str, str]:
-    return _ROWS | {"total": study.accounting.product}
+    aside = {"total_aside": "N·T·s, logarithms aside"} if study.logarithms else {}
+    return _ROWS | {"total": study.accounting.product} | aside
 
 
 def _fitted(study: StudyRecord) -> dict[str, str]:
@@ -27,11 +28,11 @@ def _compared(study: StudyRecord) -> dict[str, str]:
     if not (bound := study.bound) or not bound.exponent:
         return {}
     column = {f"{bound.name}: {bound.counts} at least": f"{bound.exponent:g}"}
-    if measured := comparison.beside_bound(study):
-        column["measured" + (", logarithms aside" if comparison.set_aside(study) else "")] = str(measured)
-        column["measured - bound"] = f"{round(measured.value - bound.exponent, 2) + 0.0:+.2f}"
-        if last := comparison.last_slope(study):
-            column["last local slope"] = str(last)
+    if bound.distance is not None:
+        column["measured" + ", logarithms aside" * bool(bound.aside)] = str(bound.compared)
+        column["measured - bound"] = f"{bound.distance:+.2f}"
+    if study.last_slope:
+        column["last local slope"] = str(study.last_slope)
     return column | {"hypotheses": wording.MET[bound.met]}
 
 
@@ -62,5 +63,5 @@ def local_slopes(study: StudyRecord) -> pd.DataFrame:
     columns = {study.axis: [f"{a:g} to {b:g}" for a, b in zip(slopes["start"], slopes["stop"], strict=True)]}
     for name, text in (_rows(study) | {"total_words": "N·T·s in words"}).items():
         if name in slopes and name != "mu_words":
-            columns[text] = list(map(str, comparison.local_slopes(study, name)))
+            columns[text] = list(map(str, study.local_slopes(name)))
     return pd.DataFrame(columns)

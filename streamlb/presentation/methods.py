@@ -131,6 +131,8 @@ def _fit(study: StudyRecord) -> list[str]:
         f"{REPLICATES:,} parametric bootstrap replicates, each of which redraws every threshold. They cover the "
         f"noise of the trials, but not the bending that logarithms and lower-order terms cause at these sizes; {bend}."
     )
+    if study.logarithms:
+        text += f" Logarithms aside means without {wording.set_aside(study)}, which the caller named."
     return [*_search(study), text]
 
 

@@ -3,30 +3,21 @@
 import re
 import unicodedata
 
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
+
 from ..model.errors import InputError
 
-_GREEK = (
-    *("alpha", "beta", "gamma", "delta", "varepsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu"),
-    *("xi", "pi", "rho", "sigma", "tau", "upsilon", "varphi", "chi", "psi", "omega"),
-    *("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"),
-)
-_SYMBOLS = {"·": "cdot", "×": "times", "≤": "le", "≥": "ge", "≈": "approx", "±": "pm", "∞": "infty", "√": "surd"}
-_SYMBOLS |= zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK, strict=True)
-_ESCAPES = str.maketrans(
-    {char: rf"\ensuremath{{{{\{name}}}}}" for char, name in _SYMBOLS.items()}
-    | {char: rf"\{char}" for char in "#$%&_{}"}
+_ASCII = (
+    {char: rf"\{char}" for char in "#$%&_{}"}
     | {char: f"{{{char}}}" for char in "-'`[*"}  # which would join into a ligature, or be read as an option of \\
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-        "\N{REPLACEMENT CHARACTER}": "?",
-    }
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", '"': r"\texttt{\char34}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
+_COMMON = re.compile("[\xa0-ňŊ-žΆ-ώ‒-…⁰-ₜℓ→−√∞≈≤≥]")
+"""Characters whose commands every LaTeX document has."""
+_NEED_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų˛‚„‹›"
+_FAULTY = "ɛΐϒ⊏⊐♭♮♯⟿"
+"""pylatexenc's commands for these are defined, and yet stop LaTeX."""
 _DOLLAR = re.compile(r"(?<!\\)\$")
 
 
@@ -44,12 +35,22 @@ def pieces(text: str) -> list[str]:
     return parts
 
 
+def _symbol(char: str) -> str:
+    """A character outside ASCII, in text or in a formula. A document that cannot print it prints its code point."""
+    unknown = rf"\ifdefined\Uchar\symbol{{{ord(char)}}}\else[U+{ord(char):04X}]\fi"  # XeTeX and LuaTeX have \Uchar
+    code = unknown if char in _FAULTY else get_builtin_uni2latex_dict().get(ord(char), unknown)
+    if char in _NEED_T1:
+        code = r"\fontencoding{T1}\selectfont" + code
+    elif code != unknown and not _COMMON.match(char):
+        for command in re.findall(r"\\(?!ensuremath)[a-zA-Z]+", code):
+            code = rf"\ifdefined{command}{{{code}}}\else{unknown}\fi"
+    return f"{{{code}}}" if code.startswith(r"\ensuremath") else rf"\mbox{{{code}}}"
+
+
 def escaped(text: object, math: bool = False) -> str:
-    """TeX for `text`. With `math`, what stands between dollar signs is kept as a formula."""
-    line = one_line(text)
-    if not math:
-        return line.translate(_ESCAPES)
-    parts = pieces(line)
-    parts[::2] = [words.replace(r"\$", "$").translate(_ESCAPES) for words in parts[::2]]
+    """TeX for `text`, in ASCII. With `math`, what stands between dollar signs is kept as a formula."""
+    parts = pieces(one_line(text)) if math else [one_line(text)]
+    words = [part.replace(r"\$", "$") if math else part for part in parts[::2]]
+    parts[::2] = [part.translate(str.maketrans(_ASCII)) for part in words]
     parts[1::2] = [rf"\({formula}\)" for formula in parts[1::2]]
-    return "".join(parts)
+    return "".join(char if char.isascii() else _symbol(char) for char in "".join(parts))

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..model.method import BLACKBOARD, STREAMING
-from ..results import Bound, FrontierRecord, LeastRecord, Note, Record, StudyRecord, ThresholdsRecord
-from .comparison import beside_bound, last_slope, set_aside
+from ..results import LOGARITHMS, Bound, FrontierRecord, LeastRecord, Note, Record, StudyRecord, ThresholdsRecord
 
 MET = {True: "met", False: "not met", None: "cannot tell"}
 """The verdicts on a hypothesis."""
@@ -192,22 +191,22 @@ def asymptotic(bound: str) -> str:
     return f"{bound} is asymptotic: a measurement lies near its exponent or far from it, and cannot test it."
 
 
+def set_aside(study: StudyRecord) -> str:
+    """The logarithms that a study was told of."""
+    factors = [LOGARITHMS[name] for name in study.logarithms]
+    return f"the logarithm{'s' * (len(factors) > 1)} in {' and in '.join(factors)}"
+
+
 def _comparison(study: StudyRecord, bound: Bound) -> str:
     if not bound.exponent:
         return f"{bound.name} rules nothing out at this signal strength."
     text = f"{bound.name} bounds the exponent of {bound.counts} below by {bound.exponent:g}, as d grows."
-    if measured := beside_bound(study):
-        aside, distance = set_aside(study), round(measured.value - bound.exponent, 2)
-        side = f"{abs(distance):.2f} {'above' if distance > 0 else 'below'}" if distance else "within 0.005 of"
-        text += f" With {aside} set aside, it measures" if aside else " It measures"
-        text += f" {measured}, which is {side} the bound"
-        text += (
-            f"; the interval contains {bound.exponent:g}." if measured.low <= bound.exponent <= measured.high else "."
-        )
-        if last := last_slope(study):
-            text += f" The last local slope is {last}."
-        if aside:
-            text += f" With nothing set aside, the exponent is {bound.measured}."
+    if (compared := bound.compared) and (distance := bound.distance) is not None:
+        text += f" It measures {bound.measured}"
+        text += f", and with {set_aside(study)} set aside {bound.aside}" if bound.aside else ""
+        text += f", which is {abs(distance):.2f} {'above' if distance > 0 else 'below'} the bound"
+        text += f"; the interval contains {bound.exponent:g}" * (compared.low <= bound.exponent <= compared.high) + "."
+        text += f" The last local slope is {study.last_slope}." if study.last_slope else ""
     if bound.met is False:
         text += " This experiment does not meet its hypotheses, so the bound does not cover it."
     return text

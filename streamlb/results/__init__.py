@@ -1,11 +1,12 @@
 """What experiments find, as plain data. `experiments` fills these records, and `presentation` shows them."""
 
 from .bound import Bound
-from .fit import EXPONENTS, REPLICATES, RESTS_ON, Exponent, Fit
+from .fit import EXPONENTS, LOGARITHMS, REPLICATES, RESTS_ON, Exponent, Fit
 from .records import Description, FrontierRecord, LeastRecord, Note, RatesRecord, Record, StudyRecord, ThresholdsRecord
 
 __all__ = [
     "EXPONENTS",
+    "LOGARITHMS",
     "REPLICATES",
     "RESTS_ON",
     "Bound",

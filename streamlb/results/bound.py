@@ -16,8 +16,8 @@ class Bound:
         exponent: the power of d that this product must reach.
         measured: the power that it was measured to have.
         checks: for each hypothesis, its text, whether the experiment meets it (None: cannot tell), and why.
-        in_words: `measured` with s counted in words; None for a protocol. A word's length grows as ln d, which at
-            small d passes for a power.
+        in_words: `measured` with s counted in words; None for a protocol.
+        aside: `measured` without the factors that `measure` was told are logarithms; None if it was told of none.
         follows: the exponent of the fit that differs from `compared` by a power of λ at most.
         has_phases: whether the paper's phase diagram describes the problem.
     """
@@ -32,18 +32,21 @@ class Bound:
     in_words: Exponent | None = None
     follows: str = ""
     has_phases: bool = True
+    aside: Exponent | None = None
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> "Bound":
         """From the plain data that a store holds."""
-        exponents = {name: Exponent(*saved[name]) for name in ("measured", "in_words") if saved.get(name)}
+        exponents = {name: Exponent(*saved[name]) for name in ("measured", "in_words", "aside") if saved.get(name)}
         fields: dict[str, Any] = saved | exponents | {"checks": [Check(*check) for check in saved["checks"]]}
+        if saved.get("follows") == "total_words":  # 0.2.0 set the word length aside without being told to
+            fields["follows"] = "total"
         return cls(**fields)
 
     @property
     def compared(self) -> Exponent | None:
-        """The measured exponent that is set beside the bound's: in words, where there are words."""
-        return self.in_words or self.measured
+        """The measured exponent that is set beside the bound's."""
+        return self.aside or self.measured
 
     @property
     def distance(self) -> float | None:

@@ -16,15 +16,19 @@ EXPONENTS = {
     "total_n": "product_n",
     "mu_words": "words",
     "total_words": "product_words",
+    "total_aside": "product_aside",
 }
 """From each exponent to the column whose growth it measures."""
 
 RESTS_ON = {
-    "T": ("tau", "total", "total_words"),
-    "s": ("mu", "mu_words", "total", "total_words"),
+    "T": ("tau", "total", "total_words", "total_aside"),
+    "s": ("mu", "mu_words", "total", "total_words", "total_aside"),
     "b": ("b", "total", "total_n"),
 }
 """The exponents that mean nothing once a resource grows exponentially."""
+
+LOGARITHMS = {"T": "T", "word_length": "the word length"}
+"""The factors of N·T·s that a caller may say grow only as logarithms, and their names in a sentence."""
 
 REPLICATES = 4000
 """The size of the bootstrap behind each interval."""
@@ -53,8 +57,8 @@ class Fit:
     """The exponents, as attributes.
 
     An algorithm has `eta` (N), `tau` (T), `mu` (s) and `total` (N·T·s). `mu_words` and `total_words` count s in words,
-    which leaves out the growth of the word length. A protocol has `eta`, `m`, `n`, `b`, `total` (m·b) and `total_n`
-    (m·b·n).
+    and `total_aside` leaves out the factors that `measure` was told are logarithms. A protocol has `eta`, `m`, `n`,
+    `b`, `total` (m·b) and `total_n` (m·b·n).
 
     Attributes:
         sizes: the sizes that were fitted, which are those with a threshold.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..model.method import ACCOUNTINGS, Accounting
 from .bound import Bound
-from .fit import Fit
+from .fit import Exponent, Fit
 
 _REMEDIES = {"trials": "raise trials=", "max_n": "raise max_n=", "give_up": "use more bits, or give_up=False to go on"}
 
@@ -170,6 +170,23 @@ class StudyRecord(ThresholdsRecord):
     fit: Fit | None
     slopes: pd.DataFrame
     bound: Bound | None
+
+    @property
+    def logarithms(self) -> list[str]:
+        """The factors that `measure` was told grow only as logarithms."""
+        return list(self.method.get("logarithms", ()))
+
+    def local_slopes(self, name: str) -> list[Exponent]:
+        """One of the exponents, between each pair of neighbouring sizes."""
+        return [Exponent(*ends) for ends in self.slopes[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)]
+
+    @property
+    def last_slope(self) -> Exponent | None:
+        """`bound.compared` between the two largest sizes; None if there are no others."""
+        bound, fit = self.bound, self.fit
+        if not (bound and bound.compared and bound.follows and fit) or len(self.slopes) < 2:
+            return None
+        return self.local_slopes(bound.follows)[-1].moved(bound.compared.value - fit.exponents[bound.follows].value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -44,7 +44,9 @@ class Pairing:
         """The experiment that measures it."""
         sizes = chosen_sizes(d, full, self.sizes, self.larger)
         arguments = {"problem": self.problem, "algorithm": self.algorithm, "d": sizes, "precision": self.precision}
+        arguments["logarithms"] = ["word_length"]  # the built-in estimators' words grow as ln N, or not at all
         if self.passes_per_log:
+            arguments["logarithms"] = ["T", "word_length"]
             arguments["algorithm"] = functools.partial(_with_passes, self.algorithm, self.passes_per_log)
         if self.summed:
             arguments |= {"engine": "summed", "max_n": _MOST_SUMMED}

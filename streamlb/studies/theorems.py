@@ -93,7 +93,7 @@ def parity(
 
 
 def _row(pairing: pairings.Pairing, study: Any) -> dict[str, str]:
-    from ..presentation import comparison, wording
+    from ..presentation import wording
 
     problem, algorithm = pairing.problem, pairing.algorithm
     fitted = study.fit.exponents if study.fit else {}
@@ -104,10 +104,7 @@ def _row(pairing: pairings.Pairing, study: Any) -> dict[str, str]:
             return "not fitted"
         return str(fitted[name]) if interval else f"{round(fitted[name].value, 2) + 0.0:.2f}"
 
-    bound, total, last = "", "not fitted", None
-    if "total_words" in fitted:  # beside a bound, a logarithm in T is set aside too
-        total = str(comparison.beside_bound(study) or fitted["total_words"])
-        last = comparison.last_slope(study) or comparison.local_slopes(study, "total_words")[-1]
+    bound = ""
     if study.bound and study.bound.exponent:
         bound = f"{study.bound.exponent:g} ({study.bound.name}{', does not cover it' * (study.bound.met is False)})"
     details = [f"k = {problem.k}"] * (problem.k is not None) + ["sparse"] * (problem.prior == "sparse")
@@ -120,9 +117,10 @@ def _row(pairing: pairings.Pairing, study: Any) -> dict[str, str]:
         "N measured": measured("eta"),
         "words predicted": f"{pairing.mu:g}" if polynomial else "exponential",
         "words measured": measured("mu_words", interval=False) if polynomial else "",
-        "N·T·words predicted": f"{pairing.eta + pairing.mu:g}" if polynomial else "",
-        "N·T·words measured": total if polynomial else "",
-        "last local slope": f"{last.value:.2f}" if polynomial and last else "",
+        "N·T·s predicted": f"{pairing.eta + pairing.mu:g}" if polynomial else "",
+        "N·T·s measured": measured("total", interval=False) if polynomial else "",
+        "logarithms aside": measured("total_aside") if polynomial else "",
+        "last local slope": f"{study.slopes['total_aside'].iloc[-1]:.2f}" if "total_aside" in fitted else "",
         "bound": bound,
     }
 

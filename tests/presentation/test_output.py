@@ -1,7 +1,7 @@
 """Losses, summed rows and searches for the cheapest are shown truthfully, in the user's style and in LaTeX."""
 
 import dataclasses
-import math
+import re
 import shutil
 import subprocess
 
@@ -9,10 +9,12 @@ import matplotlib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from scipy import stats
 
 import streamlb as sl
-from streamlb.presentation import comparison, plots, tex, wording
+from streamlb.presentation import listings, plots, tex, wording
+from streamlb.presentation.plots.tradeoff import goal_of
 
 PROBLEM = sl.TensorPCA(d=8, k=4)
 HOSTILE = [r"\input{x} $\frac{$", "[3pt] 50% & #1", "*a_b^c ~ -- <|>", "λ ≤ 1\n\n}"]
@@ -94,25 +96,72 @@ def test_latex_keeps_labels_as_text(hostile):
     assert lines[8].startswith(r"{[}3pt] 50\% \& \#1 & $2{,}000$ &")
 
 
+def test_latex_is_ascii_and_keeps_each_symbol_apart():
+    texts = [tex.escaped(label) for label in ("ℓ", "λ₁", "−1", "é", "ℝ", "Ж", "中", "文")]
+    assert all(text.isascii() for text in texts)
+    assert all(
+        part in text for part, text in zip((r"\ell", "_1", "{-}", r"\'e", r"\mathbb", "CYRZH"), texts, strict=False)
+    )
+    assert len(set(texts)) == len(texts)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on PATH")
-def test_latex_compiles(hostile, tmp_path):
-    hostile.to_latex(tmp_path / "table.tex")
+def test_latex_compiles_with_any_character(hostile, tmp_path):
+    characters = [chr(code) for code in {*get_builtin_uni2latex_dict(), *range(0x2100), 0x4E2D, 0x1F600}]
+    labels = [tex.escaped(2 * char) for char in characters] + [tex.escaped("$x_1₂ é ℝ ≤ λ$", math=True)]
+    (tmp_path / "table.tex").write_text("\n\n".join([hostile.to_latex(), *labels]), encoding="ascii")
     source = r"\documentclass{article}\begin{document}\input{table}\end{document}"
-    subprocess.run(["pdflatex", "-halt-on-error", source], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
+    command = ["pdflatex", "-halt-on-error", "-draftmode", source]
+    subprocess.run(command, cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
 
 
-def summed(passes, engine="summed"):
-    sizes = [4, 16, 64]
-    return sl.measure(PROBLEM, lambda d: sl.PartialTrace(passes=passes(d)), d=sizes, precision=0.9, engine=engine)
+@pytest.fixture(scope="module")
+def store():
+    return sl.Store()
 
 
-def test_only_a_logarithm_in_the_passes_is_set_aside():
-    logarithmic, root = summed(lambda d: round(math.log2(d))), summed(math.isqrt)
-    for study, factors in (logarithmic, ["N", "words"]), (root, ["N", "T", "words"]):
-        slope = np.polyfit(np.log(study.table["d"]), np.log(study.table[factors].prod(axis=1)), 1)[0]
-        assert comparison.beside_bound(study).value == pytest.approx(slope)
-        assert f"{abs(slope - 3):.2f} {'above' if slope > 3 else 'below'} the bound" in repr(study)
-        assert ("logarithms in T" in repr(study)) == (study is logarithmic)
+@pytest.mark.parametrize(
+    ("logarithms", "factors"),
+    [
+        ((), ["N", "T", "s"]),
+        ("T", ["N", "s"]),
+        (["word_length"], ["N", "T", "words"]),
+        (["word_length", "T"], ["N", "words"]),
+    ],
+)
+def test_only_what_the_caller_names_is_set_aside(logarithms, factors, store, tmp_path):
+    """T and the word length both grow as slow powers of d, which look like logarithms."""
+
+    def trace(d):
+        return sl.PartialTrace(passes=round(4 * d**0.13), bits=round(24 * d**0.1))
+
+    options = {"precision": 0.9, "engine": "summed", "logarithms": logarithms, "store": store}
+    study = sl.measure(PROBLEM, trace, d=[4, 16, 64], **options)
+    x, y = np.log(study.table["d"]), np.log(study.table[factors].prod(axis=1))
+    assert study.bound.distance == pytest.approx(np.polyfit(x, y, 1)[0] - 3)
+    assert study.last_slope.value == pytest.approx((y[2] - y[1]) / (x[2] - x[1]))
+    for result in study, store.results()[-1]:
+        distance, side = re.search(r"([\d.]+) (above|below) the bound", repr(result)).groups()
+        listed = listings.exponents([result], ["it"]).set_index("exponent of d in")["it"]
+        assert float(distance) * (1 if side == "above" else -1) == float(listed["measured - bound"])
+        assert float(listed["measured - bound"]) == round(study.bound.distance, 2)
+        assert f"It measures {study.fit.total}" in repr(result)
+        assert ("logarithm" in repr(result)) == bool(logarithms)
+    memory = study.fit.mu_words if "words" in factors else study.fit.mu
+    ax = plots.phase_diagram(study, plots.new_figure().axes[0])
+    assert f"= {memory.value:.2f}" in ax.containers[0].get_label()
+
+
+def test_an_unknown_logarithm_is_refused():
+    with pytest.raises(sl.InputError, match="word_length"):
+        sl.measure(PROBLEM, sl.PartialTrace, d=[4, 8], logarithms=["N"])
+
+
+def test_figures_take_the_floors_that_the_table_has():
+    """On the sphere, a floor depends on whether the estimate may be a tensor."""
+    problem = sl.TensorPCA(d=32, k=4, prior="sphere")
+    result = sl.sweep(problem, sl.PartialTrace(passes=2), {}, max_n=2)
+    assert goal_of(result).setting == sl.theory.Setting.of(problem)
 
 
 def test_summed_rows_are_told_apart(ax):

@@ -6,7 +6,6 @@ import shlex
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import streamlb as sl
@@ -14,7 +13,7 @@ from streamlb.cli import terminal, workbench
 from streamlb.experiments.inference.bounds import floors_of
 from streamlb.experiments.inference.fit import fit_exponents
 from streamlb.model.method import STREAMING
-from streamlb.presentation import comparison, display, plots, wording
+from streamlb.presentation import display, plots, wording
 from streamlb.presentation.report import figures, write_report
 
 PROBLEM, TRACE = sl.TensorPCA(d=8, k=4), sl.PartialTrace(passes=4)
@@ -43,16 +42,6 @@ def test_no_power_is_fitted_to_an_exponential(sizes):
     assert (passes.exponential, set(passes.exponents)) == (("T",), {"eta", "mu", "mu_words"})
     for words in lambda d: d**6, lambda d: d**4 + 9 * d, lambda d: d + 100, lambda d: math.comb(d, 3):
         assert fit_of(sizes, words=words).exponential == ()
-
-
-def test_the_bound_is_compared_in_words(mixed):
-    study = mixed[-1]
-    found = study.table[:3]
-    x, y = np.log(found["d"]), np.log(found["N"] * found["T"] * found["words"])
-    assert study.fit.sizes == (4, 6, 8)
-    assert study.bound.distance == pytest.approx(np.polyfit(x, y, 1)[0] - 3)
-    assert study.bound.measured.value > study.bound.in_words.value
-    assert comparison.last_slope(study).value == pytest.approx((y[2] - y[1]) / (x[2] - x[1]))
 
 
 def test_floors_are_the_best_known_and_say_something():

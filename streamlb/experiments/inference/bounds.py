@@ -6,8 +6,8 @@ from typing import Any
 
 from ... import theory
 from ...model.errors import InputError
-from ...model.method import BLACKBOARD, STREAMING, Accounting
-from ...results import Bound, Fit
+from ...model.method import STREAMING, Accounting
+from ...results import Bound, Exponent, Fit
 from ...theory.phases import has_phases
 
 
@@ -17,7 +17,7 @@ def setting_of(problem: Any) -> dict[str, Any] | None:
         setting = theory.Setting.of(problem)
     except InputError:
         return None
-    return {name: getattr(setting, name) for name in ("family", "d", "k", "snr", "prior")}
+    return {name: getattr(setting, name) for name in ("family", "d", "k", "snr", "prior", "tensor_estimates")}
 
 
 def floors_of(
@@ -38,51 +38,6 @@ def floors_of(
     return {columns[name]: floor for name, floor in floors.items() if name in columns and 1 < floor < math.inf}
 
 
-def _bound(result: Any, problems: Sequence[Any], checks: list[Any], measured: Any = None, **more: Any) -> Bound:
-    return Bound(
-        name=result.name,
-        statement=result.statement,
-        counts=result.counts,
-        caveat=result.caveat,
-        exponent=result.bound(problems),
-        checks=checks,
-        has_phases=all(map(has_phases, problems)),
-        measured=measured,
-        **more,
-    )
-
-
-# What a result counts differs from one of our products by a power of λ at most, and that power is known exactly.
-
-
-def _theorem(problems: Sequence[Any], resources: Sequence[dict[str, Any]], fit: Fit | None) -> Bound | None:
-    if (theorem := theory.theorem_for(problems[-1])) is None:
-        return None
-    given: dict[str, Any] = {name: fit.exponents.get(name) if fit else None for name in ("eta", "tau", "mu")}
-    total, checks = theorem.total(problems, **given), theorem.check(problems, **given)
-    if total is None or not fit or "total" not in fit.exponents:
-        return _bound(theorem, problems, checks)
-    measured, in_words = (ours.moved(total - fit.total.value) for ours in (fit.total, fit.total_words))
-    return _bound(theorem, problems, checks, measured=measured, in_words=in_words, follows="total_words")
-
-
-def _proposition(problems: Sequence[Any], resources: Sequence[dict[str, Any]], fit: Fit | None) -> Bound | None:
-    if (proposition := theory.proposition_for(problems[-1])) is None:
-        return None
-    given = {name: [row[name] for row in resources] for name in ("m", "n", "b")}
-    if len(resources) != len(problems) or not all(given["b"]):
-        return _bound(proposition, problems, [])
-    total, checks = proposition.total(problems, **given), proposition.check(problems, **given)
-    if total is None or not fit or "total" not in fit.exponents:
-        return _bound(proposition, problems, checks)
-    follows = "total_n" if proposition.counts_snr else "total"
-    ours = fit.exponents[follows]
-    return _bound(proposition, problems, checks, measured=ours.moved(total - ours.value), follows=follows)
-
-
-_BOUNDS = {STREAMING: _theorem, BLACKBOARD: _proposition}
-
-
 def bound_for(
     problems: Sequence[Any], resources: Sequence[dict[str, Any]], fit: Fit | None, accounting: Accounting
 ) -> Bound | None:
@@ -90,4 +45,31 @@ def bound_for(
     settings = [setting_of(problem) or {} for problem in problems]
     if not all(settings) or len({(s["family"], s["prior"]) for s in settings}) != 1:
         return None
-    return _BOUNDS[accounting](problems, resources, fit)
+    fitted, streaming = fit.exponents if fit else {}, accounting == STREAMING
+    result: Any = (theory.theorem_for if streaming else theory.proposition_for)(problems[-1])
+    if result is None:
+        return None
+    given: dict[str, Any] = {name: fitted.get(name) for name in ("eta", "tau", "mu")}
+    if not streaming:
+        given = {name: [row[name] for row in resources] for name in ("m", "n", "b")}
+    counted = streaming or (len(resources) == len(problems) and all(given["b"]))
+    total = result.total(problems, **given) if counted and "total" in fitted else None
+    ours = "total_n" if result.counts_snr and not streaming else "total"
+
+    def measured(name: str) -> Exponent | None:
+        """What the result counts differs from our product by a power of λ at most, which is known exactly."""
+        return fitted[name].moved(total - fitted[ours].value) if total is not None and name in fitted else None
+
+    return Bound(
+        name=result.name,
+        statement=result.statement,
+        counts=result.counts,
+        caveat=result.caveat,
+        exponent=result.bound(problems),
+        checks=result.check(problems, **given) if counted else [],
+        has_phases=all(map(has_phases, problems)),
+        measured=measured(ours),
+        in_words=measured("total_words"),
+        aside=measured("total_aside"),
+        follows="total_aside" if "total_aside" in fitted else ours,
+    )

@@ -42,8 +42,15 @@ def _exponential(sizes: Sequence[float], best: Sequence[dict[str, Any]]) -> tupl
     return tuple(resource for resource, column in counts.items() if all(column) and _grows_exponentially(sizes, column))
 
 
-def _with_product_in_words(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [row | {"product_words": row["N"] * row["T"] * row["words"]} if row.get("words") else row for row in rows]
+def _with_products(row: dict[str, Any], logarithms: Sequence[str]) -> dict[str, Any]:
+    """Counts, with the other products whose exponents are fitted."""
+    if "n" in row:
+        return row | {"product_n": row["product"] * row["n"]}
+    if not row.get("words"):
+        return row
+    passes, memory = 1 if "T" in logarithms else row["T"], row["words" if "word_length" in logarithms else "s"]
+    aside = row["N"] * passes * memory if logarithms else None
+    return row | {"product_words": row["N"] * row["T"] * row["words"], "product_aside": aside}
 
 
 def fit_exponents(
@@ -51,6 +58,7 @@ def fit_exponents(
     best: Sequence[dict[str, Any]],
     likely: Sequence[Sequence[dict[str, Any]]],
     confidence: float,
+    logarithms: Sequence[str] = (),
 ) -> tuple[Fit | None, pd.DataFrame]:
     """Least-squares lines through the logarithms, and the slopes between neighbouring sizes.
 
@@ -61,13 +69,14 @@ def fit_exponents(
         sizes: d, increasing.
         best: the resources at each threshold.
         likely: for each threshold, the resources at each of its `QUANTILES`.
+        logarithms: the factors to leave out of `total_aside`.
     """
     if len(sizes) < 2:
         return None, pd.DataFrame({"start": [], "stop": []})
     x, rng = np.log(np.asarray(sizes, float)), np.random.default_rng(0)
     draws = [rng.permutation(REPLICATES) % len(rows) for rows in likely]
     exponents, local = {}, {"start": list(sizes[:-1]), "stop": list(sizes[1:])}
-    best, likely = _with_product_in_words(best), [_with_product_in_words(rows) for rows in likely]
+    best, *likely = ([_with_products(row, logarithms) for row in rows] for rows in (best, *likely))
     exponential = _exponential(sizes, best)
     powerless = {name for resource in exponential for name in RESTS_ON[resource]}
     for name, column in EXPONENTS.items():

@@ -14,7 +14,12 @@ from .style import hollow
 
 
 def _has_exponents(study: StudyRecord) -> bool:
-    return study.fit is not None and {"tau", "mu_words"} <= study.fit.exponents.keys()
+    return study.fit is not None and {"tau", "mu"} <= study.fit.exponents.keys()
+
+
+def _memory(study: Any) -> tuple[float, str]:
+    """The exponent of s, and the unit that it counts if that is not the bit."""
+    return (study.fit.mu_words.value, " in words") if "word_length" in study.logarithms else (study.fit.mu.value, "")
 
 
 def diagram_key(study: StudyRecord) -> tuple[Any, ...] | None:
@@ -64,7 +69,7 @@ def phase_diagram(
     Args:
         source: studies of one problem, whose exponents are drawn; or a problem or `theory.Setting`, for no points.
             A study with no exponents is left out, and the others keep the colours that they have in `scaling`.
-        mu: by default 1, or the largest μ among the studies with the word length factored out.
+        mu: by default 1, or the largest μ among the studies.
         gamma: γ in λ² ≍ d^-γ, which only non-sparse parity needs; by default 0, or fitted from the first study.
     """
     given = canvas.listed(source, StudyRecord) if isinstance(source, Record | list | tuple) else []
@@ -76,7 +81,7 @@ def phase_diagram(
         )
     setting = theory.Setting(**next(filter(None, studies[0].settings))) if studies else theory.Setting.of(source)
     if mu is None:
-        mu = max((max(0.0, round(study.fit.mu_words.value, 1)) for study in studies), default=1.0)
+        mu = max((max(0.0, round(_memory(study)[0], 1)) for study in studies), default=1.0)
     diagram = theory.phase_diagram(setting, mu, (_gamma(studies[0]) if studies else 0.0) if gamma is None else gamma)
     points = {study: (study.fit.eta.moved(-_gamma(study)), study.fit.tau) for study in studies}
     corners = [(diagram.easy_from, 1), (diagram.possible_from, 1), *diagram.ruled_out]
@@ -94,7 +99,7 @@ def phase_diagram(
             "xerr": canvas.bars(*np.reshape(eta[:3], (3, 1))),
             "yerr": canvas.bars(*np.reshape(tau[:3], (3, 1))),
         }
-        label = rf"{name} ($\mu$ = {study.fit.mu_words.value:.2f})"
+        label = r"{} ($\mu$ = {:.2f}{})".format(name, *_memory(study))
         ax.errorbar(
             eta.value,
             tau.value,

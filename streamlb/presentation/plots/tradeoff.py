@@ -82,6 +82,7 @@ def goal_of(result: Record) -> Goal | None:
     setting, *others = [result.settings[cell] for cell in result.curves["cell"].unique()] or [None]
     if result.accounting is not STREAMING or setting is None or any(other != setting for other in others):
         return None
+    setting = {"tensor_estimates": setting["family"] == "tpca"} | setting  # which 0.2.0 did not store
     goal = Goal(theory.Setting(**setting), result.method["level"], result.method["overlap"] or 0.5)
     try:
         return goal if theory.least_cost(*goal) else None

@@ -78,8 +78,8 @@ def compared(studies: list[StudyRecord], among: Sequence[Record]) -> Iterator[Ca
         yield Captioned(plots.scaling(studies, _axes(among)), caption)
     for group in grouped(studies, diagram_key):
         caption = (
-            "Measured exponents on the paper's phase diagram, with memory counted in words. The regions are "
-            "asymptotic, so a point measured at small d may lie in any of them."
+            "Measured exponents on the paper's phase diagram. The regions are asymptotic, so a point measured at "
+            "small d may lie in any of them."
         )
         yield Captioned(plots.phase_diagram(group, _axes(among)), caption)
 
