@@ -27,7 +27,7 @@ _SPECIMENS = (np.sum, np.add, math.floor, operator.mul, int, max, range)
 """One of each sort of function that the checks must recognise by its type."""
 LOOP_SIZE = 2**44
 """Compiled code is left if an argument of `range` is larger than this."""
-ROOM = 2**63 - 2**50
+TERM_SIZE = 2**63 - 2**50
 """A multiple of a small number, or a term that is added to one, must be below this, or compiled code is left."""
 _COUNT_SIZE = 2**62 + LOOP_SIZE  # counting past this, by ones, would take centuries
 _SUMS = (operator.add, operator.sub)
@@ -83,14 +83,14 @@ class Sizes:
         return operator_of(node) in _SUMS and self._is_unit(node.rhs) and self._counts(node.lhs, seen)
 
     def of_result(self, node: Any) -> int | None:
-        """The bound on a sum or a product, which holds once the checks against `ROOM` are made."""
+        """The bound on a sum or a product, which holds once the checks against `TERM_SIZE` are made."""
         function = operator_of(node)
         if function not in (*_SUMS, operator.mul):
             return None
         sizes = [size for size in map(self.of_variable, (node.lhs, node.rhs)) if size is not None]
         if function is operator.mul and sizes:
-            return min(math.prod(sizes), ROOM) if len(sizes) == 2 else ROOM
-        bound = sum(sizes) + ROOM * (2 - len(sizes))
+            return min(math.prod(sizes), TERM_SIZE) if len(sizes) == 2 else TERM_SIZE
+        bound = sum(sizes) + TERM_SIZE * (2 - len(sizes))
         return bound if bound < 2**63 else None
 
 
@@ -101,13 +101,6 @@ class Operation(NamedTuple):
     operands: list[ir.Var]
     keywords: Sequence[tuple[str, ir.Var]] = ()
     starred: ir.Var | None = None
-
-
-def _accumulates(inst: Any) -> bool:
-    """Whether a statement is `total += term` or `total = total + term`."""
-    if op_of(inst) != "binop":
-        return op_of(inst) == "inplace_binop"
-    return inst.target.unversioned_name in (inst.value.lhs.unversioned_name, inst.value.rhs.unversioned_name)
 
 
 class ScalarLower(lowering.Lower):
@@ -144,22 +137,6 @@ class ScalarLower(lowering.Lower):
         recognised = all(function_of(callee) is function for function, callee in callees.items())
         attest(self.metadata, Extension.EXPRESSIONS, known and recognised)
         attest(self.metadata, Extension.EXACT_INTEGERS, not self._unchecked)
-        loose = ({"fast", "reassoc", "arcp"}.intersection(instruction.flags) for instruction in self._strict_floats())
-        attest(self.metadata, Extension.STRICT_FLOATS, not any(loose))
-
-    def _strict_floats(self) -> list[Any]:
-        """The instructions on floats that must not be reordered, which are all but those of running totals."""
-        instructions = [instruction for block in self.function.blocks for instruction in block.instructions]
-        others = [step for step in instructions if step.opname in ("fadd", "fsub", "fmul")]
-        divisions = [step for step in instructions if step.opname == "fdiv"]
-        return divisions + [step for step in others if id(step) not in self._accumulating]
-
-    def post_lower(self) -> None:
-        # Only running totals may be reordered, which is what lets a loop vectorise. Elsewhere it would undo
-        # compensated sums and make divisions inexact. numba gives its own flags only to instructions that have none.
-        for instruction in self._strict_floats():
-            instruction.flags[:] = ["nsz"] if instruction.opname == "fdiv" else ["nsz", "contract"]
-        super().post_lower()
 
     def _kind(self, variable: ir.Var) -> Any:
         return self.typeof(variable.name)
@@ -219,9 +196,9 @@ class ScalarLower(lowering.Lower):
         if function is not operator.mul:
             for operand, value in zip(operands, values, strict=True):
                 if self._sizes.of_variable(operand) is None:
-                    self._exact.require_below(value, ROOM)
-        elif self._sizes.of_result(expr) == ROOM:
-            self._exact.require_below(self._exact.require_no_overflow(function, *values), ROOM)
+                    self._exact.require_below(value, TERM_SIZE)
+        elif self._sizes.of_result(expr) == TERM_SIZE:
+            self._exact.require_below(self._exact.require_no_overflow(function, *values), TERM_SIZE)
         return self._exact.unchecked(function, *values)
 
     def lower_inst(self, inst: Any) -> None:
@@ -230,10 +207,7 @@ class ScalarLower(lowering.Lower):
             self._exact.leave_if(self.builder.load(self._undefined))
         if op_of(inst) == "cast" or is_copy(inst):
             self._before_widening(self._kind(inst.target), [inst.value if is_copy(inst) else inst.value.value])
-        block, known = self.builder.block, len(self.builder.block.instructions)
         super().lower_inst(inst)
-        if _accumulates(inst):
-            self._accumulating.update(map(id, block.instructions[known:]))
 
     def _unset_flag(self, name: str) -> Any:
         if self._unset[name] is None:

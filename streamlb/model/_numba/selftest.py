@@ -25,7 +25,6 @@ class Extension(enum.Enum):
     ARRAY_OVERFLOW = "checks on overflow in arrays"
     BOUNDS = "checks on indices"
     WRITES = "notes of writes"
-    STRICT_FLOATS = "strict floating-point arithmetic"
 
 
 class Unsupported(Exception):

@@ -25,7 +25,7 @@ from . import linking
 from .arrays.lowering import FuseArrays
 from .explain import NotCompiled, Site, explain, explain_site, sites_of
 from .idioms import syntax, table
-from .idioms.calls import FASTMATH, TRANSLATED, UNKNOWN, Argument, Call
+from .idioms.calls import TRANSLATED, UNKNOWN, Argument, Call
 from .idioms.closures import InlineClosures
 from .idioms.finding import CallSite, Replacements
 from .idioms.known import Known
@@ -117,7 +117,7 @@ class Translator:
             pipeline.is_outermost = outermost
             options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": True}
             self._done[key] = numba.njit(
-                pipeline_class=pipeline, fastmath=FASTMATH, boundscheck=True, error_model="numpy", **options
+                pipeline_class=pipeline, fastmath=False, boundscheck=True, error_model="numpy", **options
             )(copy)
         return self._done[key]
 
@@ -133,19 +133,19 @@ class _Rewriter:
         self.statements = statements_of(self.ir)
         arguments = (s for s in self.statements if isinstance(s, ir.Assign) and isinstance(s.value, ir.Arg))
         self.self_variable = next((s.target for s in arguments if s.value.index == self_at), None)
-        self.roomy: set[ir.Expr] = set()
+        self.widened: set[ir.Expr] = set()
         """Products that are later reduced, as in `(a * x + b) % p`, and so are worth computing past 64 bits."""
         for statement in self.statements:
             if isinstance(statement, ir.Assign) and operator_of(statement.value) in _REDUCING:
-                self._make_room(statement.value, set())
+                self._widen_products(statement.value, set())
         self.replaced = Replacements(self.statements, self.known, translator.delegated)
 
-    def _make_room(self, expr: ir.Expr, seen: set[str]) -> None:
+    def _widen_products(self, expr: ir.Expr, seen: set[str]) -> None:
         for origin in self.known.origins(expr.lhs, seen) + self.known.origins(expr.rhs, seen):
             if operator_of(origin) in _GROWING:
-                self.roomy.add(origin)
+                self.widened.add(origin)
             if operator_of(origin) not in (None, *_REDUCING):
-                self._make_room(origin, seen)
+                self._widen_products(origin, seen)
 
     def _is_integer_field(self, variable: ir.Var) -> bool:
         """Whether a variable looks like `state.counts` or `state.counts[j]`."""
@@ -229,7 +229,7 @@ class _Rewriter:
                 node.lhs = self._applied(beside, [node.rhs, node.lhs], body)
             if operation == "inplace_binop" and node.fn in _ARITHMETIC and self._is_integer_field(node.lhs):
                 node.rhs = self._applied(operand_for, [node.lhs, node.rhs], body)
-            if operation and node in self.roomy:
+            if operation and node in self.widened:
                 node.lhs = self._applied(widen, [node.lhs], body)
             if operation and node in self.replaced.methods:
                 return node.value

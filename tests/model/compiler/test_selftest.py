@@ -5,7 +5,7 @@ import sys
 import numba
 import numpy as np
 import pytest
-from numba.core import cgutils, fastmathpass, lowering, typed_passes
+from numba.core import cgutils, lowering, typed_passes
 
 import streamlb as sl
 from streamlb.model._leaks.reach import Reach
@@ -29,11 +29,6 @@ def compile_alone(function):
     translator.verify()
 
 
-def stubborn_fastmath(visitor, instruction):
-    if instruction.opname == "fdiv":
-        instruction.flags.append("reassoc")
-
-
 def ignore(*args, **kwargs):
     return False
 
@@ -51,7 +46,6 @@ def ignore(*args, **kwargs):
         (inference.ExactTyping, "since_renamed", ignore, "types of integers"),
         (cgutils, "do_boundscheck", ignore, "checks on indices"),
         (checked.FuseArrays, "run_pass", typed_passes.NopythonRewrites.run_pass, "overflow in arrays"),
-        (fastmathpass.FastFloatBinOpVisitor, "visit_Instruction", stubborn_fastmath, "strict floating"),
         (kinds, "KNOWN_EXPRESSIONS", kinds.KNOWN_EXPRESSIONS - {"binop"}, "intermediate form"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload, register_jitable
 
-# Sums may be reordered and fused. NaN and infinity must stay visible, and division must stay exact.
-FASTMATH = {"reassoc", "contract", "nsz"}
-_OPTIONS = {"forceinline": True, "fastmath": FASTMATH, "error_model": "numpy"}
+# A sum may be reordered, which lets its loop vectorise.
+_OPTIONS = {"forceinline": True, "fastmath": {"reassoc"}, "error_model": "numpy"}
 
 UNKNOWN = object()
 """The value of something that is not settled before running."""
