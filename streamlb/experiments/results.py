@@ -50,10 +50,10 @@ class Sweep(Record):
         return write_report(self, path, **options)
 
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return repr(display.as_section(self))
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_section(self)._repr_html_()
 
 
 class Rates(Sweep, RatesRecord):

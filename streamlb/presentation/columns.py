@@ -1,7 +1,6 @@
 """Which columns of a result a reader sees, and how their numbers are written."""
 
 from collections.abc import Callable
-from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,29 +65,15 @@ def _marks(title: str, marked: pd.Series) -> Column:
     return Column(title, marked.map({True: "yes", False: ""}))
 
 
-@singledispatch
-def _measured(result: Record) -> dict[str, Column]:
-    """The columns that follow those of the grid. This is the form for rates."""
-    table, columns = result.table, _counts(result)
-    scores = dict.fromkeys([*wording.chosen_scores(result), *result.scores])
+def _outcomes(result: Record) -> dict[str, Column]:
+    """The columns that follow the counts in a table of rates."""
+    table, scores = result.table, dict.fromkeys([*wording.chosen_scores(result), *result.scores])
     shares = ["rate"] * result.judged + ["overlap"] * bool(table["overlap"].notna().any())
-    columns |= {name: _numbers(result, name, "{:.3f}".format) for name in shares}
+    columns = {name: _numbers(result, name, "{:.3f}".format) for name in shares}
     columns |= {name: _score(result, name) for name in scores if table[name].notna().any()}
     if (unmeasured := table["stop"].isin(["skipped", "error"])).any():
         columns["status"] = Column("status", table["stop"].where(unmeasured, ""))
     return columns
-
-
-@_measured.register
-def _thresholds(result: ThresholdsRecord) -> dict[str, Column]:
-    table = result.table
-    statuses = table["status"] + (", " + table["stop"]).where(table["stop"].isin(["beaten", "close"]), "")
-    return _counts(result) | ({"status": Column("status", statuses)} if table["censored"].any() else {})
-
-
-@_measured.register
-def _frontier(result: FrontierRecord) -> dict[str, Column]:
-    return _thresholds(result) | {"efficient": _marks("efficient", result.table["efficient"])}
 
 
 def columns_of(result: Record) -> dict[str, Column]:
@@ -96,7 +81,14 @@ def columns_of(result: Record) -> dict[str, Column]:
     table = result.table
     columns = {name: Column(name, table[name]) for name in result.grid}
     columns |= {name: Column(f"{name} (tuned)", table[name]) for name in result.tuned if name not in result.resources}
-    columns |= _measured(result)
+    columns |= _counts(result)
+    if not isinstance(result, ThresholdsRecord):
+        columns |= _outcomes(result)
+    elif table["censored"].any():
+        dropped = table["stop"].map({"beaten": ", beaten", "close": ", close"}).fillna("")
+        columns["status"] = Column("status", table["status"].astype(object) + dropped.astype(object))
+    if isinstance(result, FrontierRecord):
+        columns["efficient"] = _marks("efficient", table["efficient"])
     if (table["lost"].astype(float).abs() > 0.01).any():
         columns["lost"] = _numbers(result, "lost", "{:.0%}".format)
     return columns | ({"summed": _marks("summed", table["summed"])} if result.summed else {})

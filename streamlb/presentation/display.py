@@ -21,19 +21,10 @@ def shown(result: Record) -> pd.DataFrame:
     return pd.DataFrame(texts)
 
 
-def _as_section(result: Record) -> Section:
+def as_section(result: Record) -> Section:
+    """What a Python prompt and a notebook show."""
     lines = wording.summary(result)
     if isinstance(result, StudyRecord) and result.fit:
         exponents = ", ".join(f"{name} {exponent}" for name, exponent in result.fit.exponents.items())
         lines.insert(0, f"Exponents of {result.axis}: {exponents}")
     return Section(wording.title(result), lines, shown(result))
-
-
-def as_text(result: Record) -> str:
-    """For a Python prompt."""
-    return repr(_as_section(result))
-
-
-def as_html(result: Record) -> str:
-    """For a notebook."""
-    return _as_section(result)._repr_html_()

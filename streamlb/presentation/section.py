@@ -3,9 +3,10 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_ROWS = 60
 
@@ -22,7 +23,7 @@ class Section:
 
     title: str
     text: str | Sequence[str] = ()
-    table: pd.DataFrame | None = None
+    table: "pd.DataFrame | None" = None
     figure: Any = None
     caption: str = ""
 

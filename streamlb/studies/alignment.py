@@ -10,6 +10,7 @@ import streamlb as sl
 
 from ..model import context
 from ..model.validate import whole
+from ..presentation.section import Section
 from ..theory.mra import MINIMAX_RATE, cramer_rao
 from .arguments import Full, file_name
 from .findings import Findings
@@ -31,7 +32,7 @@ PASSES: dict[Any, tuple[int, ...]] = {
 }
 TRIALS, FULL_TRIALS = 80, 400
 """How many trials measure each error."""
-_MOST_SAMPLES = 10**9
+_MOST_SAMPLES, _SHOWN_N = 10**9, 10_000
 
 
 def _hard_signal(bandwidth: int) -> np.ndarray:
@@ -143,64 +144,42 @@ def _draw_rates(table: "pd.DataFrame", ax: Any) -> Any:
     return canvas.legend(ax)
 
 
-def _draw_costs(frontiers: list[Any], ax: Any) -> Any:
-    from ..presentation.plots import canvas
-
-    for result in frontiers:
-        rows, style = result.table[~result.table["censored"]], canvas.next_style(ax)
-        errors = canvas.bars(rows["product"], rows["product_low"], rows["product_high"])
-        label = result.label + ("" if len(rows) else " (no threshold)")
-        ax.errorbar(rows["T"], rows["product"], errors, linewidth=1, label=label, **style)
-    found = [end for result in frontiers for end in result.table[["product_low", "product_high"]].stack().dropna()]
-    ax.set_ylim(min(found, default=1) / 1.5, max(found, default=10) * 1.5)
-    ax.set_xlim(0.8, 1.3 * max(map(max, PASSES.values())))
-    canvas.log_x(ax, [1, 2, 4, 8, 16])
-    canvas.log_scale(ax, "y")
-    ax.set(xlabel="passes T", ylabel="N·T·s at equal error")
-    return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
-
-
-def _estimates(problem: sl.MRA, n: int) -> dict[str, np.ndarray]:
+def _estimates(problem: sl.MRA) -> dict[str, np.ndarray]:
     algorithms = [
         sl.MRALikelihood(sigma=problem.sigma, shifts=problem.shifts),
         sl.MRAInvariants(sigma=problem.sigma, shifts=problem.shifts),
         sl.AlignAndAverage(shifts=problem.shifts, passes=8),
     ]
+    samples = problem.stream(_SHOWN_N)
     with context.trial():
-        return {type(each).__name__: each.run(problem.stream(n), seed=problem.seed).estimate for each in algorithms}
+        return {type(each).__name__: each.run(samples, seed=problem.seed).estimate for each in algorithms}
 
 
-def _sections(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any], figure: Any) -> list[Any]:
-    """The parts of the report. Their three plots are also drawn side by side, on `figure`."""
-    from ..presentation import plots
-    from ..presentation.plots.signal import recovery
-    from ..presentation.section import Section
+def _figure(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> Any:
+    figure = sl.plots.new_figure(3, (13.5, 4.8))
+    by_noise, by_cost, recovered = figure.axes
+    _draw_rates(rates, by_noise)
+    sl.plots.thresholds(frontiers, by_cost, x="T", y="product")
+    sl.plots.recovery(problem, _estimates(problem), recovered)
+    return figure
 
-    estimates = _estimates(problem, n := 10_000)
 
-    def draw(axes: Any) -> list[Any]:
-        return [_draw_rates(rates, axes[0]), _draw_costs(frontiers, axes[1]), recovery(problem, estimates, axes[2])]
-
-    by_noise, by_cost, recovered = draw([plots.new_figure().axes[0] for _ in range(3)])
-    draw(figure.axes)
+def _sections(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> list[Section]:
     return [
         Section(
             "Error against noise: ModifiedMLE on the hard signals of Proposition 7",
             "The error is the root mean square of ρ, the signal's mean included, with a 95% interval. Theorem 1 is "
             "asymptotic: the Cramér-Rao value nears a multiple of σ^(2s-1) only at high noise.",
             _shown_rates(rates),
-            by_noise,
-            "Measured errors, the Cramér-Rao value by quadrature, and its limit at high noise.",
+            caption="Left: measured errors, the Cramér-Rao value by quadrature, and its limit at high noise. Middle: "
+            f"N·T·s at equal error. Right: the signal that each estimator recovers from the same {_SHOWN_N:,} samples.",
         ),
         Section(
             f"The cost of a relative error of {problem.tolerance:g} at d = {len(problem.truth)}, σ = {problem.sigma:g}",
             "The signal is a unit vector with every frequency, under discrete shifts. N is where half the trials reach "
             "that error, and each estimator is shown at the cheapest T whose threshold was confirmed.",
             _shown_costs(frontiers),
-            by_cost,
-            "N·T·s at each T that reached the error, with its interval.",
         ),
-        Section("The recovered signal", figure=recovered, caption=f"One run of each on the same {n:,} samples."),
     ]
 
 
@@ -225,13 +204,15 @@ def mra(
 
     def conclude(results: list[Any]) -> Findings:
         sweeps, frontiers = results[: len(cells)], results[len(cells) :]
-        rates, figure = rate_table(cells, sweeps), sl.plots.new_figure(3, (13.5, 4.8))
+        rates = rate_table(cells, sweeps)
+        errors, costs = _sections(problem, rates, frontiers)
         return Findings(
             name=file_name("mra", full),
             title="Multi-reference alignment",
             results=frontiers,
-            figure=figure,
-            sections=_sections(problem, rates, frontiers, figure),
+            figure=_figure(problem, rates, frontiers),
+            finding=errors,
+            sections=[costs],
             tables={"rate": rates},
             sources=sweeps,
         )

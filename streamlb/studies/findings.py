@@ -2,16 +2,17 @@
 
 import html
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from ..presentation.section import Section
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..experiments import Cost
-    from ..presentation.section import Section
 
 
 def _markdown(table: "pd.DataFrame") -> str:
@@ -28,6 +29,7 @@ class Findings:
         name: the default name of its files.
         results: the result of each experiment. `findings[label]` is the one with that label in the report.
         figure: the main figure, if the study has one.
+        finding: the answer to the study's question, with the figure's caption. It comes first.
         compared: the groups of results whose exponents are shown side by side.
         sections: the conclusions, as parts of the report.
         tables: further tables of numbers, by name.
@@ -39,8 +41,9 @@ class Findings:
     title: str | None = None
     results: Sequence[Any] = ()
     figure: Any = None
+    finding: Section | None = None
     compared: Sequence[Sequence[Any]] = ()
-    sections: "Sequence[Section]" = ()
+    sections: Sequence[Section] = ()
     tables: "Mapping[str, pd.DataFrame]" = field(default_factory=dict)
     sources: Sequence[Any] = ()
     costs: "Mapping[str, Cost]" = field(default_factory=dict)
@@ -55,20 +58,20 @@ class Findings:
         return iter(self.results)
 
     @property
-    def summary(self) -> "list[Section]":
+    def summary(self) -> list[Section]:
         """The parts that can be read without a figure: costs, fitted exponents and conclusions."""
         from ..presentation.listings import exponents_section
-        from ..presentation.section import Section
 
         parts = [Section(label, repr(cost).splitlines()) for label, cost in self.costs.items()]
-        parts += map(exponents_section, self.compared)
-        return parts + [section for section in self.sections if section.text or section.table is not None]
+        parts += [*filter(None, [self.finding]), *map(exponents_section, self.compared), *self.sections]
+        return [part for part in parts if part.text or part.table is not None]
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
         from ..presentation.report import write_report
 
-        return write_report(list(self.results), path, title=self.title, sections=self.sections)
+        first = self.finding and replace(self.finding, figure=self.figure)
+        return write_report(list(self.results), path, title=self.title, finding=first, sections=self.sections)
 
     def save(self, folder: str | PathLike[str] = "results", name: str | None = None, latex: bool = False) -> list[Path]:
         """Write the tables as CSV and Markdown, the figure as PNG and PDF, and the report; return the files' paths.
@@ -103,7 +106,6 @@ class Findings:
         return "\n\n".join([self.title or self.name, *map(repr, self.summary)])
 
     def _repr_html_(self) -> str:
-        from ..presentation.section import Section
 
         parts = [Section(self.title or self.name, figure=self.figure), *self.summary]
         return "".join(part._repr_html_() for part in parts)

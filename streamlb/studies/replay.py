@@ -1,21 +1,16 @@
 """Fact 1 at the end of a study: one run, made again as a blackboard protocol."""
 
 import dataclasses
-import hashlib
 from typing import Any
 
 import protocols
 
 from ..model import StreamlbError, context
 from ..model.method import STREAMING
+from ..presentation.section import Section
 
 MACHINES = 8
 _MOST_BITS = 2**30
-
-
-def _glimpse(bits: Any) -> str:
-    """The first bits, and the start of a hash of them all."""
-    return f"{bits[:24].to01()}{'…' * (len(bits) > 24)} (SHA-256 {hashlib.sha256(bits.tobytes()).hexdigest()[:12]})"
 
 
 def replay(study: Any, problem: Any, algorithm: Any) -> list[Any]:
@@ -28,7 +23,6 @@ def replay(study: Any, problem: Any, algorithm: Any) -> list[Any]:
         The sections for the report: none for a protocol, or if no threshold was found by absorbing every sample.
     """
     from ..experiments.design.grid import Factory
-    from ..presentation.section import Section
 
     table, seed = study.table, study.method["seed"]
     if study.accounting != STREAMING:
@@ -54,11 +48,9 @@ def replay(study: Any, problem: Any, algorithm: Any) -> list[Any]:
         )
     title = f"Fact 1: {type(method).__name__} at {study.axis} = {size}, replayed as a blackboard protocol"
     lines = [
-        f"As a stream, (N, T, s) = ({profile.N}, {profile.T}, {profile.s}).",
-        f"As a relay, (m, n, b) = ({board.m}, {board.n}, {board.b}), where n = N/m and b = s·T.",
-        f"The final state is {_glimpse(run.state)}.",
-        f"The last message is {_glimpse(last)}.",
-        f"All {profile.s:,} bits of the last message agree with the final state, and the transcript has m·b = "
-        f"{written:,} bits.",
+        f"The stream (N, T, s) = ({profile.N}, {profile.T}, {profile.s}) is the relay (m, n, b) = ({board.m}, "
+        f"{board.n}, {board.b}), which writes {written:,} bits.",
+        f"Its last message is the stream's final state, {last[:24].to01()}{'…' * (len(last) > 24)}, in all "
+        f"{profile.s:,} bits.",
     ]
     return [Section(title, lines)]

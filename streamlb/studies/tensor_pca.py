@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import streamlb as sl
 
+from ..presentation.section import Section
 from .arguments import ConflictError, Full, Order, Sizes, Strength, file_name, labelled
 from .findings import Findings
 from .jobs import Job, conduct
@@ -17,7 +18,6 @@ SIZES = (8, 16, 32, 64)
 
 def _overlaps(study: Any) -> list[Any]:
     """The report's section that sets the partial trace's overlaps beside their limit; none if no trial ended."""
-    from ..presentation.section import Section
 
     if study.curves.empty:
         return []
@@ -29,34 +29,21 @@ def _overlaps(study: Any) -> list[Any]:
 def _headline(studies: Sequence[Any]) -> list[Any]:
     """The section that says how near the first summed study comes to the bound."""
     from ..presentation import wording
-    from ..presentation.section import Section
 
     summed = [study for study in studies if study.summed]
     return [Section(f"The {study.label} with summed passes", wording.findings(study)) for study in summed[:1]]
 
 
-def _agreement(studies: Sequence[Any]) -> list[Any]:
+def _agreement(studies: Sequence[Any]) -> list[Section]:
     """The section that compares the two engines' thresholds, at each size where both found one."""
     import pandas as pd
 
-    from ..presentation.section import Section
-
-    def threshold(row: Any) -> str:
-        return f"{row.N:,.0f} [{row.N_low:,.0f}, {row.N_high:,.0f}]"
-
-    found = {
-        (study.label, row.d, study.summed): row
-        for study in studies
-        for row in study.table[~study.table["censored"]].itertuples()
-    }
-    rows = []
-    for (label, d, summed), twin in found.items():
-        if summed and (each := found.get((label, d, False))):
-            meet = max(each.N_low, twin.N_low) <= min(each.N_high, twin.N_high)
-            rows.append([label, d, threshold(each), threshold(twin), f"{twin.N / each.N:.2f}", "yes" if meet else "no"])
-    table = pd.DataFrame(rows, columns=["estimator", "d", "N, every sample", "N, summed", "ratio", "intervals overlap"])
+    found = pd.concat(study.table.assign(estimator=study.label) for study in studies).query("~censored")
+    found["threshold"] = ["{N:,.0f} [{N_low:,.0f}, {N_high:,.0f}]".format(**row) for row in found.to_dict("records")]
+    both = found.query("~summed").merge(found.query("summed"), on=["estimator", "d"], suffixes=("", ", summed"))
     text = "A summed pass has the law of one that absorbs every sample, so only chance and rounding set these apart."
-    return [Section("Both engines at one size", text, table)] if rows else []
+    table = both[["estimator", "d", "threshold", "threshold, summed"]]
+    return [Section("Both engines at one size", text, table)] if len(table) else []
 
 
 def _lines(k: int, snr: float, passes: int | None, full: bool) -> list[Pairing]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import streamlb as sl
 
 from ..model.validate import one_of
+from ..presentation.section import Section
 from . import pairings
 from .arguments import Full, Order, Sizes, Strength, file_name
 from .findings import Findings
@@ -29,8 +30,7 @@ def _compare(
     name: str, title: str, lines: Sequence[pairings.Pairing], d: Sizes, full: bool, options: Mapping[str, Any]
 ) -> Findings:
     def conclude(studies: list[Any]) -> Findings:
-        figure = sl.plots.overview(studies, below=True)  # lines of such different slopes leave no corner for a legend
-        return Findings(name=name, title=title, results=studies, figure=figure, compared=[studies])
+        return Findings(name=name, title=title, results=studies, figure=sl.plots.overview(studies), compared=[studies])
 
     return conduct([line.job(d, full) for line in pairings.selected(lines, d, options)], conclude, **options)
 
@@ -131,8 +131,6 @@ def exponents(*families: str, d: Sizes = None, full: Full = False, **options: An
     The families of problems are tpca, atpca, ngca, glm, single-index, cca, parity and pca.
     """
     import pandas as pd
-
-    from ..presentation.section import Section
 
     for family in families:
         one_of("family", family, tuple(FAMILIES))

@@ -5,21 +5,16 @@ from typing import Annotated, Any
 
 import streamlb as sl
 
+from ..presentation.section import Section
 from .arguments import ConflictError, Order, Strength
 from .findings import Findings
 from .jobs import Job, conduct
 
 
 def _figure(results: list[Any]) -> Any:
-    from ..presentation import plots
-    from ..presentation.plots import canvas, resources
-
-    figure = plots.new_figure(2, among=results)
+    figure = sl.plots.new_figure(2, among=results)
     for ax, y in zip(figure.axes, ("N", "product"), strict=True):
-        plots.thresholds(results, ax, x="block", y=y).set_xlabel("scores held at a time, B")
-    for result in results:
-        resources.draw_floor(ax, result.table["block"], resources.floors(result, "product"), canvas.GREY)
-    canvas.legend(ax)
+        sl.plots.thresholds(results, ax, x="block", y=y).set_xlabel("scores held at a time, B")
     return figure
 
 
@@ -34,7 +29,7 @@ def _summary(results: list[Any]) -> list[str]:
         f"{high['product'] / low['product']:.2f}."
     ]
     if margins := [row["product"] / row["floor_product"] for row in rows if row["floor_product"] > 0]:
-        lines.append(f"It is at least {min(margins):,.1f} times the finite-size floor.")
+        lines.append(f"It is at least {min(margins):,.1f} times the finite-size floor at the same N.")
     return lines
 
 
@@ -50,7 +45,6 @@ def block_scan(
 
     A pair with T·B above d^k is left out, since its further passes would only read the same samples again.
     """
-    from ..presentation.section import Section
 
     problem, jobs = sl.AsymmetricTensorPCA(d=d, k=k, snr=snr, prior="sparse"), []
     for count in passes:
@@ -62,9 +56,7 @@ def block_scan(
         raise ConflictError(f"every T·B is above d^k = {d**k:,}; give a larger d, fewer passes or smaller blocks")
 
     def conclude(results: list[Any]) -> Findings:
-        section = Section("The trade-off of Theorem 2", _summary(results))
-        return Findings(
-            name="block-scan", title="Block scan", results=results, figure=_figure(results), sections=[section]
-        )
+        found = Section("The trade-off of Theorem 2", _summary(results), caption="N and N·T·s at the threshold.")
+        return Findings(name="block-scan", title="Block scan", results=results, figure=_figure(results), finding=found)
 
     return conduct(jobs, conclude, **options)

@@ -127,7 +127,7 @@ def test_phase_diagrams(study):
     plots.phase_diagram(study, second)
     plots.phase_diagram(sl.theory.Setting("atpca", d=10, k=4, snr=1.0), third, mu=1.5)
     assert_allclose(drawn(second, "trace")[0, :2], [study.fit.eta.value, 0], atol=1e-12)
-    for ax, reach in (second, 3 - 1), (third, 4 - 1.5):  # η + τ + μ ≥ ⌈(k+1)/2⌉, and ≥ k
+    for ax, reach in (second, 3 - round(study.fit.mu.value, 1)), (third, 4 - 1.5):  # η + τ + μ ≥ 3, and ≥ 4
         (triangle,) = [patch for patch in ax.patches if patch.get_hatch()]
         assert_allclose(triangle.get_xy()[:3], [[1, 0], [reach, 0], [1, reach - 1]])
 

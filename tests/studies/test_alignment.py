@@ -35,7 +35,7 @@ def test_the_study_measures_errors_and_costs(cli, tmp_path, monkeypatch):
     assert best["product"] == best["N"] * 2 * best["s"]
     assert costs["censored"].tolist() == [False, True]
     assert f"{best['product']:.2g}" in output
-    assert "The recovered signal" in (tmp_path / "results/mra.html").read_text(encoding="utf-8")
+    assert "the signal that each estimator recovers" in (tmp_path / "results/mra.html").read_text(encoding="utf-8")
 
 
 def test_the_study_refuses_a_hopeless_size(cli):

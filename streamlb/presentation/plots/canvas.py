@@ -15,6 +15,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
+from matplotlib.transforms import offset_copy
 
 from ...model.errors import InputError
 from ...model.method import ACCOUNTINGS
@@ -279,34 +280,23 @@ def log_x(ax: Axes, sizes: Sequence[float]) -> None:
     ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
-def legend(ax: Axes, beside: bool = False, **options: Any) -> Axes:
-    """Add a legend with the measured series first. A long one always goes beside the axes."""
+def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
+    """Add a legend with the measured series first: "below" the axes, "beside" them, or at one of Matplotlib's places.
+
+    A long one never goes inside.
+    """
     entries = sorted(
         zip(*ax.get_legend_handles_labels(), strict=True), key=lambda entry: not isinstance(entry[0], tuple)
     )
     if len(entries) > _MOST_IN_LEGEND:
         options["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}"
-    if (beside or len(entries) > 7) and "bbox_to_anchor" not in options:
+    if place == "below":  # at a fixed distance, which clears the label of the x axis however high the axes are
+        under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
+        options |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
+    elif place == "beside" or len(entries) > 7:
         options |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     if entries:
         handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
         sizes = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
-        ax.legend(handles, labels, **sizes | options)
-    return ax
-
-
-def legend_above(ax: Axes) -> Axes:
-    """Add a legend at the upper left of logarithmic axes, and raise their top until it covers no line."""
-    if (box := legend(ax, loc="upper left").get_legend()) is None:
-        return ax
-    low = ax.get_ylim()[0]
-    (_, bottom), (right, _) = ax.transAxes.inverted().transform(box.get_window_extent())
-    if right > 1.5 or bottom < 0.3:  # it is beside the axes, or too large to make room for
-        return ax
-    edge = ax.transData.inverted().transform(ax.transAxes.transform((right + 0.05, 0)))[0]
-    highest = low
-    for x, y in (np.log(line.get_xydata()).T for line in ax.lines if np.size(line.get_xdata())):
-        highest = max(highest, np.exp(np.nanmax([*y[x <= np.log(edge)], np.interp(np.log(edge), x, y, left=0)])))
-    ax.update_datalim([(ax.dataLim.x0, low * (highest / low) ** (1 / (bottom - 0.02)))])
-    ax.autoscale_view()
+        ax.legend(handles, labels, **{"loc": place} | sizes | options)
     return ax

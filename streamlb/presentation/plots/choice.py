@@ -1,13 +1,13 @@
 """Choosing the figure that suits a result."""
 
 from collections.abc import Callable
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...results import FrontierRecord, RatesRecord, Record, StudyRecord, ThresholdsRecord
+from ...results import RatesRecord, StudyRecord
 from . import canvas
 from .canvas import Results
 from .curves import overlap, score, success
@@ -23,14 +23,7 @@ def _outcome(results: Results, ax: Axes | None = None, *, y: str | None = None, 
     return draw(results, ax, **options)
 
 
-@singledispatch
-def _main(result: Record) -> Callable[..., Axes]:
-    return _outcome
-
-
-_main.register(ThresholdsRecord, lambda _: thresholds)
-_main.register(StudyRecord, lambda _: scaling)
-_main.register(FrontierRecord, lambda _: frontier)
+_MAIN: dict[str, Callable[..., Axes]] = {"thresholds": thresholds, "study": scaling, "frontier": frontier}
 
 
 def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
@@ -39,11 +32,11 @@ def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
     With `y="rate"`, `"overlap"` or the name of a score, it is `success`, `overlap` or `score`.
     """
     first = canvas.listed(results)[0]
-    draw = _outcome if options.get("y") in ("rate", "overlap", *first.scores) else _main(first)
+    draw = _outcome if options.get("y") in ("rate", "overlap", *first.scores) else _MAIN.get(first.kind, _outcome)
     return draw(results, ax, **options)
 
 
-def overview(results: Results, *, below: bool = False, math: bool = False) -> Figure:
+def overview(results: Results, *, below: bool = True, math: bool = False) -> Figure:
     """A figure for a paper: N beside the product for studies, and success beside overlap for rates.
 
     A finite-size floor is drawn only if it lies within a factor of 100 of some study, so as not to flatten the rest.
@@ -53,9 +46,9 @@ def overview(results: Results, *, below: bool = False, math: bool = False) -> Fi
     if isinstance(given[0], StudyRecord):
         figure = canvas.new_figure(2, among=given)
         for y, ax in zip(("N", "product"), figure.axes, strict=True):
-            near = any((study.table[y] / floors(study, y)).max() <= 100 for study in given)
+            near = any((study.table[y] / floors(study.table, y)).max() <= 100 for study in given)
             scaling(given, ax, y=y, floor=near, below=below, math=math)
-        figure.set_figheight(figure.get_figheight() + 1.3 * below)
+        figure.set_figheight(figure.get_figheight() + (0.4 + 0.17 * len(given)) * below)
         return figure
     scored = all(isinstance(result, RatesRecord) and result.curves["overlap"].notna().any() for result in given)
     figure = canvas.new_figure(2 if scored else 1, among=given)

@@ -54,13 +54,8 @@ def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, level: float | None) 
     n, low, high, steepness = (rows[f"crossing {name}"].iloc[0] for name in _CROSSING)
     if level and np.isfinite(n * steepness):
         odds = np.linspace(*np.clip(steepness * np.log(rows["N"].iloc[[0, -1]] / n), -2.5, 2.5))
-        ax.plot(
-            n * np.exp(odds / steepness),
-            1 / (1 + np.exp(-odds) * (1 - level) / level),
-            color=colour,
-            scalex=False,
-            **joined(),
-        )
+        rates = 1 / (1 + np.exp(-odds) * (1 - level) / level)
+        ax.plot(n * np.exp(odds / steepness), rates, color=colour, scalex=False, **joined())
         ax.plot([low, high], [level, level], color=colour, linewidth=2.5, solid_capstyle="butt")
 
 
@@ -146,7 +141,7 @@ def success(results: Results, ax: Axes | None = None, *, x: str | None = None, m
     for level in {result.method["level"] for result in given}:
         ax.axhline(level, color=GREY, linewidth=0.8, linestyle=":")
     ax.set(ylabel="success rate", ylim=(-0.03, 1.03))
-    return canvas.legend(ax, loc="lower right" if x == "bits" else "best")
+    return canvas.legend(ax, "lower right" if x == "bits" else "best")
 
 
 def overlap(
@@ -165,7 +160,7 @@ def overlap(
         raise InputError(f"a prediction is a curve against N, not {x}; give x='N', or leave out predicted")
     ax = _draw(given, ax, x, "overlap", math, predicted=predicted)
     ax.set(ylabel="mean overlap with the truth", ylim=(-0.03, 1.03))
-    return canvas.legend(ax, loc="lower right" if x == "bits" else "best")
+    return canvas.legend(ax, "lower right" if x == "bits" else "best")
 
 
 def score(

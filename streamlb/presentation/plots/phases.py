@@ -50,15 +50,8 @@ def _draw_regions(ax: Axes, diagram: theory.PhaseDiagram, left: float, right: fl
         label = canvas.literal(f"ruled out by {diagram.theorem.name}" + " if λ vanishes" * diagram.theorem.counts_snr)
         ax.add_patch(Polygon(diagram.ruled_out, fill=False, hatch="///", color="#b5471b", linewidth=0.8, label=label))
     if diagram.spectral:
-        ax.plot(
-            *diagram.spectral,
-            "o",
-            color="#1a9641",
-            mfc="#a6d96a",
-            ms=11,
-            zorder=1.5,
-            label="spectral estimator, as d grows",
-        )
+        label = "spectral estimator, as d grows"
+        ax.plot(*diagram.spectral, "o", color="#1a9641", mfc="#a6d96a", ms=11, zorder=1.5, label=label)
 
 
 def phase_diagram(
@@ -92,23 +85,14 @@ def phase_diagram(
     ax = canvas.axes(ax)
     _draw_regions(ax, diagram, left, right, top)
     for study, name, style in canvas.styled(ax, given, math):
-        if study not in points:
-            continue
-        eta, tau = points[study]
-        errors: dict[str, Any] = {
-            "xerr": canvas.bars(*np.reshape(eta[:3], (3, 1))),
-            "yerr": canvas.bars(*np.reshape(tau[:3], (3, 1))),
-        }
-        label = r"{} ($\mu$ = {:.2f}{})".format(name, *_memory(study))
-        ax.errorbar(
-            eta.value,
-            tau.value,
-            **errors,
-            linestyle="none",
-            capsize=2,
-            label=label,
-            **hollow(style) if study.summed else style,
-        )
+        if study in points:
+            eta, tau = points[study]
+            across, up = (canvas.bars([each.value], [each.low], [each.high]) for each in (eta, tau))
+            label, style = (
+                r"{} ($\mu$ = {:.2f}{})".format(name, *_memory(study)),
+                hollow(style) if study.summed else style,
+            )
+            ax.errorbar(eta.value, tau.value, up, across, linestyle="none", capsize=2, label=label, **style)
     ax.set(xlim=(left, right), ylim=(min([0.0, *(tau.low for _, tau in points.values())]) - 0.06 * top, top))
     ax.set_xlabel(canvas.literal("η, the exponent of d in N·λ²"))
     ax.set_ylabel(canvas.literal("τ, the exponent of d in T"))
@@ -116,4 +100,4 @@ def phase_diagram(
     memory = "d" if mu == 1 else f"d^{{{mu:g}}}"
     ax.set_title(f"{setting.family.upper()}{order}, with memory $s \\asymp {memory}$", fontsize="medium")
     ax.grid(False)
-    return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
+    return canvas.legend(ax, "below", ncols=2)

@@ -26,10 +26,10 @@ def with_costs(result: Record) -> pd.DataFrame:
     return table.assign(**{"cell cost": costs})
 
 
-def floors(result: Record, y: str) -> pd.Series:
+def floors(table: pd.DataFrame, y: str) -> pd.Series:
     """The floor on a resource in each cell, and NaN where there is none that says anything."""
-    least = result.table.get(f"floor_{y}", pd.Series(np.nan, result.table.index))
-    return least.where(least > (result.table["N"] if y == "product" else 1))
+    least = table.get(f"floor_{y}", pd.Series(np.nan, table.index))
+    return least.where(least > (table["N"] if y == "product" else 1))
 
 
 def draw_floor(ax: Axes, x: Any, least: pd.Series, colour: str) -> None:
@@ -99,7 +99,7 @@ def scaling(
     y: str = "product",
     bound: bool = True,
     floor: bool = True,
-    below: bool = False,
+    below: bool = True,
     math: bool = False,
 ) -> Axes:
     """A resource at the threshold against d, on logarithmic axes, with the fitted line and its slope.
@@ -108,7 +108,7 @@ def scaling(
         y: "product", or one of its factors, such as "N".
         bound: draw the theorem's slope, for the product.
         floor: draw the finite-size floor, where one is proved.
-        below: put the legend under the axes, which suits narrow ones.
+        below: put the legend under the axes, where it covers nothing.
     """
     given = canvas.listed(studies, StudyRecord)
     if len({study.axis for study in given}) > 1:
@@ -125,12 +125,12 @@ def scaling(
             span = x[~table["censored"].to_numpy(bool)][[0, -1]]
             ax.plot(span, np.exp(fitted.intercept) * span**fitted.value, color=style["color"], **joined())
         if floor:
-            draw_floor(ax, x, floors(study, y), style["color"])
+            draw_floor(ax, x, floors(table, y), style["color"])
     if bound and y == "product":
         _draw_bound(ax, given)
     canvas.log_x(ax, [size for study in given for size in study.table[axis]])
     ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis, math=math))
-    return canvas.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.15)) if below else canvas.legend_above(ax)
+    return canvas.legend(ax, "below" if below else "best")
 
 
 def thresholds(
@@ -148,4 +148,6 @@ def thresholds(
     for label, rows, style in canvas.series(ax, given, tables, lambda result: canvas.varying(result, along), math):
         rows = rows.iloc[np.argsort(place(rows[along]))]
         draw_points(ax, place(rows[along]), rows, y, label, style)
+        if y == "product":
+            draw_floor(ax, place(rows[along]), floors(rows, y), style["color"])
     return canvas.legend(ax)

@@ -66,7 +66,7 @@ def frontier(results: Results, ax: Axes | None = None, *, math: bool = False) ->
             label = canvas.once(ax, "efficient")
             ax.plot(rows["cell cost"], rows["N"], "o", color=GREY, mfc="none", ms=11, mew=0.7, label=label)
         _draw_cheapest(ax, result)
-    return canvas.legend(ax, beside=True)
+    return canvas.legend(ax, "beside")
 
 
 class Goal(NamedTuple):
@@ -123,4 +123,4 @@ def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Ax
     confirmed = [result for result in given if isinstance(result, FrontierRecord) and result.cheapest is not None]
     if confirmed:
         _draw_cheapest(ax, min(confirmed, key=lambda result: result.cheapest["product"]))  # type: ignore[index]
-    return canvas.legend(ax, beside=True)
+    return canvas.legend(ax, "beside")

@@ -34,34 +34,23 @@ def _found(results: Sequence[Record]) -> bool:
     return not all(result.table["censored"].all() for result in results)
 
 
-def _bounded(results: Sequence[Record]) -> bool:
-    """Whether some censored threshold is known to lie above or below some N."""
-    return any(result.table["status"].isin(["above", "below"]).any() for result in results)
+def _drawable(results: Sequence[Record]) -> bool:
+    """Whether some threshold was found, or is known to lie above or below some N."""
+    return any(result.table["status"].isin(["found", "above", "below"]).any() for result in results)
 
 
 def _thresholds(results: Sequence[Record]) -> str:
-    sentences = ["No threshold was found."]
-    if _found(results):
-        share = " or ".join(dict.fromkeys(map(wording.share, results)))
-        sentences = [f"The least N at which {share} succeed, with its interval."]
-    if _bounded(results):
-        sentences.append("An open triangle marks the N that a censored threshold lies above or below.")
-    if any(result.summed for result in results):
-        sentences.append("Larger open marks come from summed passes.")
-    if unknown := sum(result.table["status"].isin(["unfinished", "error", "skipped"]).sum() for result in results):
-        sentences.append(
-            f"Unfinished or skipped cells are not drawn ({unknown} of {sum(len(r.table) for r in results)})."
-        )
-    return " ".join(sentences)
+    share = " or ".join(dict.fromkeys(map(wording.share, results)))
+    return f"The least N at which {share} succeed, with its interval." if _found(results) else "No threshold was found."
 
 
 def _has_floor(studies: Sequence[StudyRecord], y: str) -> bool:
-    return any(floors(study, y).notna().any() for study in studies)
+    return any(floors(study.table, y).notna().any() for study in studies)
 
 
 def compared(studies: list[StudyRecord], among: Sequence[Record]) -> Iterator[Captioned]:
     """The figures that studies of one problem share. `among` is all the results on the page."""
-    if _found(studies) or _bounded(studies):
+    if _drawable(studies):
         caption = _thresholds(studies)
         if _has_floor(studies, "N"):
             caption += " Below the dotted floor no estimator succeeds so often, whatever its memory."
@@ -87,7 +76,7 @@ def compared(studies: list[StudyRecord], among: Sequence[Record]) -> Iterator[Ca
 def own(result: Record, among: Sequence[Record]) -> Iterator[Captioned]:
     """The figures of one result. A cell in which a trial raised an error is in none of them."""
     searched = isinstance(result, ThresholdsRecord)
-    if searched and not isinstance(result, StudyRecord) and (_found([result]) or _bounded([result])):
+    if searched and not isinstance(result, StudyRecord) and _drawable([result]):
         caption = _thresholds([result])
         if isinstance(result, FrontierRecord) and result.cheapest is not None:
             caption += " No other confirmed choice beats a ringed one in every resource."

@@ -67,15 +67,21 @@ def _details(result: Record, names: dict[Record, str]) -> dict[str, Any]:
 
 
 def write_report(
-    results: Results, path: str | PathLike[str], *, title: str | None = None, sections: Sequence[Section] = ()
+    results: Results,
+    path: str | PathLike[str],
+    *,
+    title: str | None = None,
+    finding: Section | None = None,
+    sections: Sequence[Section] = (),
 ) -> Path:
     """Write one page, with no scripts and no outside files, and return its path.
 
     Args:
         results: one result or several; studies of one problem share a table of exponents and their figures.
+        finding: the part with which the page begins.
         sections: further parts, which come before the details of each result.
     """
-    given = [] if sections and results in ([], ()) else list(dict.fromkeys(listed(results)))
+    given = [] if (finding or sections) and results in ([], ()) else list(dict.fromkeys(listed(results)))
     names = dict(zip(given, wording.names_of(given), strict=True))
     studies = [result for result in given if isinstance(result, StudyRecord)]
     problems = dict.fromkeys(map(wording.problem_name, given))
@@ -91,6 +97,7 @@ def write_report(
     page = environment.get_template("report.html").render(
         title=title or default,
         comparisons=[_comparison(group, names) for group in figures.grouped(studies, _compared_key)],
+        finding=finding,
         sections=sections,
         details=[_details(result, names) for result in given],
         wording=wording,
