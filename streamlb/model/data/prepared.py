@@ -83,6 +83,7 @@ class Whitened(Stream):
             )
         self._matrices = np.array(roots, order="C")
         super().__init__(source.n, (*shape[:-1], ranks[0] + labelled))
+        self.columns = source.columns if self.sample_shape == shape else ()
 
     def block(self, start: int, stop: int) -> np.ndarray:
         given = self._features.source[start:stop]
@@ -134,6 +135,7 @@ class Shuffled(Stream):
     def __init__(self, samples: Any, seed: int) -> None:
         self._source = source = _formed(samples, "shuffle")
         super().__init__(source.n, source.sample_shape)
+        self.columns = source.columns
         fits_in_memory(f"an order for {self.n:,} samples", self.n, "shuffle them where they are stored")
         self._key = root_key(seed, "shuffle")
         is_small = self.n * math.prod(self.sample_shape) <= _MOST_COPIED
@@ -180,6 +182,7 @@ class Labelled(Stream):
             found = (self._labels.n, *self._labels.sample_shape)
             raise InputError(f"the labels have the shape {found}; give one number for each of the {n:,} samples")
         super().__init__(n, (math.prod(shape) + 1,))
+        self.columns = self._features.columns and (*self._features.columns, "(label)")
 
     def block(self, start: int, stop: int) -> np.ndarray:
         return np.column_stack([self._features[start:stop], self._labels[start:stop]])

@@ -10,10 +10,13 @@ import numpy as np
 from ..errors import InputError
 from ..state.integers import EXACT_FLOATS
 from ..validate import fits_in_memory, whole
+from .columns import Names, names_in, positions, unnamed
 from .probes import Probe
 from .streams import CHUNK_BYTES, LazySamples, MatrixFreeStream, Read
 
 _FEW = 8
+_SMALL = 2**24
+"""An array of no more numbers than this is within every limit, and so is opened without checks."""
 _SCANNED = 2**13
 """Reading one row on its own costs about as much as scanning this many numbers."""
 
@@ -113,22 +116,34 @@ class Feed(NamedTuple):
 class Source(LazySamples):
     """Samples opened for one run, or a consecutive share of them. It slices like an array of float64."""
 
+    matrix_free = False
+    known_stream: Any = None
+    """The built-in problem's stream that these samples are, if they are one."""
+    first = 0
+    """The number, among all the samples, of this share's first."""
+    columns: Names = ()
+    """The names of a sample's entries, if they have any."""
+    _held_columns: Names = ()  # the same, in the order in which the samples hold them
+    _reader: Callable[[Probe, int], Read] | None = None
+
     def __init__(self, samples: Any) -> None:
+        if type(samples) is np.ndarray and samples.ndim and 0 < samples.size <= _SMALL and not samples.dtype.names:
+            self._samples, self._gathers = samples, True
+            self.n, self.sample_shape = len(samples), samples.shape[1:]
+            return
         samples = samples.tocsr() if is_sparse(samples) else samples  # the one form whose rows are quick to slice
         self.matrix_free = isinstance(samples, MatrixFreeStream)
         self.known_law = isinstance(samples, LazySamples) and samples.known_law
         self.known_stream = samples if self.known_law else None
-        """The built-in problem's stream that these samples are, if they are one."""
-        self.first = 0
-        """The number, among all the samples, of this share's first."""
         self._samples = samples.iloc if hasattr(samples, "iloc") else samples
         self._gathers = type(samples) in (np.ndarray, np.memmap) or is_sparse(samples) or hasattr(samples, "iloc")
-        self._reader: Callable[[Probe, int], Read] | None = samples.open() if self.matrix_free else None
+        self._reader = samples.open() if self.matrix_free else None
         self._probed: set[int] = set()  # the passes that the reader has served, for all the shares together
         n = _count(samples)
         shape = samples.sample_shape if isinstance(samples, LazySamples) else self._shape_of_first()
         if 0 in shape:
             raise InputError(f"each sample has shape {shape}, so it is empty; give at least one number in each")
+        self.columns = self._held_columns = names_in(samples) if shape else ()
         super().__init__(n, shape)
 
     @classmethod
@@ -139,7 +154,7 @@ class Source(LazySamples):
     def _shape_of_first(self) -> tuple[int, ...]:
         declared = getattr(self._samples, "shape", ())
         fits_in_memory("one sample", math.prod(declared[1:]), "use smaller samples")
-        return _as_array(self._samples[0:1], 0, None).shape[1:]
+        return _as_array(unnamed(self._samples[0:1], (), 0), 0, None).shape[1:]
 
     def shard(self, start: int, stop: int) -> "Source":
         """Samples start to stop - 1 of these."""
@@ -148,11 +163,22 @@ class Source(LazySamples):
         vars(share).update(vars(self), first=self.first + start, n=whole("stop", stop, start + 1, self.n) - start)
         return share
 
+    def arranged(self, columns: Names) -> "Source":
+        """These samples with their columns in this order. If either lacks names, positions are all that there is."""
+        if columns == self.columns or not (columns and self.columns):
+            return self
+        positions(self.columns, columns, self.first, movable=len(self.sample_shape) == 1)
+        share = self.shard(0, self.n)
+        share.columns, share._gathers = columns, False
+        return share
+
     def _read(self, start: int, stop: int, dtype: Any) -> np.ndarray:
         start, stop = self.first + start, self.first + stop
-        block = convert(self._samples[start:stop], start, dtype, self.sample_shape)
+        block = convert(unnamed(self._samples[start:stop], self._held_columns, start), start, dtype, self.sample_shape)
         if len(block) != stop - start:
             raise InputError(f"samples[{start}:{stop}] gave {len(block)} rows; a slice must give all the rows in it")
+        if self.columns is not self._held_columns:
+            return block.take(positions(self._held_columns, self.columns, start), axis=1)
         return block
 
     def __getitem__(self, index: int | slice) -> np.ndarray:
@@ -234,6 +260,11 @@ def _looks_like_columns(parts: tuple[Any, ...]) -> bool:
     if arrays and len(parts) <= _FEW:
         return True
     return any(len(part) > len(parts) for part in (*arrays, *(part for part in parts if isinstance(part, list))))
+
+
+def is_empty(samples: Any) -> bool:
+    """Whether these are a list, an array or a table with no rows."""
+    return not samples if isinstance(samples, list | tuple | range) else getattr(samples, "shape", ())[:1] == (0,)
 
 
 def _count(samples: Any) -> int:

@@ -2,22 +2,41 @@
 
 import dataclasses
 import hashlib
+import io
+import json
 import os
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
 from bitarray import bitarray
 
 from .._engine.plan import HOOKS, Plan
 from .._leaks.origins import Origin, is_ours, module_of, origin_of, package_of
 from .._leaks.reach import Reach
 from .._leaks.walk import Trail
+from ..data.columns import Names
 from ..errors import CheckpointError
 from ..state.audit import Loss
 from ..validate import MAX_N, real, stored_shape, whole
+from .excerpt import Excerpt
 from .sealed import Sealed
 
-_FILE = Sealed("checkpoint", 1, CheckpointError, "live.save(path)", lambda header: -(-whole("s", header["s"], 0) // 8))
+_SINCE_VERSION_2 = {
+    "waiting": [],
+    "excerpt": {"seen": 0, "stride": 1, "refusal": "", "has_gap": True},
+    "sizes": [0, 0, 0],
+}
+"""The header's keys that version 1 lacks, with the values that it implies."""
+
+
+def _sizes(header: Any) -> list[int]:
+    """The bytes of the body's parts: the state, the ledgers, the excerpt's samples and the columns' names."""
+    later = (_SINCE_VERSION_2 | header)["sizes"]
+    return [-(-whole("s", header["s"], 0) // 8), *(whole("a size", size, 0) for size in later)]
+
+
+_FILE = Sealed("checkpoint", 2, CheckpointError, "live.save(path)", lambda header: sum(_sizes(header)))
 
 
 class _OwnCode(Reach):
@@ -93,13 +112,23 @@ class Checkpoint(NamedTuple):
     fed: int
     saturated: dict[str, int]
     losses: dict[str, Loss]
+    """What rounding did before the ledgers were begun, which is all that version 1 kept of it."""
+    waiting: list[str]
+    """The fields whose next update is to be audited."""
     bits: bitarray
+    ledgers: np.ndarray
+    excerpt: Excerpt
+    columns: Names
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace the file at `path`, all at once."""
-        header = self._asdict() | {"identity": self.identity._asdict(), "s": len(self.bits)}
-        del header["bits"]
-        _FILE.write(path, header, self.bits.tobytes())
+        header, excerpt = self._asdict(), self.excerpt._asdict()
+        ledgers = header.pop("ledgers").astype("<f8").tobytes()
+        samples = b"".join(part.astype("<f8").tobytes() for part in excerpt.pop("parts"))
+        parts = ledgers, samples, json.dumps(header.pop("columns")).encode()
+        header |= {"identity": self.identity._asdict(), "excerpt": excerpt, "sizes": list(map(len, parts))}
+        header["s"] = len(header.pop("bits"))
+        _FILE.write(path, header, self.bits.tobytes(), *parts)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Checkpoint":
@@ -108,22 +137,32 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def _of_file(cls, header: Any, body: bytes) -> "Checkpoint":
-        identity, bits = Identity(**header["identity"]), bitarray(endian="big")
+        header = _SINCE_VERSION_2 | header
+        state, ledgers, samples, names = map(io.BytesIO(body).read, _sizes(header))
+        identity, columns = Identity(**header["identity"]), json.loads(names or b"[]")
         texts = [identity.name, identity.code, identity.python, *identity.parameters.values()]
+        texts += columns + header["waiting"] + [header["excerpt"]["refusal"]]
         if not all(isinstance(text, str) for text in texts) or not isinstance(header["n_is_known"], bool):
             raise ValueError("its header has a value of the wrong kind")
-        bits.frombytes(body)
-        n = whole("n", header["n"], 1, MAX_N)
+        bits = bitarray(endian="big")
+        bits.frombytes(state)
+        shape, n = stored_shape(header["shape"]), whole("n", header["n"], 1, MAX_N)
+        if columns and len(columns) not in shape:
+            raise ValueError("its columns' names do not fit its samples' shape")
         return cls(
             identity,
-            stored_shape(header["shape"]),
+            shape,
             n,
             header["n_is_known"],
             whole("seed", header["seed"], 0),
             whole("fed", header["fed"], 0, n * whole("passes", identity.passes)),
             {name: whole("a count", count, 0, 2**63) for name, count in header["saturated"].items()},
             {name: _loss(*loss) for name, loss in header["losses"].items()},
+            header["waiting"],
             bits[: header["s"]],
+            np.frombuffer(ledgers, "<f8"),
+            _excerpt(np.frombuffer(samples, "<f8").reshape(-1, *shape), n, **header["excerpt"]),
+            tuple(columns),
         )
 
     def plan_for(self, algorithm: Any, path: Any, trust_code: bool) -> Plan:
@@ -140,9 +179,17 @@ class Checkpoint(NamedTuple):
                 "Resume it with the algorithm that saved it"
             )
         sizes = {name: declared.size for name, declared in plan.layout.formats.items()}
-        if len(self.bits) != plan.layout.s or any(sizes.get(f, -1) <= loss.entry for f, loss in self.losses.items()):
+        fits = len(self.bits) == plan.layout.s and self.ledgers.size in (0, plan.layout.all_words - plan.layout.words)
+        if not fits or any(sizes.get(field, -1) <= loss.entry for field, loss in self.losses.items()):
             raise CheckpointError(f"{shown} is damaged: its state does not fit its layout; use another copy")
         return plan
+
+
+def _excerpt(samples: np.ndarray, n: int, seen: Any, stride: Any, refusal: str, has_gap: Any) -> Excerpt:
+    seen, stride = whole("seen", seen, 0, n), whole("stride", stride, 1, n)
+    if len(samples) != -(-seen // stride) or not np.isfinite(samples).all():
+        raise ValueError("its samples are not those that its header describes")
+    return Excerpt(seen, stride, (samples,), refusal, bool(has_gap))
 
 
 def _loss(share: Any, entry: Any, biased: Any, swallowed: Any) -> Loss:

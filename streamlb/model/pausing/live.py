@@ -1,10 +1,11 @@
 """A run that the user feeds by hand."""
 
+import contextlib
 import copy
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from .._engine.execution import Execution
 from .._engine.plan import Plan
 from .._engine.progress import Bar
 from .._engine.running import ONLY_X, Observer, conclude
-from ..data.samples import Source, convert, require_finite
+from ..data.columns import Names, names_in, snapshot, unnamed
+from ..data.samples import Source, convert, is_empty, require_finite
 from ..data.streams import CHUNK_BYTES
-from ..errors import InputError
+from ..errors import InputError, StateLeakError, StateOverflowError, Stopped, StreamlbError
 from ..result import Run
-from ..state.audit import SATURATED, Loss
+from ..state.audit import SATURATED, WAITING, Loss
 from ..state.layout import Memory
 from ..validate import one_of
 from .checkpoint import Checkpoint, Identity
@@ -28,10 +30,18 @@ from .open_ended import OpenEnded, require_one_pass
 _MOST_WAITING = 1024
 
 
+def _blames_sample(error: BaseException) -> bool:
+    """Whether the run could go on without the sample at which this was raised."""
+    if isinstance(error, StreamlbError):
+        return isinstance(error, InputError | StateOverflowError | StateLeakError)
+    return isinstance(error, Exception)
+
+
 class Live:
     """A run in progress, from `algorithm.start` or `algorithm.resume`.
 
     However the samples are cut, and wherever the run is saved and resumed, it ends in the bits that `run` gives.
+    A copy or a pickle of it goes its own way.
 
     >>> import numpy as np, streamlb as sl
     >>> rows = np.random.default_rng(0).normal(0, [1, 5], size=(100, 2))
@@ -44,18 +54,28 @@ class Live:
     """
 
     def __init__(self, plan: Plan, n_is_known: bool, seed: int, engine: str, saved: Checkpoint | None = None) -> None:
-        self._plan, self._n_is_known, self._seed = plan, n_is_known, seed
+        self._plan, self._n_is_known, self._seed, self._engine = plan, n_is_known, seed, engine
         self._execution = (Execution if n_is_known else OpenEnded)(plan, seed, engine, saved.bits if saved else None)
-        self._absorbed, self._earlier_losses = (saved.fed, saved.losses) if saved else (0, {})
-        for tally, name in zip(self._execution.memory.tally, plan.layout, strict=True):
-            tally[SATURATED] = saved.saturated.get(name, 0) if saved else 0
-        self._dtype = np.dtype(plan.dtype)
         self._chunk = max(1, CHUNK_BYTES // (8 * math.prod(plan.shape)))
         # Starting the engine costs far more than a sample, so a few that come singly wait here for one another.
-        self._queue = np.empty((min(self._chunk, _MOST_WAITING), *plan.shape), self._dtype)
-        self._waiting = self._patience = 0
-        self._excerpt, self._finished = Excerpt(plan.shape), False
-        self._identity = Identity.of(plan) if saved else None
+        self._queue = np.empty((min(self._chunk, _MOST_WAITING), *plan.shape), plan.dtype)
+        self._absorbed = self._waiting = self._patience = self._last_error_at = 0
+        self._left_out: list[Exception] = []  # the errors of samples that waited, which are yet to be raised
+        self._fault: StreamlbError | None = None  # an error that has made the state worthless
+        self._excerpt, self._finished = Excerpt(), False
+        self._columns: Names = ()
+        self._earlier_losses: dict[str, Loss] = {}
+        self._identity: Identity | None = None
+        if saved:
+            self._restore(saved)
+
+    def _restore(self, saved: Checkpoint) -> None:
+        self._absorbed, self._earlier_losses, self._columns = saved.fed, saved.losses, saved.columns
+        self._excerpt, self._identity = saved.excerpt, Identity.of(self._plan)
+        memory = self._execution.memory
+        memory.records().ledgers[: saved.ledgers.size] = saved.ledgers
+        for tally, name in zip(memory.tally, self._plan.layout, strict=True):
+            tally[SATURATED], tally[WAITING] = saved.saturated.get(name, 0), name in saved.waiting
 
     @property
     def fed(self) -> int:
@@ -79,47 +99,80 @@ class Live:
     def feed(self, samples: Any) -> None:
         """Absorb one sample, or any number with one to a row. Once N have been fed, the next ones begin the next pass.
 
-        If it raises, the run stands where `fed` says, and can go on from there.
+        Named columns are matched by name. If a row of a batch raises, the run stands where `fed` says, and can go on
+        from there. A sample that comes singly may raise in a later call; then it alone is left out.
         """
-        shape = self._plan.shape
-        if isinstance(samples, int | float | np.generic):
+        plan, shape = self._plan, self._plan.shape
+        if isinstance(samples, float | int | np.number | np.bool_):
             samples = np.asarray(samples)
-        if isinstance(samples, np.ndarray) and samples.ndim == len(shape):
+        if isinstance(samples, np.ndarray) and samples.ndim == len(shape) and samples.size and not samples.dtype.names:
             samples = samples[None]
-        if type(samples) is np.ndarray and samples.shape[1:] == shape and len(samples) <= self._patience:
-            self._enqueue(convert(samples, self.i, self._plan.dtype, shape))
-            return
-        self._flush()
-        if not isinstance(samples, np.ndarray) or len(samples):
-            self._absorb(self._source_of(samples))
-
-    def _enqueue(self, block: np.ndarray) -> None:
-        stop = self._waiting + len(block)
-        self._queue[self._waiting : stop] = block
-        if np.count_nonzero(np.isfinite(block)) < block.size:
-            require_finite(block, self.i)
-        self._waiting, self._patience = stop, self._patience - len(block)
-        if not self._patience:
+        if self._patience and type(samples) is np.ndarray and samples.shape == (1, *shape) and not samples.dtype.names:
+            self._enqueue(convert(samples, self.i, plan.dtype, shape))
+        elif not is_empty(samples):
+            source = self._source_of(samples)
+            if self._patience and source.n == 1 and not source.known_law:
+                self._enqueue(source.feed(plan.dtype).read(0, 1))
+            else:
+                self._absorb_queue()
+                self._absorb(source)
+        if self._left_out:
             self._flush()
 
+    def _enqueue(self, block: np.ndarray) -> None:
+        if np.count_nonzero(np.isfinite(block)) < block.size:
+            require_finite(block, self.i)
+        self._queue[self._waiting : self._waiting + 1] = block
+        self._waiting, self._patience = self._waiting + 1, self._patience - 1
+        if not self._patience:
+            self._absorb_queue()
+
     def _source_of(self, samples: Any) -> Source:
-        source, shape = Source.of(samples), self._plan.shape
+        source, shape = Source.of([samples] if isinstance(samples, Mapping | np.void) else samples), self._plan.shape
         if source.matrix_free:
             raise InputError("a matrix-free stream has no samples to feed; use run(stream), or advance")
-        if (source.n, *source.sample_shape) == shape:
+        if (source.n, *source.sample_shape) == shape and not isinstance(samples, Mapping | np.void):
             source = Source([samples])
+        columns = self._columns if self.fed else ()
+        source = source.arranged(columns)
         if source.sample_shape != shape:
             raise InputError(
                 f"got samples of shape {source.sample_shape}, and the run was started for shape {shape}; "
                 "feed one sample, or an array with one sample to a row"
             )
         self._plan.guard.require_apart(samples, ONLY_X)
+        self._columns = columns or source.columns
         return source
 
+    def _absorb_queue(self) -> None:
+        """Absorb the samples that wait, leaving out each one that raises."""
+        if self._fault:
+            raise self._fault
+        if self._waiting:
+            self._plan.guard.verify("the time between two feeds", thorough=False)
+        while self._waiting:
+            done = -self._absorbed
+            try:
+                self._absorb_until_error(self._queue[: self._waiting])
+            except Exception as error:
+                if not _blames_sample(error):
+                    raise
+                self._left_out.append(error)
+                done += 1
+            finally:
+                done = min(done + self._absorbed, self._waiting)
+                self._queue[: self._waiting - done] = self._queue[done : self._waiting]
+                self._waiting -= done
+                self._patience = 0 if self._waiting else self._patience
+
     def _flush(self) -> None:
-        if waiting := self._waiting:
-            self._waiting = 0
-            self._absorb(Source(self._queue[:waiting]))
+        """Absorb the samples that wait, and then raise if any has been left out."""
+        self._absorb_queue()
+        if self._left_out:
+            (error, *more), self._left_out = self._left_out, []
+            others = f", as are {len(more):,} later ones that raised" if more else ""
+            error.add_note(f"That sample is left out{others}. All the rest were kept, so feed none of them again.")
+            raise error
 
     def _require_room(self, count: int) -> None:
         plan = self._plan
@@ -133,28 +186,50 @@ class Live:
             )
 
     def _absorb(self, source: Source) -> None:
-        """A chunk at a time. One that fails is undone, so that the state always matches the count."""
+        """A chunk at a time, and none that spans two passes."""
         self._require_room(source.n)
-        plan, memory, start = self._plan, self._execution.memory, 0
-        chunk = max(self._chunk, memory.words.size // math.prod(plan.shape))  # so that saving the state costs little
+        plan, start = self._plan, 0
+        chunk = max(self._chunk, self._execution.memory.words.size // math.prod(plan.shape))  # undoing must cost little
         plan.guard.verify("the time between two feeds", thorough=False)
-        with serial_blas:
-            while start < source.n:
-                (t, first), before = divmod(self._absorbed, plan.n), memory.words.copy()
-                stop = min(start + chunk, source.n, start + plan.n - first)
-                try:
-                    block = source.feed(plan.dtype).read(start, stop)
-                    self._execution.advance(Source(block), t, first)
-                except BaseException as error:
-                    memory.words[:], self._patience = before, 0
-                    error.add_note(f"The run stands before sample {first:,} of pass {t}; feed on from there.")
-                    raise
-                self._absorbed, start = self._absorbed + stop - start, stop
-                if plan.algorithm.requires and not source.known_law and self._excerpt.seen < plan.n:
-                    self._excerpt.add(block[: plan.n - self._excerpt.seen])
-        # An error in a sample that waits is heard late, so none waits long next to the run so far, or past its pass.
-        left = plan.passes * plan.n - self._absorbed
-        self._patience = min(len(self._queue), self._absorbed // 4, left and plan.n - self._absorbed % plan.n)
+        if source.known_law:
+            self._excerpt = self._excerpt.add_law(plan.algorithm, source)
+        while start < source.n:
+            stop = min(start + chunk, source.n, start + plan.n - self.i)
+            try:
+                block = source.feed(plan.dtype).read(start, stop)
+                require_finite(block, self.i)
+                self._absorb_until_error(block, source.known_law)
+            except BaseException as error:
+                if not self._fault:
+                    error.add_note(f"The run stands before sample {self.i:,} of pass {self.t}; feed on from there.")
+                raise
+            start = stop
+
+    def _absorb_until_error(self, block: np.ndarray, known_law: bool = False) -> None:
+        """Absorb finite samples of one pass. If one raises, the block is undone and halved, to keep those before it."""
+        plan, words = self._plan, self._execution.memory.words
+        before, self._patience = words.copy(), 0
+        try:
+            with serial_blas:
+                self._execution.advance(Source(block), *divmod(self._absorbed, plan.n), vetted=True)
+        except BaseException as error:
+            words[:] = before
+            if not _blames_sample(error):
+                self._fault = error if isinstance(error, StreamlbError) and not isinstance(error, Stopped) else None
+            elif len(block) > 1:
+                with contextlib.suppress(Exception):  # it is the same error again
+                    for half in np.array_split(block, 2):
+                        self._absorb_until_error(half, known_law)
+            self._last_error_at = self._absorbed
+            if self._fault and self._fault is not error:
+                raise self._fault from None
+            raise
+        self._absorbed += len(block)
+        if plan.algorithm._checks_samples and not known_law and self._excerpt.seen < plan.n:
+            self._excerpt = self._excerpt.add(block[: plan.n - self._excerpt.seen])
+        # An error in a sample that waits is heard late, so none waits long next to the run since its last error.
+        # Nor does one wait past the end of a pass, or begin a pass.
+        self._patience = min(len(self._queue), (self._absorbed - self._last_error_at) // 4, -self._absorbed % plan.n)
 
     def _ended_here(self) -> tuple[Execution, int]:
         """A copy of the run in which the present pass has ended, and the number of that pass."""
@@ -182,24 +257,29 @@ class Live:
             losses[name] = max(losses.get(name, earlier), earlier, key=lambda loss: abs(loss.share))
         return losses
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a checkpoint, for `algorithm.resume`. If that fails, any earlier file at `path` is left as it was."""
+    def _checkpoint(self) -> Checkpoint:
         self._flush()
         plan, memory = self._plan, self._execution.memory
         self._identity = self._identity or Identity.of(plan)
-        # Noise is judged against the final state, which is not yet known.
-        losses = {name: loss for name, loss in self._losses(memory).items() if loss.biased}
         place = plan.shape, plan.n, self._n_is_known, self._seed, self._absorbed
-        Checkpoint(self._identity, *place, memory.saturations(), losses, memory.pack()).save(path)
+        waiting = [name for name, tally in zip(plan.layout, memory.tally, strict=True) if tally[WAITING]]
+        audits = memory.saturations(), self._earlier_losses, waiting
+        ledgers = memory.records().ledgers.copy()
+        return Checkpoint(self._identity, *place, *audits, memory.pack(), ledgers, self._excerpt, self._columns)
 
-    def _check_samples(self) -> None:
-        excerpt = self._excerpt
-        try:
-            if excerpt.seen:
-                self._plan.algorithm.check_samples(excerpt.samples())
-        except InputError as error:
-            among = f"in one of every {excerpt.stride} samples, " if excerpt.stride > 1 else ""
-            raise InputError(f"{among}{error} (assume=True skips this check)") from error
+    def save(self, path: str | os.PathLike[str], *, assume: bool = False) -> None:
+        """Write a checkpoint, for `algorithm.resume`. If that fails, any earlier file at `path` is left as it was.
+
+        If the algorithm has requirements, it holds the samples that `finish` is to check, unless `assume`.
+        """
+        saved = self._checkpoint()
+        (saved._replace(excerpt=Excerpt()) if one_of("assume", assume, (False, True)) else saved).save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _branch, (self._plan.algorithm, self._checkpoint(), self._engine, self._finished)
+
+    def __deepcopy__(self, memo: Any) -> "Live":
+        return copy.copy(self)  # the two share only what cannot change
 
     def finish(self, *, assume: bool = False) -> Run:
         """End the run, and return what `run` would. With a known N, all T × N samples must have been fed.
@@ -216,19 +296,27 @@ class Live:
         with serial_blas:
             execution, _ = self._ended_here()
             if not one_of("assume", assume, (False, True)):
-                self._check_samples()
+                self._excerpt.check(plan.algorithm)
             self._finished, self._patience = True, 0
             return conclude(execution, self.fed // plan.passes, self._losses(execution.memory))
 
 
+def _branch(algorithm: Any, saved: Checkpoint, engine: str, finished: bool) -> Live:
+    """A copy of a run. As with any pickle, the code is whatever now goes by the class's name."""
+    plan = saved.plan_for(algorithm, "the pickled run", trust_code=True)
+    live = Live(plan, saved.n_is_known, saved.seed, engine, saved)
+    live._finished = finished
+    return live
+
+
 def _taken(samples: Iterator[Any], count: int) -> list[Any]:
-    """The next samples, each copied as it comes, since an iterator may refill one buffer."""
-    return [sample.copy() if hasattr(sample, "copy") else sample for sample in itertools.islice(samples, count)]
+    """The next samples, each copied as it comes, since an iterator may refill its buffers."""
+    return list(map(snapshot, itertools.islice(samples, count)))
 
 
 def first_shape(samples: Iterator[Any]) -> tuple[tuple[int, ...], Iterator[Any]]:
     """The shape of an iterator's first sample, and an iterator of them all."""
-    first = _taken(samples, 1)
+    first = list(itertools.islice(samples, 1))
     if first and hasattr(first[0], "columns"):
         raise InputError(
             "the iterator gives whole tables, and each would be read as one sample; give an iterator of their rows, "
@@ -243,7 +331,8 @@ def feed_all(live: Live, samples: Iterator[Any], observer: Observer, bar: Bar) -
     require_one_pass(plan)
     most = min(live._chunk, 2**14)
     while taken := _taken(samples, min(most, max(64, live.fed), every - live.fed % every if every else most)):
-        live._absorb(Source(convert(taken, live.fed, plan.dtype, plan.shape)))
+        live._columns = live._columns or names_in(taken)
+        live._absorb(Source(convert(unnamed(taken, live._columns, live.fed), live.fed, plan.dtype, plan.shape)))
         bar.count(len(taken))
         if every and live.fed % every == 0:
             observer.show(live._execution, 0, live.fed - 1)

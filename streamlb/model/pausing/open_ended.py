@@ -10,6 +10,8 @@ from ..errors import InputError
 from ..state.audit import audit_stride
 from ..step import Step
 
+_FIRST_HORIZON = 128
+
 
 def require_one_pass(plan: Plan) -> None:
     """Refuse an algorithm that would have to reread samples which come only once, or whose end is not known."""
@@ -49,5 +51,11 @@ class OpenEnded(Execution):
         """As ever, but no range ends the pass."""
         if first == 0:
             self.start_pass(t)
-        self.audit_stride = audit_stride(first + source.n, 1, self.plan.layout.changing_words)
-        self.absorb(source, t, first, vetted)
+        start = first
+        while start < first + source.n:
+            # Audits thin out as the run grows, at places that do not depend on how its samples were cut.
+            horizon = max(_FIRST_HORIZON, 1 << start.bit_length())
+            stop = min(horizon, first + source.n)
+            self.audit_stride = audit_stride(horizon, 1, self.plan.layout.changing_words)
+            self.absorb(source.shard(start - first, stop - first), t, start, vetted)
+            start = stop

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 from bitarray import bitarray, frozenbitarray
 
+from ..data.columns import Names
 from ..errors import InputError
 from ..state.layout import Records
 from ..validate import MAX_N, whole
+from .excerpt import Excerpt
 
 
 class Place(NamedTuple):
@@ -20,16 +22,21 @@ class Place(NamedTuple):
 
 
 class Notes(NamedTuple):
-    """What the engine knows of how some bits came about. It decides errors and warnings, and never a bit."""
+    """What the engine knows of how some bits came about. No hook can read it."""
 
     after: Place | None = None
     records: Records | None = None
+    columns: Names = ()
+    excerpt: Excerpt = Excerpt()
+
+
+_BLANK = Notes()
 
 
 class Paused(frozenbitarray):
     """s bits with their notes. It prints and pickles as the plain bits."""
 
-    _notes = Notes()
+    _notes = _BLANK
 
     @classmethod
     def of(cls, bits: bitarray, notes: Notes) -> "Paused":
@@ -47,7 +54,7 @@ class Paused(frozenbitarray):
 
 def notes_of(bits: bitarray | None) -> Notes:
     """The notes on some bits, which are blank unless the bits come straight from `advance`."""
-    return bits._notes if isinstance(bits, Paused) else Notes()
+    return bits._notes if isinstance(bits, Paused) else _BLANK
 
 
 def require_same_run(bits: bitarray | None, n: int) -> None:

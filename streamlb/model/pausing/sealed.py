@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import re
-import time
+import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -19,33 +19,43 @@ T = TypeVar("T")
 
 _LONGEST_HEADER = 2**20
 _DIGEST_BYTES = 32
-_ABANDONED_SECONDS = 3600
 
 
 def write_whole(path: str | os.PathLike[str], *parts: bytes) -> None:
-    """Write a file all at once, so that a failure or a kill leaves any earlier one as it was."""
+    """Write a file all at once, so that a failure or a kill leaves any earlier one as it was.
+
+    It keeps the earlier one's permissions, and removes the drafts that killed writers left of it.
+    """
     target = Path(path).expanduser().resolve()
-    stem = f".{target.name[:40]}."
-    draft = target.parent / f"{stem}{uuid.uuid4().hex}.part"
+    name = target.name if len(target.name) <= 40 else hashlib.sha256(os.fsencode(target.name)).hexdigest()
+    draft = target.parent / f".{name}.{uuid.uuid4().hex}.part"
+    needless = [draft]
     try:
+        others = list(target.parent.glob(f".{glob.escape(name)}.{'[0-9a-f]' * 32}.part"))
         with draft.open("xb") as file:
+            with contextlib.suppress(OSError):  # there may be no earlier file, or no permissions on this file system
+                shutil.copymode(target, draft)
             file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        # If the draft has gone, a write that began after this one has finished, and that one stands.
+        with contextlib.suppress(FileNotFoundError):
+            draft.replace(target)
+        target.stat()
+        needless += others
     except OSError as error:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}; choose another path") from error
     finally:
-        with contextlib.suppress(OSError):
-            for other in target.parent.glob(f"{glob.escape(stem)}{'[0-9a-f]' * 32}.part"):
-                if other == draft or time.time() - other.stat().st_mtime > _ABANDONED_SECONDS:
-                    other.unlink()
+        for left in needless:
+            with contextlib.suppress(OSError):
+                left.unlink()
 
 
 class Sealed(NamedTuple):
     """One format of this kind.
 
     Attributes:
+        version: the one that is written. The earlier ones are read too.
         error: what a file that cannot be read raises.
         maker: the call that writes such a file, for messages.
         body_size: the bytes of the body that a header calls for.
@@ -62,6 +72,8 @@ class Sealed(NamedTuple):
         line = json.dumps(header, default=lambda number: number.item()).encode() + b"\n"
         if len(line) > _LONGEST_HEADER:
             raise InputError(f"the header would pass the limit of {size_text(_LONGEST_HEADER)}; declare fewer fields")
+        if (size := sum(map(len, body))) > MAX_ARRAY_BYTES:
+            raise InputError(f"the {self.kind} would take {size_text(size)}, past the limit; declare fewer entries")
         parts, digest = [f"streamlb {self.kind} {self.version}\n".encode(), line, *body], hashlib.sha256()
         for part in parts:
             digest.update(part)
@@ -90,9 +102,10 @@ class Sealed(NamedTuple):
     def _require_readable(self, shown: str, first: bytes, size: int) -> None:
         if not (found := re.fullmatch(rb"streamlb %b (\d{1,9})\n" % self.kind.encode(), first)):
             raise self.error(f"{shown} is not a streamlb {self.kind}; give a file made by {self.maker}")
-        if int(found[1]) != self.version:
+        if not 1 <= int(found[1]) <= self.version:
             raise self.error(
-                f"{shown} has format version {int(found[1])}, and this release reads {self.version}; upgrade streamlb"
+                f"{shown} has format version {int(found[1])}, and this release reads up to {self.version}; "
+                "upgrade streamlb"
             )
         if size > MAX_ARRAY_BYTES + 2 * _LONGEST_HEADER:
             raise self.error(f"{shown} takes {size_text(size)}, past the limit of {size_text(MAX_ARRAY_BYTES)}")

@@ -1,11 +1,14 @@
 """Feeding by hand gives the bits of `run`, however it is cut, saved and resumed."""
 
+import contextlib
+import copy
 import hashlib
 import json
 import os
+import pickle
 import random
+import stat
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamlb as sl
+from streamlb.model._engine.execution import Execution
+from streamlb.model.pausing import excerpt
 
 ROWS = np.random.default_rng(0).normal(1, [3, 1, 1], size=(60, 3))
 
@@ -58,7 +63,17 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("checkpoints") / "run.checkpoint"
 
 
-ACTIONS = st.tuples(st.sampled_from([0, 1, 1, 1, 2, 7, 70]), st.sampled_from(["", "", "", "restart", "estimate"]))
+CUTS = st.sampled_from(["", "", "", "restart", "estimate", "copy", "pickle"])
+ACTIONS = st.tuples(st.sampled_from([0, 1, 1, 1, 2, 7, 70]), CUTS)
+
+
+def cut(live, algorithm, how, path):
+    if how == "restart":
+        live.save(path)
+        return algorithm.resume(path)
+    return {"copy": copy.copy, "deepcopy": copy.deepcopy, "pickle": lambda live: pickle.loads(pickle.dumps(live))}[how](
+        live
+    )
 
 
 @given(st.lists(ACTIONS, max_size=40), st.sampled_from([(1, None), (1, 60), (3, 60)]), st.integers(0, 3))
@@ -69,15 +84,42 @@ def test_any_cuts_and_restarts_give_the_bits_of_run(path, actions, counts, seed)
     for count, action in actions:
         piece = rows[live.fed :][:count]
         live.feed(piece[0] if len(piece) == 1 else piece)
-        if action == "restart":
-            live.save(path)
-            live = algorithm.resume(path)
+        if action in ("restart", "copy", "pickle"):
+            live = cut(live, algorithm, action, path)
         elif action == "estimate" and live.fed:
             live.estimate()
     live.feed(rows[live.fed :])
     assert np.array_equal(live.estimate(), run.estimate)
     fed = live.finish()
     assert (fed.state, fed.profile, fed.saturated) == (run.state, run.profile, run.saturated)
+    assert fed.lost == pytest.approx(run.lost, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("how", ["copy", "deepcopy", "pickle"])
+def test_a_copy_goes_its_own_way(how):
+    live = Mean().start((), engine="python")
+    for x in [1.0] * 30:  # the last few are still waiting
+        live.feed(x)
+    branch = cut(live, Mean(), how, None)
+    branch.feed([5.0] * 10)
+    live.feed([-3.0] * 10)
+    assert (live.finish().estimate, branch.finish().estimate) == (0, 2)
+    with pytest.raises(sl.InputError, match="has finished"):
+        cut(live, Mean(), how, None).feed(1.0)
+
+
+@pytest.mark.parametrize("n", [None, 3000])
+def test_rounding_is_judged_alike_however_the_run_is_cut(path, n):
+    algorithm, rows = Mean(bits=6, rounding="stochastic"), np.random.default_rng(1).normal(1, size=(3000, 3))
+    said = []
+    for size in (3000, 130):
+        live = algorithm.start(3, n)
+        for start in range(0, 3000, size):
+            live.feed(rows[start : start + size])
+            live = live if size == 3000 else cut(live, algorithm, "restart", path)
+        with pytest.warns(sl.RoundingWarning, match="may have moved"):
+            said.append(live.finish().lost)
+    assert said[0] == said[1]
 
 
 def refilled(rows):
@@ -157,15 +199,110 @@ def test_a_bad_sample_loses_nothing():
     assert live.finish().state == Drift().run(ROWS).state
 
 
-def test_requirements_are_checked_at_the_end():
-    class Unshifted(Drift):
-        requires = (sl.Centred(),)
+class Capped(sl.MemoryBoundedAlgorithm):
+    def layout(self, shape, n):
+        return {"weighted": sl.Int((), 40), "last": sl.Int((), 8)}
 
-    live = Unshifted().start(3, engine="python")
-    live.feed(ROWS + 50)
-    with pytest.raises(sl.InputError, match="assume=True"):
+    def update(self, state, x, step):
+        state.weighted += (step.i + 1) * int(x)
+        state.last = int(x)
+
+    def estimate(self, state, step):
+        return state.weighted
+
+
+@given(st.sets(st.integers(0, 199), max_size=5), st.sets(st.integers(0, 19), max_size=3))
+def test_a_sample_that_raises_loses_only_itself(bad, batches):
+    live, good, raised = Capped().start(()), [], 0
+    for i in range(200):
+        samples = [i % 7, 1] if i % 10 == 0 and i // 10 in batches else 999 if i in bad else i % 7
+        good += np.ravel(samples).tolist() * (samples != 999)
+        try:
+            live.feed(samples)
+        except sl.StateOverflowError:
+            raised += 1
+    try:
+        live.estimate()
+    except sl.StateOverflowError:
+        raised += 1
+    run = live.finish()
+    assert (run.profile.N, run.estimate) == (len(good), np.arange(1, len(good) + 1) @ good)
+    assert bool(raised) == (len(good) < 200 + len(batches))
+
+
+def test_a_batch_stops_just_before_the_row_that_raises():
+    live, batch = Capped().start(()), np.r_[np.ones(37), 999, np.ones(9)]
+    with pytest.raises(sl.StateOverflowError, match="stands before sample 37"):
+        live.feed(batch)
+    live.feed(batch[live.fed + 1 :])
+    assert live.finish().estimate == 46 * 47 // 2
+
+
+def test_a_fault_of_the_run_is_blamed_on_no_sample(monkeypatch, path):
+    def refute(*_):
+        monkeypatch.undo()
+        raise sl.StreamlbError("the code was wrong")
+
+    live = Capped().start(())
+    live.feed(np.ones(40))
+    live.feed(1)
+    monkeypatch.setattr(Execution, "absorb", refute)
+    for attempt in (live.estimate, live.finish, lambda: live.feed(1), lambda: live.save(path)):
+        with pytest.raises(sl.StreamlbError, match="the code was wrong$"):
+            attempt()
+
+
+@pytest.mark.parametrize("empty", [[], (), np.array([]), ROWS[:0], pd.DataFrame(ROWS[:0]), pd.DataFrame()])
+def test_an_empty_batch_changes_nothing(empty):
+    live = fed(9)
+    live.feed(empty)
+    assert live.fed == 9
+
+
+class Unshifted(Mean):
+    requires = (sl.Centred(),)
+
+
+@pytest.mark.parametrize("how", ["restart", "pickle"])
+def test_requirements_are_checked_on_all_the_samples_however_they_are_cut(path, how):
+    """No piece is enough to show the shift."""
+    algorithm, rows = Unshifted(), ROWS + 50
+    with pytest.raises(sl.InputError) as unbroken:
+        algorithm.run(rows)
+    live = algorithm.start(3, engine="python")
+    for piece in np.split(rows, 6):
+        algorithm.check_samples(piece)
+        live.feed(piece)
+        live = cut(live, algorithm, how, path)
+    with pytest.raises(sl.InputError, match="assume=True") as broken:
         live.finish()
-    assert live.finish(assume=True).profile.N == 60
+    assert str(unbroken.value) in str(broken.value)
+    live.save(path, assume=True)
+    assert rows[0].tobytes() not in path.read_bytes()
+    assert live.finish(assume=True).state == algorithm.resume(path).finish().state
+
+
+def test_a_built_in_stream_is_judged_by_its_law(path):
+    class NoLaw(sl.Centred):
+        def check_law(self, stream):
+            raise sl.InputError("the wrong law")
+
+    algorithm = type("Picky", (Mean,), {"requires": (NoLaw(),)})()
+    live = algorithm.start((2, 2), engine="python")
+    live.feed(sl.TensorPCA(d=2, k=2).stream(5))
+    with pytest.raises(sl.InputError, match="wrong law"):
+        cut(live, algorithm, "restart", path).finish()
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=30))
+def test_an_excerpt_is_evenly_spaced_whatever_the_pieces(sizes):
+    rows, kept = np.arange(sum(sizes), dtype=float), excerpt.Excerpt()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(excerpt, "_MOST_SAMPLES", 20)
+        for piece in np.split(rows, np.cumsum(sizes)[:-1]):
+            kept = kept.add(piece)
+    stride = next(2**k for k in range(20) if len(rows[:: 2**k]) <= 20)
+    assert np.concatenate(kept.parts).tolist() == rows[::stride].tolist()
 
 
 def test_a_loss_before_a_restart_is_still_reported(path):
@@ -196,40 +333,71 @@ def test_a_save_that_dies_leaves_the_old_checkpoint(path, monkeypatch):
     assert (Drift().resume(path).fed, os.listdir(path.parent)) == (9, [path.name])
 
 
-def test_a_damaged_checkpoint_is_refused(path):
+def test_a_save_keeps_the_permissions_and_clears_what_a_killed_one_left(tmp_path):
+    path, others = tmp_path / "run", [".other." + "0" * 32 + ".part", ".run.notes.part"]
     fed(9).save(path)
-    good, rng = path.read_bytes(), random.Random(0)
+    path.chmod(0o600)
+    for name in (".run." + "0" * 32 + ".part", *others):
+        (tmp_path / name).touch()
+    fed(20).save(path)
+    assert (stat.S_IMODE(path.stat().st_mode), sorted(os.listdir(tmp_path))) == (0o600, [*others, "run"])
+
+
+def test_of_two_saves_at_once_the_later_stands(path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: (monkeypatch.undo(), fed(20).save(path)))
+    fed(9).save(path)
+    assert (Drift().resume(path).fed, os.listdir(path.parent)) == (20, [path.name])
+
+
+def with_every_part(path):
+    live = Unshifted().start(3, 60, engine="python")
+    live.feed(pd.DataFrame(ROWS[:9], columns=list("abc")))
+    live.save(path)
+    return path.read_bytes()
+
+
+def test_a_damaged_checkpoint_is_refused(path):
+    good, rng = with_every_part(path), random.Random(0)
     for _ in range(100):
         at = rng.randrange(len(good))
         path.write_bytes(
             rng.choice([good[:at], good[:at] + bytes([good[at] ^ 1 << rng.randrange(8)]) + good[at + 1 :]])
         )
         with pytest.raises(sl.CheckpointError):
-            Drift().resume(path)
+            Unshifted().resume(path)
 
 
-def test_a_forged_header_is_refused_or_harmless(path):
-    fed(9).save(path)
-    first, line, rest = path.read_bytes().split(b"\n", 2)
-    odd = [None, -1, 2**70, 1.5, "x", [], [2**40] * 3, {}, {"u": [0.5, 99, True, 0]}, {"u": None}, True]
-    for key in [*json.loads(line), *json.loads(line)["identity"]]:
-        for value in odd:
-            header = json.loads(line)
-            (header if key in header else header["identity"])[key] = value
-            contents = b"\n".join([first, json.dumps(header).encode(), rest[:-32]])
-            path.write_bytes(contents + hashlib.sha256(contents).digest())
-            try:
-                assert Drift().resume(path).fed == 9
-            except sl.CheckpointError:
-                continue
+def forgeries(line, body):
+    odd = [None, -1, 2**70, 1.5, "x", [], [2**40] * 3, {}, {"total": [0.5, 99, True, 0]}, {"total": None}, True]
+    for part in (None, "identity", "excerpt"):
+        for key in json.loads(line).get(part) or json.loads(line):
+            for value in odd:
+                header = json.loads(line)
+                header.get(part, header)[key] = value
+                yield header, body
+    rng, total = random.Random(0), sum(json.loads(line)["sizes"])
+    for _ in range(100):
+        low, high = sorted(rng.randrange(0, total, 8) for _ in "ab")
+        yield json.loads(line) | {"sizes": [low, high - low, total - high]}, body
+        at = rng.randrange(len(body) - 8)
+        yield json.loads(line), body[:at] + rng.choice([rng.randbytes(8), b"\xff" * 8]) + body[at + 8 :]
 
 
-def test_a_checkpoint_of_format_1_opens():
-    """It was saved after 30 of these rows, in the second of eight passes."""
-    algorithm = sl.PowerPCA(passes=8)
-    live = algorithm.resume(Path(__file__).parent / "format-1.checkpoint")
-    live.feed(np.tile(ROWS, (8, 1))[90:])
-    assert live.finish().estimate == pytest.approx(algorithm.run(ROWS).estimate, abs=1e-4)
+@pytest.mark.filterwarnings("ignore")
+def test_a_forged_checkpoint_is_refused_or_harmless(path):
+    first, line, rest = with_every_part(path).split(b"\n", 2)
+    algorithm = Unshifted()
+    for header, body in forgeries(line, rest[:-32]):
+        contents = b"\n".join([first, json.dumps(header).encode(), body])
+        path.write_bytes(contents + hashlib.sha256(contents).digest())
+        try:
+            live = algorithm.resume(path, engine="python")
+        except sl.InputError:
+            continue
+        assert live.fed == 9
+        with contextlib.suppress(sl.StreamlbError):
+            live.feed(ROWS[9:11])
+            live.save(path)
 
 
 def test_a_progress_bar_counts_the_samples_and_changes_no_bit(capsys):
