@@ -16,11 +16,11 @@ def _words(context: click.Context) -> list[str]:
         if name in _LOCAL or context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
             continue
         given = context.params[name]
-        values = [str(value) for value in (given if isinstance(given, tuple) else [given])]
+        values = [str(value) for value in (given if parameter.multiple or parameter.nargs != 1 else [given])]
         if not isinstance(parameter, click.Option):
             words += values
         elif parameter.is_flag:
-            words.append(parameter.opts[-1])
+            words.append((parameter.opts if given else parameter.secondary_opts)[-1])
         else:
             words += [word for value in values for word in (parameter.opts[-1], value)]
     return words

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -129,6 +130,32 @@ def test_a_sweep_of_a_file_measures_a_ready_loss_and_searches_to_ones_own(cli, o
     Path("loss.py").write_text("def unread(estimate, rows):\n    return len(rows) - estimate[0]")
     (printed,) = json.loads(cli(*sweep, "--loss", "loss.py:unread", "--tolerance", 44, "--precision", 0.02).stdout)
     assert printed["table"][0]["N"] == 20
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep own.py:Total --problem 'own.py:Count(d=4)' -g N=15,16 -g bits=12,20 --trials 2 --seed 3",
+        "sweep own.py:Total --problem 'own.py:Count(d=2)' -g T=1,2 --frontier --precision 0.5",
+        "sweep own.py:Total --data 'my rows.csv' --no-header --columns 3,1 --loss SubspaceLoss --trials 2",
+        "sweep own.py:Total --data 'my rows.csv' --header --delimiter ' ' --whiten --loss SubspaceLoss --trials 2",
+        "sweep own.py:Total --data rows.npz:b --drop-incomplete --loss SubspaceLoss --trials 2",
+        "measure --problem own.py:Count --algorithm own.py:Total -d 2,3 --precision 0.5",
+        "measure -d 4,5 --passes 2 --max-n 2 --trials 2",
+    ],
+)
+def test_a_reports_command_reproduces_its_table(cli, own, undrawn, command):
+    rows = np.random.default_rng(0).integers(0, 9, size=(16, 3))
+    np.savetxt("my rows.csv", rows)
+    np.savez("rows.npz", a=-rows, b=rows[:9])
+    first = json.loads(cli(*shlex.split(command), "--engine", "python", "--json").stdout)
+    with sl.Store("results/trials.sqlite") as store:
+        program, *quoted = shlex.split(store.results()[0].call)
+    again = json.loads(cli(*quoted, "--no-store", "--json").stdout)
+    assert program == "streamlb"
+    first, again = ([row | {"seconds": 0} for part in parts for row in part["table"]] for parts in (first, again))
+    assert first
+    assert again == first
 
 
 def test_a_dry_run_counts_trials_and_writes_nothing(cli):
