@@ -37,5 +37,4 @@ else:
 
     globals().update({name: __getattr__(name) for group in _names.EAGER for name in group.names})
 
-_surroundings.spell_out_symbols()
 _surroundings.warn_of_hidden_protocols()

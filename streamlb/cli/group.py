@@ -9,6 +9,7 @@ from ..model.errors import StreamlbError, StreamlbWarning
 from ..model.version import __version__
 from ..studies.arguments import ConflictError
 from .catalog import own_lines
+from .spelling import spell_out_symbols
 
 INTERRUPTED = 130
 """The exit code after Ctrl-C, as shells report it."""
@@ -24,6 +25,10 @@ class Commands(click.Group):
 
 
 class _Main(Commands):
+    def main(self, *args: Any, **options: Any) -> Any:
+        spell_out_symbols()
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         given: list[Any] = []
 

@@ -18,16 +18,18 @@ def python(*arguments, cwd, **variables):
     return subprocess.run([sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, encoding="cp437")
 
 
-def test_symbols_that_a_code_page_lacks_are_spelt_out(tmp_path):
+def test_only_the_command_spells_out_what_a_code_page_lacks(tmp_path):
     script = """
-import streamlb
+import sys
+before = sys.stdout.errors, sys.stderr.errors
 from streamlb.cli import main
-print("é: N·λ² ≥ d⁴, p₀, Λ, 数")
+assert (sys.stdout.errors, sys.stderr.errors) == before
 main(["measure", "--help"], standalone_mode=False)
+print("é: N·λ² ≥ d⁴, p₀, Λ, 数")
 main(["run", "Λλ"])
 """
     done = python("-c", script, cwd=tmp_path, PYTHONIOENCODING="cp437")
-    assert done.stdout.startswith("é: N·lambda² ≥ d^4, p0, Lambda, \\u6570\nUsage:")
+    assert done.stdout.endswith("é: N·lambda² ≥ d^4, p0, Lambda, \\u6570\n")
     assert done.stderr.startswith("Error: there is no built-in algorithm or protocol named 'Lambdalambda'")
 
 
