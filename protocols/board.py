@@ -7,8 +7,7 @@ from typing import Any
 
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import InputError, Layout
-from streamlb.model.validate import whole
+from streamlb.model import InputError, Layout, whole
 
 from .messages import Message
 

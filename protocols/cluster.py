@@ -5,11 +5,19 @@ from typing import Any, NamedTuple
 
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import InputError, Source, Stream
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model._leaks.shipping import Parcel
-from streamlb.model.context import collected, complain, raise_if_stopped
-from streamlb.model.pausing.resuming import Notes, Paused, notes_of
+from streamlb.model import (
+    InputError,
+    Notes,
+    Parcel,
+    Paused,
+    Source,
+    Stream,
+    collected,
+    complain,
+    notes_of,
+    raise_if_stopped,
+    serial_blas,
+)
 
 from .board import Record
 from .errors import ClusterError

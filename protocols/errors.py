@@ -1,6 +1,6 @@
 """The errors of the blackboard model."""
 
-from streamlb import InputError, StreamlbError
+from streamlb.model import InputError, StreamlbError
 
 
 class ProtocolError(StreamlbError):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlb import InputError
+from streamlb.model import InputError
 
 from .transcript import Transcript
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import Coins, Format, InputError, Layout
-from streamlb.model.pausing.resuming import Paused
+from streamlb.model import Coins, Format, InputError, Layout, Paused
 
 from .errors import ProtocolError
 

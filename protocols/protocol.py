@@ -4,10 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from streamlb import Source
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model.method import BLACKBOARD, Accounting, Method, TrialSettings
-from streamlb.model.validate import one_of, whole
+from streamlb.model import BLACKBOARD, Accounting, Method, Source, TrialSettings, one_of, serial_blas, whole
 
 from .board import Board
 from .cluster import Cluster

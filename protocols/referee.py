@@ -11,11 +11,18 @@ from typing import Any
 
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import Coins, InputError, Source
-from streamlb.model._leaks.guard import Guard
-from streamlb.model.coins import root_key
-from streamlb.model.context import raise_if_stopped
-from streamlb.model.validate import MAX_ARRAY_BYTES, fits_in_memory, size_text, whole
+from streamlb.model import (
+    MAX_ARRAY_BYTES,
+    Coins,
+    Guard,
+    InputError,
+    Source,
+    fits_in_memory,
+    raise_if_stopped,
+    root_key,
+    size_text,
+    whole,
+)
 
 from .board import TURN_BYTES, Board, Record
 from .errors import ProtocolError

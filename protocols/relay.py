@@ -4,8 +4,7 @@ from typing import Any, ClassVar
 
 from bitarray import frozenbitarray
 
-from streamlb import InputError, Layout, MemoryBoundedAlgorithm
-from streamlb.model.validate import one_of
+from streamlb.model import InputError, Layout, MemoryBoundedAlgorithm, one_of
 
 from .board import Board
 from .protocol import Protocol

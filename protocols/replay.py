@@ -4,7 +4,7 @@ import json
 import os
 from importlib import resources
 
-from streamlb.model.pausing.sealed import write_whole
+from streamlb.model import write_whole
 
 from .frames import choose_turns, frames
 from .transcript import Transcript

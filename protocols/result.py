@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import InputError
+from streamlb.model import InputError
 
 from . import storage
 from .board import Turns

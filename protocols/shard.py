@@ -4,11 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import InputError, Probe, Source, StateLeakError
-from streamlb.model.context import raise_if_stopped
-from streamlb.model.data.samples import Feed, require_finite
-from streamlb.model.data.streams import CHUNK_BYTES
-from streamlb.model.validate import whole
+from streamlb.model import (
+    CHUNK_BYTES,
+    Feed,
+    InputError,
+    Probe,
+    Source,
+    StateLeakError,
+    raise_if_stopped,
+    require_finite,
+    whole,
+)
 
 _CHEAP_TO_COPY = 2**15
 """The bytes that can be copied in less time than it takes to lend them."""

@@ -6,9 +6,7 @@ from typing import Any
 
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import InputError, Source
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model.validate import one_of, whole
+from streamlb.model import InputError, Source, one_of, serial_blas, whole
 
 from .board import Turns
 from .referee import Referee, Rules

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray, frozenbitarray
 
-from streamlb import Bits, BlockFloat, Fixed, Float, InputError, Int, Layout
-from streamlb.model.pausing.sealed import Sealed
-from streamlb.model.validate import MAX_N, stored_shape, whole
+from streamlb.model import MAX_N, Bits, BlockFloat, Fixed, Float, InputError, Int, Layout, Sealed, stored_shape, whole
 
 from .board import TURN_BYTES, Record
 from .errors import TranscriptError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import Layout
+from streamlb.model import Layout
 
 from .board import Record, Turns
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import Coins
+from streamlb.model import Coins
 
 from .errors import ProtocolError
 

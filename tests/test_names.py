@@ -1,5 +1,6 @@
 """The table of names, the packages' exports and what a type checker sees all agree."""
 
+import ast
 import importlib
 import inspect
 import subprocess
@@ -11,12 +12,24 @@ import pytest
 import streamlb as sl
 from streamlb.names import GROUPS
 
+FOR_PROTOCOLS = {
+    alias.name
+    for path in (Path(__file__).parent.parent / "protocols").rglob("*.py")
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("streamlb.")
+    for alias in node.names
+}
+"""A package may export these without their being in `sl`."""
+
 
 @pytest.mark.parametrize("package", sorted({group.package for group in GROUPS}))
 def test_the_table_has_each_export_once(package):
     members = inspect.getmembers(importlib.import_module(package), callable)
     listed = [name for group in GROUPS if group.package == package for name in group.names]
-    assert sorted(listed) == [name for name, _ in members if not name.startswith("_") and name != "Any"]
+    exported = {name for name, _ in members if not name.startswith("_") and name != "Any"}
+    assert set(listed) <= exported
+    assert exported - set(listed) <= FOR_PROTOCOLS
+    assert len(set(listed)) == len(listed)
     assert len(set(sl.__all__)) == len(sl.__all__)
 
 

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import Source
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model.validate import fits_in_memory, whole
+from streamlb.model import Source, fits_in_memory, serial_blas, whole
 
 from ..protocol import Protocol
 from ..referee import Referee, Rules

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlb import InputError
-from streamlb.model.validate import real
+from streamlb.model import InputError, real
 
 
 def distributions(name: str, value: Any, ndim: int) -> np.ndarray:

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import InputError, Source
-from streamlb.model.validate import fits_in_memory, real, whole
+from streamlb.model import InputError, Source, fits_in_memory, real, whole
 
 from ..protocol import Protocol
 from .hellinger import distributions, prior_over

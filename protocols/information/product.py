@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import Source
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model.validate import whole
+from streamlb.model import Source, serial_blas, whole
 
 from ..protocol import Protocol
 from ..referee import Referee

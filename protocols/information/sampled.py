@@ -12,10 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import InputError, Problem, Source
-from streamlb.model._engine.blas import serial_blas
-from streamlb.model.coins import root_key
-from streamlb.model.validate import fits_in_memory, real, whole
+from streamlb.model import InputError, Source, fits_in_memory, real, root_key, serial_blas, whole
+from streamlb.problems import Problem
 
 from ..protocol import Protocol
 from ..referee import Referee

@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import Bits, BlockFloat, Float, Format, RoundingWarning
-from streamlb.model.context import complain
-from streamlb.model.state.audit import WORRYING
-from streamlb.model.state.formats import Rounding
-from streamlb.model.validate import one_of, whole
+from streamlb.model import WORRYING, Bits, BlockFloat, Float, Format, Rounding, RoundingWarning, complain, one_of, whole
 
 from ..board import Board
 from ..shard import Shard

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import InputError
+from streamlb.model import InputError
 
 from ..protocol import Protocol
 from ..turn import Turn

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import BlockFloat, Format, InputError
-from streamlb.model.validate import whole
+from streamlb.model import BlockFloat, Format, InputError, whole
 
 from ..board import Board
 from ..shard import Shard

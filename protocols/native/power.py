@@ -6,22 +6,25 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb import (
+from streamlb.estimators import PartialTrace
+from streamlb.estimators.convergence import convergence
+from streamlb.estimators.precision import movement
+from streamlb.model import (
     BlockFloat,
     ConvergenceWarning,
     Float,
     Format,
     InputError,
-    PartialTrace,
     PowerProbe,
     Probe,
     TraceProbe,
+    complain,
+    one_of,
+    signed,
+    spike_direction,
+    unit,
+    whole,
 )
-from streamlb.estimators.convergence import convergence
-from streamlb.estimators.precision import movement
-from streamlb.model.context import complain
-from streamlb.model.validate import one_of, whole
-from streamlb.model.vectors import signed, spike_direction, unit
 
 from ..board import Board
 from ..messages import as_layout, decode, encode

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from streamlb import Bits, Format
-from streamlb.model.validate import real, whole
+from streamlb.model import Bits, Format, real, whole
 
 from ..board import Board
 from ..shard import Shard

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb import Float, Format, InputError, MemoryBoundedAlgorithm
-from streamlb.model.validate import fits_in_memory, whole
+from streamlb.model import Float, Format, InputError, MemoryBoundedAlgorithm, fits_in_memory, whole
 
 from ..board import Board
 from ..protocol import Protocol

@@ -54,3 +54,38 @@ from .state.formats import Format as Format
 from .state.formats import Int as Int
 from .state.layout import Layout as Layout
 from .step import Step as Step
+
+# isort: split
+# What `protocols` builds on besides. These are not in `sl`, and may change in any release.
+from ._engine.blas import serial_blas as serial_blas
+from ._leaks.guard import Guard as Guard
+from ._leaks.shipping import Parcel as Parcel
+from .coins import root_key as root_key
+from .context import collected as collected
+from .context import complain as complain
+from .context import raise_if_stopped as raise_if_stopped
+from .data.samples import Feed as Feed
+from .data.samples import require_finite as require_finite
+from .data.streams import CHUNK_BYTES as CHUNK_BYTES
+from .method import BLACKBOARD as BLACKBOARD
+from .method import Accounting as Accounting
+from .method import Method as Method
+from .method import TrialSettings as TrialSettings
+from .pausing.resuming import Notes as Notes
+from .pausing.resuming import Paused as Paused
+from .pausing.resuming import notes_of as notes_of
+from .pausing.sealed import Sealed as Sealed
+from .pausing.sealed import write_whole as write_whole
+from .state.audit import WORRYING as WORRYING
+from .state.formats import Rounding as Rounding
+from .validate import MAX_ARRAY_BYTES as MAX_ARRAY_BYTES
+from .validate import MAX_N as MAX_N
+from .validate import fits_in_memory as fits_in_memory
+from .validate import one_of as one_of
+from .validate import real as real
+from .validate import size_text as size_text
+from .validate import stored_shape as stored_shape
+from .validate import whole as whole
+from .vectors import signed as signed
+from .vectors import spike_direction as spike_direction
+from .vectors import unit as unit
