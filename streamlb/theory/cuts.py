@@ -1,12 +1,14 @@
-"""Cutting one sample's likelihood ratio, and the constant g that each cut earns.
+"""Cutting one sample's likelihood ratio, and the constant γ that each cut earns.
 
 A Gaussian shift of length u has the likelihood ratio L = exp(u·Z - u²/2). Cutting it at M = exp(u²/2 + u·z) loses
-a mass e, and leaves the density f = min(L, M)/(1-e), which is at most M' = M/(1-e). The constant g is the largest
-ratio of ψ(r) = r - 1 - ln r to u²·I(r), where I is the Cramér transform of f. Nothing here estimates g: each
-step bounds it from above, so a coarse grid can only weaken a floor. The proofs are in docs/floor-proof.md.
+a mass e, and leaves the density f = min(L, M)/(1-e), which is at most M' = M/(1-e). A signal may have several parts,
+each cut on its own. A law that gives the product of their densities the mean r must pay for it in divergence, and γ is
+the largest ratio of ψ(r) = r - 1 - ln r to that cost. Nothing here estimates γ: each step bounds it from above, so a
+coarse grid can only weaken a floor. The proofs are in docs/floor-proof.md.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,21 +16,36 @@ import numpy as np
 
 HEIGHTS = np.concatenate([np.arange(0, 8, 1 / 8), np.arange(8, 16.5, 1 / 2)])
 """The values of z that the floors try."""
-ROUNDING = 1e-9
-"""The relative error allowed for in each computed probability and logarithm."""
-_LEAST_SHIFT, _MOST_SHIFT = 0.01, 6.0
-"""Outside this range of u, floating point cannot carry the search for g, and the bound g ≤ M' is used."""
+LEAST_SHIFT, MOST_SHIFT = 0.01, 6.0
+"""Outside this range of u, floating point cannot carry the search for γ, and the bound from M' is used."""
+_ROUNDING = 1e-9
+"""The relative error allowed for in each computed expectation."""
+
+
+class Part(NamedTuple):
+    """A part of the signal: the length u of its shift, and its κ as a share of the first part's."""
+
+    shift: float
+    relative_kappa: float = 1.0
 
 
 class Cuts(NamedTuple):
-    """For each of several cuts, the logarithm of an upper bound on g, and -ln(1 - e)."""
+    """For each of several cuts, ln M' and -ln(1 - e)."""
 
-    log_constant: np.ndarray
+    log_cap: np.ndarray
     loss: np.ndarray
 
 
-def plain_cuts(u: float, z: np.ndarray) -> Cuts:
-    """The cuts at the heights `z`, with the bound g ≤ M' that the transport inequality gives."""
+class _Density(NamedTuple):
+    """A finite law that stands in for one part's f, and the price w of one nat of divergence along that part."""
+
+    values: np.ndarray
+    masses: np.ndarray
+    price: float
+
+
+def cuts_at(u: float, z: np.ndarray) -> Cuts:
+    """The cuts of a shift of length `u` at the heights `z`."""
     from scipy.special import erfcx, ndtr
 
     above = ndtr(-z)
@@ -41,15 +58,28 @@ def plain_cuts(u: float, z: np.ndarray) -> Cuts:
     return Cuts(u * u / 2 + u * z + loss, loss)
 
 
-@lru_cache(maxsize=1024)
-def sharp_cuts(u: float) -> Cuts:
-    """The cuts at `HEIGHTS`, with a bound on g that is close to g itself."""
-    plain = plain_cuts(u, HEIGHTS)
-    if not _LEAST_SHIFT <= u <= _MOST_SHIFT:
-        return plain
-    with np.errstate(divide="ignore"):
-        constants = [_constant(u, z, loss) for z, loss in zip(HEIGHTS, plain.loss, strict=True)]
-    return Cuts(np.minimum(np.log(constants), plain.log_constant), plain.loss)
+@lru_cache(maxsize=2**14)
+def log_gamma(parts: tuple[Part, ...], z: float) -> float:
+    """The logarithm of an upper bound on γ, when every part is cut at the height `z`."""
+    cuts = [cuts_at(part.shift, np.array(z)) for part in parts]
+    from_cap = float(sum(cut.log_cap for cut in cuts)) + math.log(sum(part.relative_kappa for part in parts))
+    if not all(LEAST_SHIFT <= part.shift <= MOST_SHIFT for part in parts):
+        return from_cap
+    densities = [_spread_out(part, z, float(cut.loss)) for part, cut in zip(parts, cuts, strict=True)]
+    squares = np.cumprod([f.masses @ f.values**2 for f in densities])
+    transport = float(squares @ [part.relative_kappa for part in parts])
+    cap = math.prod(f.values[-1] for f in densities)
+    least_tilt = 0.2 * min(f.price for f in densities) / cap
+
+    # The tilts go on until each part's law has gathered at its cut.
+    nats = (z + max(part.shift for part in parts)) ** 2 + 20
+    most_tilt = max(f.price * nats / (f.values[-1] - 1) for f in densities)
+    gamma = _ratios(densities, _geometric(least_tilt, most_tilt), cap - 1)[1].max()
+    if gamma < transport:  # otherwise the transport bound settles every r below 1
+        log_ends, ratios = _ratios(densities, -_geometric(least_tilt, 600 * densities[0].price), 1 - 1e-6)
+        from_here_down = transport * np.append(1.0, 2 * _above_tangent(log_ends) / log_ends**2)
+        gamma = np.minimum(np.append(ratios, np.inf), from_here_down).max(initial=gamma)
+    return min(from_cap, math.log(gamma) + 1000 * _ROUNDING)
 
 
 def _normal_masses(edges: np.ndarray) -> np.ndarray:
@@ -59,61 +89,70 @@ def _normal_masses(edges: np.ndarray) -> np.ndarray:
     return np.where(edges[1:] <= 0, np.diff(ndtr(edges)), -np.diff(ndtr(-edges)))
 
 
-def _spread_out(u: float, z: float, loss: float) -> tuple[np.ndarray, np.ndarray]:
-    """The values and weights of a finite law that gives every convex function at least the mean that f gives it.
+def _spread_out(part: Part, z: float, loss: float) -> _Density:
+    """A finite law that gives every convex function at least the mean that f gives it.
 
     The range of Z is divided into cells. The mass of each cell moves to the values that f has at the cell's two
     ends, in the shares that keep its mean.
     """
     from scipy.special import ndtr
 
-    edges = np.append(-np.inf, np.linspace(-5, z + u, 160))
+    u = part.shift
+    edges = np.append(-np.inf, np.linspace(-5, z + u, 64))
     ratios = np.exp(u * edges - u * u / 2)
     masses, means = _normal_masses(edges), _normal_masses(edges - u)
     raised = (means - masses * ratios[:-1]) / np.diff(ratios)
-    weights = np.append(masses - raised, ndtr(-z - u)) + np.append(0.0, raised)
-    return ratios * math.exp(loss), weights
+    masses = np.append(masses - raised, ndtr(-z - u)) + np.append(0.0, raised)
+    return _Density(ratios * math.exp(loss), masses, u * u / part.relative_kappa)
 
 
-def _psi(gap: np.ndarray) -> np.ndarray:
-    """ψ(1 + gap), rounded up."""
-    return gap - np.log1p(gap) + ROUNDING * np.abs(gap)
+def _geometric(first: float, last: float) -> np.ndarray:
+    """Points from `first` to just past `last`, each 4% larger than the one before."""
+    return first * 1.04 ** np.arange(math.log(last / first, 1.04) + 2)
 
 
-def _bracket(gaps: np.ndarray, weights: np.ndarray, tilts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each tilt θ, a point r - 1 on the side that θ's sign gives, and a lower bound on I(r).
+def _above_tangent(x: np.ndarray) -> np.ndarray:
+    """exp(x) - 1 - x, which is ψ(exp(x)). Where the difference would lose its digits, it is rounded up."""
+    return np.where(np.abs(x) < 1e-4, 0.5001 * x * x, np.expm1(x) - x)
 
-    `gaps` and `weights` are the law of f - 1. Any θ bounds I(r) from below, and does so best at its tilted mean.
+
+def _excess(densities: Sequence[_Density], tilts: np.ndarray) -> np.ndarray:
+    """Upper bounds on Λ(θ) - θ, at tilts θ of one sign. Every law's cost is at least θ·r - Λ(θ)."""
+    (values, masses, price), *later = densities
+    inner = np.zeros((len(tilts), len(values)))
+    if later:  # their Λ is convex, so it lies below the chords between any nodes
+        sizes = np.outer(np.abs(tilts), values)
+        nodes = _geometric(abs(tilts[0]) / 2, sizes[-1, -1])
+        inner = np.interp(sizes, np.append(0.0, nodes), np.append(0.0, _excess(later, np.sign(tilts[0]) * nodes)))
+    exponents = (np.outer(tilts, values - 1) + inner) / price
+    # Since f has mean 1, E exp(x) - 1 is a sum of positive terms. Where it would overflow a factor is taken out,
+    # and the sum is then too large by that factor's logarithm.
+    shifts = np.maximum(exponents.max(axis=1) - 600, 0.0)
+    growth = (_above_tangent(np.minimum(exponents - shifts[:, None], 600)) + inner / price) @ masses
+    return price * (shifts + np.log1p(growth)) * (1 + _ROUNDING)
+
+
+def _curvature(densities: Sequence[_Density], tilt: float) -> float:
+    """A number c such that Λ(θ) - θ ≤ c·θ²/2 wherever |θ| ≤ `tilt`."""
+    (values, masses, price), *later = densities
+    inner = values**2 * (_curvature(later, tilt * values[-1]) if later else 0.0)
+    reach = np.abs(values - 1) + inner * tilt / 2
+    return float(masses @ (inner + reach**2 * np.exp(tilt * reach / price) / price))
+
+
+def _ratios(densities: Sequence[_Density], tilts: np.ndarray, widest: float) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals of r that lead away from 1, as ln r at their far ends, and a bound on ψ(r)/cost on each.
+
+    They lie on the side that the tilts' sign gives, and end where |r - 1| is `widest`. On the first, the cost is above
+    a parabola. On each other it is above one tilt's line, and the convex ψ is the largest multiple of that at an end.
     """
-    growth = np.expm1(np.outer(tilts, gaps))
-    excess = growth @ weights
-    points = np.maximum(growth @ (weights * gaps) / (1 + excess), 1e-6 - 1)  # r stays clear of 0
-    log_generating = np.log1p(excess + ROUNDING * (np.abs(growth) @ weights))
-    return points, np.maximum(tilts * points * (1 - ROUNDING) - log_generating, 0.0)
-
-
-def _tilts(first: float, last: float, step: float) -> np.ndarray:
-    return np.exp(np.arange(math.log(first), math.log(last), step))
-
-
-def _constant(u: float, z: float, loss: float) -> float:
-    """An upper bound on g. The range of r is divided into intervals, and each takes the best bound that it has.
-
-    Both ψ and I grow as r moves away from 1, so ψ at an interval's far end over I at its near end is one such bound.
-    """
-    values, weights = _spread_out(u, z, loss)
-    gaps = values - 1
-    variance, reach = weights @ gaps**2, gaps[-1]
-
-    # From r = 1 up to M'. The first interval starts where I is 0, so it has only Bernstein's bound.
-    points, rates = _bracket(gaps, weights, _tilts(0.02, (z + u) ** 2 + 20, 0.01) / reach)
-    ends = np.append(points, reach)
-    above = np.minimum(_psi(ends) / np.append(0.0, rates), variance + reach * ends / 3).max()
-
-    # From r = 1 down to 0. The transport bound holds for every r below the point at which it is taken.
-    points, rates = _bracket(gaps, weights, -_tilts(0.02 / (1 + variance), 600, 0.06))
-    near = np.minimum(_psi(points) / np.append(0.0, rates[:-1]), (variance - points / 3) / (1 + points))
-    transport = u * u * (1 + variance) * np.append(1.0, 2 * _psi(points) / np.log1p(points) ** 2)
-    below = np.minimum(np.append(near, np.inf), transport).max()
-
-    return float(max(above, below)) * (1 + 1000 * ROUNDING) / (u * u)
+    sign, slopes, excess = np.sign(tilts[0]), np.abs(tilts), _excess(densities, tilts)
+    curvature = _curvature(densities, slopes[0])
+    crossings = np.diff(excess) / np.diff(slopes)
+    gaps = np.maximum.accumulate([curvature * slopes[0], *crossings, widest]).clip(max=widest)
+    log_ends = np.log1p(sign * gaps)
+    psi = _above_tangent(log_ends)
+    with np.errstate(divide="ignore"):
+        near, far = (psi[end] / np.maximum(slopes * gaps[end] - excess, 0.0) for end in (np.s_[:-1], np.s_[1:]))
+    on_lines = np.where(np.diff(gaps) > 0, np.maximum(near, far), 0.0)
+    return log_ends, np.append(curvature / min(1.0, 1 + sign * gaps[0]), on_lines)

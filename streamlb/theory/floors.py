@@ -25,7 +25,7 @@ class Floor(float):
     """A floor's value. It is an ordinary number that also says where it comes from.
 
     Attributes:
-        name: the floor that gives the value: "transport", "sharp", "split", "counting" or "samples".
+        name: the floor that gives the value: a `method` of `least_product`, "counting" or "samples".
         n: the N at which the value holds.
     """
 
@@ -47,7 +47,7 @@ class SuccessBound:
         samples: from N alone, for any estimator.
         counting: from s alone, 2^s·p₀.
         product: from N·T·s, for TPCA and ATPCA.
-        product_name: the floor that gives `product`: "transport", "sharp" or "split".
+        product_name: the floor that gives `product`, as `least_product` names it.
     """
 
     guess: float
@@ -155,25 +155,31 @@ def divergence_bound(problem: Any, n: int, passes: int, bits: int) -> float | No
     return None if setting.prior is None else transport_divergence(setting, n, product)
 
 
-def _highest_product(floors: ProductFloors, n: float, log_p: float) -> Floor | None:
-    return max((Floor(floors.least(name, n, log_p), name, n) for name in floors.names), default=None)
+def _highest(floors: ProductFloors, n: float, log_p: float, best: Floor) -> Floor:
+    """The highest of `best` and the floors on N·T·s. One that cannot be the highest is not worked out."""
+    for name in floors.names:
+        best = max(best, Floor(floors.least(name, n, log_p, to_beat=best), name, n))
+    return best
 
 
 def least_product(problem: Any, n: float, p: float = 0.5, rho: float = 0.5, method: str = "best") -> Floor | None:
     """The least N·T·s with which an algorithm on `n` samples reaches overlap `rho` with probability `p`.
 
-    `method` is "transport", "sharp", "split" (symmetric tensors on the cube, with k ≤ d), or "best" for the highest
-    that applies. These floors are the project's own and have had no outside review. They are proved for TPCA and
-    ATPCA; where none applies the result is None. `n` need not be whole, so that a floor can be drawn as a curve.
+    `method` is "transport", "sharp", "split" or "two-level", or "best" for the highest that applies. The last two need
+    a symmetric tensor on the cube or the sphere, and "two-level" needs k ≥ 3. These floors are the project's own and
+    have had no outside review. They are proved for TPCA and ATPCA; where none applies the result is None. `n` need not
+    be whole, so that a floor can be drawn as a curve.
 
     >>> floor = least_product(Setting("atpca", d=8, k=4, snr=1.0, prior="sparse"), n=120, rho=1.0)
     >>> round(floor, -2), floor.name
-    (1200.0, 'sharp')
+    (1300.0, 'sharp')
     """
     one_of("method", method, ("best", *PRODUCT_FLOORS))
     n = real("n", n, 1.0, float(MAX_COUNT))
     log_p, known = math.log(_probability(p)), _with_guess(problem, rho)
-    return None if known is None else _highest_product(ProductFloors(*known, method), n, log_p)
+    if known is None or not (floors := ProductFloors(*known, method)).names:
+        return None
+    return _highest(floors, n, log_p, Floor(0.0, floors.names[0], n))
 
 
 def _fewest_samples(problem: Any, p: float, rho: float) -> float:
@@ -188,16 +194,16 @@ def least_pass_bits(problem: Any, n: float, p: float = 0.5, rho: float = 0.5) ->
 
     >>> setting = Setting("tpca", d=1024, k=4, snr=1.0)
     >>> [least_pass_bits(setting, n).name for n in (100, 600, 10**4, 10**6)]
-    ['samples', 'split', 'sharp', 'counting']
+    ['samples', 'split', 'two-level', 'counting']
     """
-    product, bits = least_product(problem, n, p, rho), least_bits(problem, p, rho)
-    if bits is None:
+    n = real("n", n, 1.0, float(MAX_COUNT))
+    log_p, known, bits = math.log(_probability(p)), _with_guess(problem, rho), least_bits(problem, p, rho)
+    if known is None or bits is None:
         return None
     if n < _fewest_samples(problem, p, rho):
         return Floor(math.inf, "samples", n)
-    if product is not None and product / n > bits:
-        return Floor(product / n, product.name, n)
-    return Floor(bits, "counting", n)
+    product = _highest(ProductFloors(*known), n, log_p, Floor(n * bits, "counting", n))
+    return Floor(bits if product.name == "counting" else product / n, product.name, n)
 
 
 def least_cost(problem: Any, p: float = 0.5, rho: float = 0.5) -> Floor | None:
@@ -207,7 +213,7 @@ def least_cost(problem: Any, p: float = 0.5, rho: float = 0.5) -> Floor | None:
 
     >>> cost = least_cost(Setting("tpca", d=64, k=4, snr=1.0))
     >>> round(cost, -2), cost.n
-    (5800.0, 242)
+    (15400.0, 644)
     """
     log_p, known, bits = math.log(_probability(p)), _with_guess(problem, rho), least_bits(problem, p, rho)
     if known is None or bits is None:
@@ -218,8 +224,7 @@ def least_cost(problem: Any, p: float = 0.5, rho: float = 0.5) -> Floor | None:
     floors = ProductFloors(*known)
 
     def cost(n: int) -> Floor:
-        counting, product = Floor(n * bits, "counting", n), _highest_product(floors, n, log_p)
-        return counting if product is None else max(counting, product)
+        return _highest(floors, n, log_p, Floor(n * bits, "counting", n))
 
     # The floors on N·T·s fall with N and the counting floor rises, so the least cost lies where they cross.
     low = high = max(1, math.ceil(fewest))
@@ -251,8 +256,8 @@ def success_bound(
     None where the floors say nothing. `method` chooses the floor on N·T·s, as in `least_product`.
 
     >>> bound = success_bound(Setting("atpca", 32, 4, 1.0, "sparse"), n=100, passes=1, bits=64, rho=1.0)
-    >>> round(bound.value, 2), bound.name
-    (0.03, 'sharp')
+    >>> round(bound.value, 3), bound.name
+    (0.024, 'sharp')
     """
     one_of("method", method, ("best", *PRODUCT_FLOORS))
     product, known = _product(n, passes, bits), _with_guess(problem, rho)

@@ -4,17 +4,21 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..model.errors import InputError
 from ..model.validate import real
 from .setting import Setting
 from .theorems import Theorem, theorem_for
 
 Point = tuple[float, float]
+_HIGHEST_MOMENT = 20
+"""The highest order that the spectral estimators of NGCA and the GLM take."""
 
 
 @dataclass(frozen=True)
 class Phase:
-    """Where N·λ² lies among the phases. The boundaries are orders of magnitude, with constants set to 1.
+    """Where N·λ² lies among the phases. The first boundary has the constant 1, and the second the best one known.
 
     Attributes:
         name: "impossible", "hard" (as conjectured) or "easy"; "unknown" short of easy, if χ² is infinite or not given.
@@ -42,8 +46,12 @@ def _boundaries(setting: Setting) -> tuple[float, float, str]:
             "a sparse truth has polynomially many values, so a scan finds it from about their logarithm",
         )
     if setting.non_sparse_parity:
-        if setting.snr == 1:
-            return 1.0, 1.0, "without noise, Gaussian elimination finds the parity from about D samples"
+        if ((1 + setting.snr) / 2) ** setting.d >= 0.5:
+            return (
+                1.0,
+                1.0,
+                "D labels are likely to be free of noise, so Gaussian elimination finds the parity from them",
+            )
         return 1.0, math.inf, "recovery is possible from about D, but no polynomial-time method is known"
     easy = max(1.0, setting.k / 2)
     return 1.0, easy, f"recovery is possible from about d, and in polynomial time from about d^{easy:g}"
@@ -66,6 +74,32 @@ def _boundary(setting: Setting, exponent: float) -> float:
     return setting.factors * math.log(d)
 
 
+def _log_symmetric_threshold(d: int, k: int) -> float:
+    """ln(c·d^(k/2)), the N·λ² from which iteration on the smoothed likelihood finds a symmetric spike, at large d.
+
+    While the overlap is x/√d, a step takes x to N·λ²·d^(-k/2)·k·E(x + Z)^(k-1), for a standard normal Z. So the
+    iteration has no fixed point to stop at once N·λ²/d^(k/2) passes c, the largest x/(k·E(x + Z)^(k-1)).
+    """
+    x = np.geomspace(1e-9, 2, 10_000)  # at even k the largest ratio is its limit at 0
+    moment = sum(math.comb(k - 1, j) * float(math.prod(range(j - 1, 0, -2))) * x ** (k - 1 - j) for j in range(0, k, 2))
+    return k / 2 * math.log(d) + math.log(np.max(x / (k * moment)))
+
+
+def _easy_from(setting: Setting, exponent: float) -> float:
+    """The N·λ² from which the best polynomial-time method that is known succeeds."""
+    if not (setting.symmetric and exponent):
+        return _boundary(setting, exponent)
+    d, k = setting.d, setting.k
+    log_easy = _log_symmetric_threshold(d, k)
+    if setting.has_law:  # the Hermite tensor of order j is a symmetric spike of strength ν̂_j, and ν̂_k² = λ²/k!
+        log_easy += math.lgamma(k + 1)
+    if setting.law is not None and setting.snr > 0:  # at small d, a higher moment may need fewer samples
+        for j, strength in enumerate(setting.law.hermite(min(d, _HIGHEST_MOMENT))):
+            if j > k and strength:
+                log_easy = min(log_easy, _log_symmetric_threshold(d, j) + 2 * math.log(setting.snr / abs(strength)))
+    return math.inf if log_easy > 700 else math.exp(log_easy) * (1 - 1e-12)  # rounding never makes the boundary hard
+
+
 def has_phases(problem: Any) -> bool:
     """Whether the paper's three phases describe `problem`. A law with an infinite χ² may be solved from one sample."""
     setting = Setting.of(problem)
@@ -79,31 +113,31 @@ def phase(problem: Any, n: float) -> Phase:
     logarithm of the number of truths, k·ln d for a tensor: there is no hard phase, and what Theorems 2 and 4
     bound there is memory and passes.
 
+    The easy phase begins at the large-d threshold of the best spectral method: d²/12 for a symmetric tensor of order 4.
     The impossible phase ends where N·χ² reaches its boundary. For NGCA χ² can be hundreds of times λ², since λ
     measures one moment and an estimator may use them all.
 
-    >>> [phase(Setting("tpca", d=100, k=4, snr=1.0), n).name for n in (50, 5000, 50_000)]
+    >>> [phase(Setting("tpca", d=100, k=4, snr=1.0), n).name for n in (50, 500, 5000)]
     ['impossible', 'hard', 'easy']
     """
     setting = Setting.of(problem)
     effective, information = real("n", n, 0.0) * setting.snr**2, _information(setting)
     possible_power, easy_power, meaning = _boundaries(setting)
-    needed, easy = _boundary(setting, possible_power), _boundary(setting, easy_power)
+    needed, easy = _boundary(setting, possible_power), _easy_from(setting, easy_power)
     if information == math.inf:
         reason = (
-            f"N·λ² = {effective:.4g}; up to constants, a polynomial-time method needs {easy:.4g}. χ² is infinite or "
+            f"N·λ² = {effective:.4g}; a polynomial-time method needs about {easy:.4g}. χ² is infinite or "
             "was not given, so fewer samples may do: a discrete law is open to lattice methods (Remark 4)"
         )
         return Phase("easy" if effective >= easy else "unknown", effective, 0.0, easy, reason)
     possible = needed * setting.snr**2 / information if information else needed
-    if setting.prior == "sparse" and not setting.has_law:  # the scan uses all that the samples tell
-        easy = possible
-    easy = max(easy, possible)
+    easy = possible if setting.prior == "sparse" else max(easy, possible)  # a scan uses all that the samples tell
     name = "impossible" if n * information < needed else "hard" if effective < easy else "easy"
     counted = f"N·λ² = {effective:.4g}"
     if information != setting.snr**2:
         counted = f"N·χ² = {n * information:.4g} decides what is possible, and {counted} what is easy"
-    return Phase(name, effective, possible, easy, f"{counted}; up to constants, {meaning}")
+    where = f", which here is N·λ² = {easy:.4g}" if easy < math.inf else ""
+    return Phase(name, effective, possible, easy, f"{counted}; {meaning}{where}")
 
 
 @dataclass(frozen=True)

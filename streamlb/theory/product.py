@@ -1,23 +1,56 @@
-"""The three floors on N·T·s for tensor PCA, and the problems that each one's proof covers.
+"""The floor on N·T·s for tensor PCA, and the ways of dividing the signal that give its cases.
 
-They are this project's own results, and have had no outside review. The proofs are in docs/floor-proof.md.
+It is this project's own result, and has had no outside review. The proof is in docs/floor-proof.md.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..model.validate import one_of
 from .bernoulli import binary_kl, log_complement
-from .cuts import Cuts, plain_cuts, sharp_cuts
-from .moments import log_moments
-from .setting import Setting
+from .cuts import HEIGHTS, LEAST_SHIFT, Cuts, Part, cuts_at, log_gamma
+from .setting import PRIORS, Setting
 
 GAUSSIAN = ("tpca", "atpca")
-PRODUCT_FLOORS = ("transport", "sharp", "split")
+PRODUCT_FLOORS = ("transport", "sharp", "split", "two-level")
+
+
+class Level(NamedTuple):
+    """An eigenspace of the centred signal's second moment: its ln κ, and its share of the squared length λ²."""
+
+    log_kappa: float
+    share: float
+
+
+def levels(setting: Setting) -> list[Level]:
+    """The levels of the centred signal, from the largest κ down.
+
+    Multiplying by ⟨v, v'⟩ moves a Walsh function or a spherical harmonic one level up or down. So the shares are
+    the law of a walk of k steps, and a level's κ is its share over its dimension.
+    """
+    d, k, cube = setting.d, setting.k, setting.prior == "cube"
+    if setting.family == "atpca" or setting.prior == "sparse":
+        return [Level(-setting.factors * math.log(d), 1.0)]
+    down = np.array([0.0] + [min(j / d, 1.0) if cube else j / (2 * j + d - 2) for j in range(1, k + 1)])
+    with np.errstate(divide="ignore"):
+        log_down, log_up, log_shares = np.log(down), np.log1p(-down), np.log(np.arange(k + 1) == 0, dtype=float)
+    for _ in range(k):
+        log_shares = np.logaddexp(np.roll(log_shares + log_up, 1), np.roll(log_shares + log_down, -1))
+
+    def dimension(j: int) -> int:
+        return math.comb(d, j) if cube else math.comb(d + j - 2, j) + math.comb(d + j - 3, j - 1)
+
+    reached = [j for j in range(1, k + 1) if log_shares[j] > -math.inf]
+    return [Level(float(log_shares[j]) - math.log(dimension(j)), math.exp(log_shares[j])) for j in reached]
+
+
+def _length(snr: float, among: list[Level]) -> float:
+    return snr * math.sqrt(sum(level.share for level in among))
 
 
 def signal_spread(problem: Any) -> tuple[float, float]:
@@ -32,19 +65,14 @@ def signal_spread(problem: Any) -> tuple[float, float]:
     """
     setting = Setting.of(problem)
     one_of("family", setting.family, GAUSSIAN)
-    d, k = setting.d, setting.k
-    if setting.family == "atpca" or setting.prior == "sparse":
-        return -setting.factors * math.log(d), setting.snr
-    log_moment = log_moments(setting.prior, d)
-    if k % 2:
-        return log_moment(k + 1), setting.snr
-    low, high = log_moment(k), log_moment(k + 2)
-    log_kappa = low + math.log((d * math.exp(high - low) - 1) / (d - 1))
-    return log_kappa, setting.snr * math.sqrt(-math.expm1(low))
+    if setting.family == "tpca":
+        one_of("prior", setting.prior, PRIORS)
+    every = levels(setting)
+    return every[0].log_kappa, _length(setting.snr, every)
 
 
 def _log_rate(snr: float, log_kappa: float) -> float:
-    """ln(ln 2·λ²·κ), the nats that one bit of state can add before the factor M' or g."""
+    """ln(ln 2·λ²·κ), the nats that one bit of state can add before the factor γ."""
     return math.log(math.log(2)) + 2 * math.log(snr) + log_kappa
 
 
@@ -53,7 +81,7 @@ def _best_cut(u: float, cost: Callable[[Cuts], np.ndarray]) -> float:
     low, high = -8.0, 30.0
     for _ in range(4):
         z = np.linspace(low, high, 201)
-        costs = cost(plain_cuts(u, z))
+        costs = cost(cuts_at(u, z))
         best = int(np.argmin(costs))
         low, high = z[max(best - 1, 0)], z[min(best + 1, 200)]
     return float(costs[best])
@@ -66,48 +94,72 @@ def transport_divergence(setting: Setting, n: int, product: int) -> float:
     log_kappa, u = signal_spread(setting)
     log_nats = _log_rate(setting.snr, log_kappa) + math.log(product)
     with np.errstate(over="ignore", divide="ignore"):
-        return _best_cut(u, lambda cuts: np.exp(log_nats + cuts.log_constant) + float(n) * cuts.loss)
+        return _best_cut(u, lambda cuts: np.exp(log_nats + cuts.log_cap) + float(n) * cuts.loss)
 
 
 @dataclass(frozen=True)
-class _Transport:
-    """The floor that pays for the cut in divergence, with the constant M'."""
+class _ClosedForm:
+    """The case with one part and γ = M', which pays for the cut in divergence."""
 
     log_kappa: float
     u: float
 
-    def log_nats(self, n: float, log_p0: float, log_p: float) -> float:
-        """The logarithm of the least ln 2·λ²·κ·N·T·s."""
+    def log_nats(self, n: float, log_p0: float, log_p: float, known: float) -> float:
+        """The logarithm of the least ln 2·λ²·κ·N·T·s, or `known` if that is greater."""
         needed = binary_kl(log_p0, log_p)
-        return -_best_cut(self.u, lambda cuts: cuts.log_constant - np.log((needed - n * cuts.loss).clip(0.0)))
+        return max(known, -_best_cut(self.u, lambda cuts: cuts.log_cap - np.log((needed - n * cuts.loss).clip(0.0))))
 
 
 @dataclass(frozen=True)
-class _Sharp:
-    """The floor with the constant g. A part of the signal of length `given` is seen with no limit on memory."""
+class _Division:
+    """Memory is charged for `parts`, and a part of length `given` is seen with no limit on memory."""
 
     log_kappa: float
-    u: float
+    parts: tuple[Part, ...]
     given: float = 0.0
 
-    def log_nats(self, n: float, log_p0: float, log_p: float) -> float:
-        """The logarithm of the least ln 2·λ²·κ·N·T·s."""
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """-ln(1 - e) at each of `HEIGHTS`, summed over the parts."""
+        return np.sum([cuts_at(part.shift, HEIGHTS).loss for part in self.parts], axis=0)
+
+    def log_nats(self, n: float, log_p0: float, log_p: float, known: float) -> float:
+        """The logarithm of the least ln 2·λ²·κ·N·T·s, or `known` if that is greater."""
         from scipy.special import log_ndtr, ndtri_exp
 
-        cuts = sharp_cuts(self.u)
         # Success p under the true law implies success p₁ once the ratio is cut and the given part is taken away.
-        log_failure = np.minimum(log_complement(log_p) + n * cuts.loss, 0.0)
+        log_failure = np.minimum(log_complement(log_p) + n * self.losses, 0.0)
         log_p1 = log_ndtr(-ndtri_exp(log_failure) - self.given * math.sqrt(n))
-        needed = binary_kl(log_p0, np.maximum(log_p1, log_p0))
-        return float(np.max(np.log(needed) - cuts.log_constant))
+        log_needed = np.log(binary_kl(log_p0, np.maximum(log_p1, log_p0)))
+        # γ is dear, so it is bounded only at cuts that could win. It is at least Φ(z)², and it grows with z.
+        for cut in np.flatnonzero(log_needed - 2 * log_ndtr(HEIGHTS) > known):
+            log_factor = log_gamma(self.parts, HEIGHTS[cut])
+            known = max(known, float(log_needed[cut]) - log_factor)
+            if log_needed[-1] - log_factor <= known:
+                break
+        return known
 
 
-def _split(setting: Setting) -> _Sharp:
-    """Memory is charged for the entries whose indices all differ, and the other entries are given."""
-    d, k = setting.d, setting.k
-    repeated = 1 - math.perm(d, k) / d**k
-    given = 0.0 if k == 2 else setting.snr * math.sqrt(repeated - math.exp(log_moments("cube", d)(k)))
-    return _Sharp(math.lgamma(k + 1) - k * math.log(d), setting.snr, given)
+@lru_cache(maxsize=256)
+def _cases(setting: Setting) -> dict[str, _ClosedForm | _Division]:
+    """The cases of the floor that cover a setting. A shift may be lengthened, and at λ all sizes share one γ."""
+    snr, dense = setting.snr, setting.family == "tpca" and setting.prior != "sparse"
+    lowest, *higher = every = levels(setting)
+    cases: dict[str, _ClosedForm | _Division] = {
+        "transport": _ClosedForm(lowest.log_kappa, _length(snr, every)),
+        "sharp": _Division(lowest.log_kappa, (Part(snr),)),
+    }
+    if dense:
+        cases["split"] = _Division(every[-1].log_kappa, (Part(snr),), given=_length(snr, every[:-1]))
+    if dense and setting.k > 2:
+        shortest = min(snr, LEAST_SHIFT)
+        parts = [
+            Part(max(_length(snr, among), shortest), math.exp(among[0].log_kappa - lowest.log_kappa))
+            for among in ([lowest], higher)
+            if among
+        ]
+        cases["two-level"] = _Division(lowest.log_kappa, tuple(parts))
+    return cases
 
 
 class ProductFloors:
@@ -115,23 +167,22 @@ class ProductFloors:
 
     def __init__(self, setting: Setting, log_p0: float, method: str = "best") -> None:
         self._snr, self._log_p0 = setting.snr, log_p0
-        floors: dict[str, _Transport | _Sharp] = {}
-        if setting.family in GAUSSIAN:
-            log_kappa, u = signal_spread(setting)
-            # The proof allows any shift from u upwards. With λ, every size and order shares one table of g.
-            floors = {"transport": _Transport(log_kappa, u), "sharp": _Sharp(log_kappa, setting.snr)}
-        if (setting.family, setting.prior) == ("tpca", "cube") and setting.k <= setting.d:
-            floors["split"] = _split(setting)
-        self._floors = {name: floor for name, floor in floors.items() if method in ("best", name)}
-        self.names = tuple(self._floors)
+        cases = _cases(setting) if setting.family in GAUSSIAN else {}
+        self._cases = {name: case for name, case in cases.items() if method in ("best", name)}
+        self.names = tuple(self._cases)
 
-    def least(self, name: str, n: float, log_p: float) -> float:
-        """The least N·T·s that the named floor allows. It rises with p, and never rises with N."""
+    def least(self, name: str, n: float, log_p: float, to_beat: float = 0.0) -> float:
+        """The least N·T·s that the named floor allows, or 0 if that is `to_beat` or less.
+
+        It rises with p, and never rises with N.
+        """
         if log_p <= self._log_p0:
             return 0.0
         if self._snr == 0 or log_p == 0:
             return math.inf
-        floor = self._floors[name]
+        case = self._cases[name]
+        log_rate = _log_rate(self._snr, case.log_kappa)
         with np.errstate(over="ignore", divide="ignore"):
-            log_nats = floor.log_nats(n, self._log_p0, log_p)
-        return math.exp(min(log_nats - _log_rate(self._snr, floor.log_kappa), 700.0))
+            known = float(np.log(to_beat)) + log_rate
+            log_nats = case.log_nats(n, self._log_p0, log_p, known)
+        return math.exp(min(log_nats - log_rate, 700.0)) if log_nats > known + 1e-12 else 0.0

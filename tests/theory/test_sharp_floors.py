@@ -1,4 +1,4 @@
-"""The sharp and split floors, and the functions that take the best of all floors."""
+"""The sharp, split and two-level floors, and the functions that take the best of all floors."""
 
 import copy
 import itertools
@@ -8,20 +8,21 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
-from scipy.special import entr, ndtr, ndtri, rel_entr
+from scipy import optimize, special, stats
+from scipy.special import entr, logsumexp, ndtr, ndtri, rel_entr
 
 import streamlb as sl
 from streamlb import theory
 from streamlb.theory import Setting
-from streamlb.theory.cuts import HEIGHTS, sharp_cuts
+from streamlb.theory.cuts import HEIGHTS, Part, cuts_at, log_gamma
+from streamlb.theory.product import levels
 from tests.theory.exact import box_protocol, half_space_protocol, signals
 
-METHODS = ("transport", "sharp", "split")
+METHODS = ("transport", "sharp", "split", "two-level")
 
 
 def constant(u, z):
-    return math.exp(sharp_cuts(u).log_constant[z == HEIGHTS].item())
+    return math.exp(log_gamma((Part(u),), z))
 
 
 def cut_mass(u, z, low):
@@ -30,37 +31,122 @@ def cut_mass(u, z, low):
     return ndtr(u - low) - ndtr(u - corner) + math.exp(u * u / 2 + u * z) * ndtr(-corner)
 
 
-def worst_tilt(u, z):
-    """The largest ψ(r)/(u²·D) among the tilts exp(θ·f), which have the least D for their r, by quadrature."""
-    nodes, weights = np.polynomial.legendre.leggauss(200)
-    half = (z + u + 10) / 2
-    x = np.append((nodes + 1) * half - 10, z + u)
+def quadrature(u, z):
+    """The values of f at the nodes of a Gaussian rule, and their probabilities."""
+    nodes, weights = np.polynomial.legendre.leggauss(60)
+    half = (z + u + 9) / 2
+    x = np.append((nodes + 1) * half - 9, z + u)
     null = np.append(weights * half * stats.norm.pdf(x[:-1]), ndtr(-z - u))
-    f = np.exp(u * x) / (null @ np.exp(u * x))
-    tilts = np.append(np.geomspace(1, 300, 600) / (f[-1] - 1), -np.geomspace(0.01 / (null @ f**2), 5 / u, 60))
-    laws = null * np.exp(np.outer(tilts, f - 1))
-    laws /= laws.sum(axis=1, keepdims=True)
-    r = laws @ f
-    return ((r - 1 - np.log(r)) / rel_entr(laws, null).sum(axis=1)).max() / u**2
+    return np.exp(u * x) / (null @ np.exp(u * x)), null
+
+
+def worst_tilt(z, u_a, u_b=None, ratio=1.0):
+    """The largest ψ(r)/cost among the laws that have the least cost for their r, each written out in full."""
+    (f_a, null_a), (f_b, null_b) = quadrature(u_a, z), quadrature(u_b, z) if u_b else (np.ones(1), np.ones(1))
+    price_a, price_b = u_a**2, (u_b or 1) ** 2 / ratio
+    f, worst = np.outer(f_a, f_b), 0.0
+    upwards = np.geomspace(0.1 * price_a / f.max(), max(100 * u_a, 30 * price_b if u_b else 0), 500)
+    for tilt in *upwards, *-np.geomspace(0.01 * price_a, 5 * u_a, 40):
+        scale = logsumexp(tilt * f / price_b, b=null_b, axis=1)
+        given_a = null_b * np.exp(tilt * f / price_b - scale[:, None])
+        law_a = null_a * np.exp((scale - scale.max()) * price_b / price_a)
+        law_a /= law_a.sum()
+        cost = price_a * rel_entr(law_a, null_a).sum() + price_b * law_a @ rel_entr(given_a, null_b).sum(axis=1)
+        r = law_a @ (given_a * f).sum(axis=1)
+        if cost > 1e-12 * price_b:  # a smaller cost is lost in the rounding of these sums
+            worst = max(worst, (r - 1 - math.log(r)) / cost)
+    return worst
 
 
 @pytest.mark.parametrize("u", [0.02, 0.3, 1.0, 2.5])
 def test_the_constant_lies_above_its_worst_case_and_near_it(u):
-    for z in 0, 1, 2, 3, 4, 5:
-        worst = worst_tilt(u, z)
-        assert worst <= constant(u, z) <= (1.25 if z >= 2 else 2) * worst
-        assert math.exp(-sharp_cuts(u).loss[z == HEIGHTS].item()) == pytest.approx(cut_mass(u, z, -np.inf), rel=1e-12)
+    for z in 0, 2, 5:
+        worst = worst_tilt(z, u)
+        assert worst <= constant(u, z) <= (1.1 if z >= 2 else 2) * worst
+        assert math.exp(-cuts_at(u, np.array(z)).loss) == pytest.approx(cut_mass(u, z, -np.inf), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("u_a", "u_b", "ratio"),
+    [(0.3, 0.95, 1 / 31), (0.02, 1.0, 1e-4), (0.8, 0.4, 0.4), (0.5, 2.0, 0.01), (0.05, 0.1, 0.2)],
+)
+def test_so_does_the_constant_of_two_parts(u_a, u_b, ratio):
+    for z in 1, 4:
+        worst = worst_tilt(z, u_a, u_b, ratio)
+        assert worst <= math.exp(log_gamma((Part(u_a), Part(u_b, ratio)), z)) <= (1.1 if z > 1 else 1.5) * worst
+
+
+@pytest.mark.parametrize(("d", "estimate"), [(64, 1.61e4), (256, 1.20e6), (1024, 8.22e7), (16_384, 3.58e11)])
+def test_the_two_level_floor_is_just_below_its_estimate_by_quadrature(d, estimate):
+    cost = theory.least_cost(Setting("tpca", d, 4, 1))
+    assert cost.name == "two-level"
+    assert 0.95 * estimate < cost < estimate < d**3 / 12
+
+
+@pytest.mark.parametrize(
+    ("prior", "d", "k"),
+    [("cube", 6, 3), ("cube", 5, 4), ("cube", 5, 5), ("cube", 4, 6), ("sphere", 2, 4), ("sphere", 2, 5)],
+)
+def test_the_levels_are_eigenspaces_on_which_every_truth_has_one_length(prior, d, k):
+    setting = Setting("tpca", d, k, 1, prior)
+    tensors, centre = signals(setting)
+    kappas, functions = np.linalg.eigh((tensors - centre) @ (tensors - centre).T / len(tensors))
+    lengths = len(tensors) * kappas * functions**2  # each truth's squared coordinates
+    for level in levels(setting):
+        inside = np.isclose(kappas, math.exp(level.log_kappa), rtol=1e-9, atol=0)
+        assert lengths[:, inside].sum(axis=1) == pytest.approx(level.share)
+    assert sum(level.share for level in levels(setting)) == pytest.approx(kappas.sum())
+
+
+def test_the_levels_on_the_sphere_against_gegenbauer_polynomials():
+    d, k = 7, 6
+    t, weights = special.roots_gegenbauer(8, d / 2 - 1)
+    zonal = [special.eval_gegenbauer(j, d / 2 - 1, t) / special.eval_gegenbauer(j, d / 2 - 1, 1) for j in (2, 4, 6)]
+    kappas = [np.average(t**k * values, weights=weights) for values in zonal]
+    shares = [kappa / np.average(values**2, weights=weights) for kappa, values in zip(kappas, zonal, strict=True)]
+    assert np.array(levels(Setting("tpca", d, k, 1, "sphere"))) == pytest.approx(np.c_[np.log(kappas), shares])
+
+
+@pytest.mark.parametrize(("d", "k", "snr"), [(4, 3, 0.05), (4, 3, 1.0), (6, 4, 0.3), (6, 4, 1.5)])
+def test_one_bit_of_any_half_space_obeys_the_two_level_divergence(d, k, snr):
+    """The proof's bound on the divergence, with the bit's exact entropy, and with cuts too high to matter."""
+    setting, rng, shares = Setting("tpca", d, k, snr), np.random.default_rng(4), []
+    tensors, centre = signals(setting)
+    a, b = levels(setting)
+    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa))
+    rate = math.exp(log_gamma(parts, 4.0) + a.log_kappa) * snr**2
+    strongest = np.linalg.svd(tensors - centre, full_matrices=False)[2][0]
+    for aim, level in itertools.product([strongest, tensors[0] - centre, rng.normal(size=d**k)], [0, 1, 2]):
+        shifts = snr * (tensors - centre) @ aim / np.linalg.norm(aim)
+        null, laws = ndtr([[level], [-level]]), ndtr([level - shifts, shifts - level])
+        shares.append(rel_entr(null, laws).sum(axis=0).mean() / (rate * entr(null).sum()))
+    assert (0.25 if snr < 1 else 0) < max(shares) < 1
+
+
+@pytest.mark.parametrize("setting", [Setting("tpca", 40, 4, 1), Setting("tpca", 300, 3, 0.2, "sphere")], ids=repr)
+def test_the_cuts_that_are_skipped_could_not_have_won(setting):
+    (a, b), p0, snr = levels(setting), theory.guess_probability(setting), setting.snr
+    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa))
+
+    def floor(n, z):
+        p1 = max(p0, 1 - 0.5 / math.prod(cut_mass(part.shift, z, -np.inf) for part in parts) ** n)
+        needed = rel_entr([p0, 1 - p0], [p1, 1 - p1]).sum()
+        return needed / (math.exp(log_gamma(parts, z) + a.log_kappa) * math.log(2) * snr**2)
+
+    for n in 3, 1000:
+        best = max(floor(n, z) for z in HEIGHTS)
+        assert theory.least_product(setting, n, method="two-level") == pytest.approx(best, rel=1e-6)
 
 
 @pytest.mark.parametrize(
     ("setting", "n", "rho", "expected"),
     [
-        (Setting("tpca", 64, 4, 1), 8367, 0.5, (253, 3038, 0)),
-        (Setting("tpca", 256, 4, 1), 150, 0.5, (4.78e4, 3.98e5, 2.03e6)),
-        (Setting("tpca", 1024, 4, 1), 600, 0.5, (2.01e6, 1.95e7, 3.94e8)),
-        (Setting("tpca", 4096, 4, 1), 3000, 0.5, (8.35e7, 9.30e8, 4.43e10)),
-        (Setting("atpca", 8, 4, 1, "sparse"), 120, 1, (149, 1207, None)),
-        (Setting("atpca", 8, 4, 0.1, "sparse"), 1e4, 1, (2.71e5, 3.67e5, None)),
+        (Setting("tpca", 64, 4, 1), 8367, 0.5, (253, 3349, 0, 1.40e4)),
+        (Setting("tpca", 256, 4, 1), 150, 0.5, (4.78e4, 4.20e5, 2.15e6, 1.25e6)),
+        (Setting("tpca", 1024, 4, 1), 600, 0.5, (2.01e6, 2.08e7, 4.25e8, 8.42e7)),
+        (Setting("tpca", 4096, 4, 1), 3000, 0.5, (8.35e7, 1.01e9, 4.86e10, 5.52e9)),
+        (Setting("atpca", 8, 4, 1, "sparse"), 120, 1, (149, 1270, None, None)),
+        (Setting("atpca", 8, 4, 0.1, "sparse"), 1e4, 1, (2.71e5, 3.75e5, None, None)),
     ],
 )
 def test_reference_values(setting, n, rho, expected):
@@ -80,7 +166,7 @@ def test_a_rare_alarm_nearly_attains_the_sharp_divergence(u, z):
     assert 0.6 < (divergence / (constant(u, z) * u * u * entr(null).sum(axis=0))).max() < 1
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[:3])
 def test_one_sign_bit_costs_a_known_multiple_of_each_floor(method):
     """At d = k = 2 the two truths differ in the sign of the off-diagonal entries, and one bit keeps their sum's sign.
 
@@ -107,8 +193,8 @@ def assert_allowed(setting, n, passes, p):
 def test_exact_protocols_obey_every_floor(snr):
     """Each step writes one bit and may read all the earlier ones, which the proofs allow."""
     rng = np.random.default_rng(3)
-    for family, d, k in ("tpca", 2, 2), ("tpca", 4, 2), ("tpca", 3, 3), ("tpca", 4, 4), ("atpca", 2, 3):
-        setting = Setting(family, d, k, snr)
+    symmetric = [Setting("tpca", d, k, snr) for d, k in [(2, 2), (4, 2), (3, 3), (4, 4), (3, 5)]]
+    for setting in *symmetric, Setting("atpca", 2, 3, snr):
         tensors, centre = signals(setting)
         for n in 1, 6:
             laws = half_space_protocol(snr * np.vstack([centre, tensors]), n, rng)
@@ -149,18 +235,14 @@ def test_the_split_floor_from_the_prior_written_out(d, k):
 
 @pytest.mark.parametrize(
     "problem",
-    [
-        sl.TensorPCA(d=64, k=4, prior="sphere"),
-        sl.TensorPCA(d=3, k=4),
-        sl.AsymmetricTensorPCA(d=64, k=4),
-        Setting("tpca", 64, 4, 1, "sparse"),
-    ],
+    [sl.AsymmetricTensorPCA(d=64, k=4), Setting("tpca", 64, 4, 1, "sparse")],
     ids=repr,
 )
-def test_the_split_floor_needs_a_symmetric_tensor_on_the_cube_with_distinct_indices(problem):
-    assert theory.least_product(problem, 10, method="split") is None
-    assert theory.success_bound(problem, 10, 1, 8, method="split").product is None
-    assert theory.least_product(problem, 10).name != "split"
+@pytest.mark.parametrize("method", ["split", "two-level"])
+def test_a_floor_that_divides_the_signal_needs_a_dense_symmetric_tensor(problem, method):
+    assert theory.least_product(problem, 10, method=method) is None
+    assert theory.success_bound(problem, 10, 1, 8, method=method).product is None
+    assert theory.least_product(problem, 10).name != method
 
 
 def test_no_floor_where_none_is_proved():
@@ -180,7 +262,7 @@ def test_no_floor_where_none_is_proved():
 
 def test_the_success_bound_names_its_floor_and_inverts_it():
     setting = Setting("tpca", 1024, 4, 1)
-    for n, passes, name in (100, 10**9, "samples"), (600, 600, "split"), (10**4, 1, "sharp"), (10**6, 10**9, None):
+    for n, passes, name in (100, 10**9, "samples"), (600, 600, "split"), (10**4, 1, "two-level"), (10**6, 10**9, None):
         bound = theory.success_bound(setting, n, passes, 1000)
         assert bound.name == name
         if name in METHODS:
@@ -189,7 +271,7 @@ def test_the_success_bound_names_its_floor_and_inverts_it():
 
 
 @pytest.mark.parametrize(
-    ("setting", "rho"), [(Setting("tpca", 48, 4, 1), 0.5), (Setting("atpca", 6, 4, 1, "sparse"), 1)]
+    ("setting", "rho"), [(Setting("tpca", 32, 4, 1), 0.5), (Setting("atpca", 6, 4, 1, "sparse"), 1)]
 )
 def test_the_least_cost_is_the_least_over_every_n(setting, rho):
     floors = {n: theory.least_pass_bits(setting, n, rho=rho) for n in range(1, 250)}

@@ -174,11 +174,14 @@ def test_phases():
     def names(setting, *counts):
         return [theory.phase(setting, n).name[0] for n in counts]
 
-    assert names(Setting("tpca", 100, 4, 0.5), 399, 400, 39_999, 40_000) == list("ihhe")
+    assert names(Setting("tpca", 100, 4, 0.5), 399, 400, 3333, 3334) == list("ihhe")  # d²/(12λ²)
+    assert names(Setting("atpca", 100, 4, 0.5), 39_999, 40_000) == list("he")
     assert names(Setting("tpca", 100, 2, 1), 99, 100) == list("ie")
     assert names(Setting("atpca", 100, 4, 1, "sparse"), 18, 19) == list("ie")  # 4 ln 100 = 18.4
     assert names(Setting("parity", 100, 0, 0.5), 399, 1e30) == list("ih")
     assert names(Setting("parity", 100, 0, 1), 99, 100) == list("ie")
+    assert names(Setting("parity", 100, 0, 0.99), 110) == ["e"]  # 100 labels are all right with chance 0.61
+    assert names(Setting("parity", 100, 0, 0.98), 110) == ["h"]  # and here 0.37
 
 
 def test_figures_2_and_3():
