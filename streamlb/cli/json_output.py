@@ -43,6 +43,8 @@ def json_text(value: Any) -> str:
 def described(result: Any) -> dict[str, Any]:
     """What was run and its table, and for a study its exponents, local slopes and bound."""
     content = {name: getattr(result, name) for name in _ATTRIBUTES if hasattr(result, name)}
+    if bound := content.get("bound"):
+        content["bound"] = vars(bound) | {"compared": bound.compared, "distance": bound.distance, "met": bound.met}
     if hasattr(result, "fit"):
         content |= {"exponents": result.fit and result.fit.exponents, "fitted_sizes": result.fit and result.fit.sizes}
     return content

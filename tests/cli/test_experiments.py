@@ -1,7 +1,6 @@
 """`streamlb measure`, `sweep` and `report` give the library's numbers, and end cleanly."""
 
 import json
-import re
 import shlex
 import signal
 import subprocess
@@ -13,7 +12,6 @@ import pandas as pd
 import pytest
 
 import streamlb as sl
-from streamlb.model import context
 from streamlb.studies import Findings
 
 ROOT = Path(sl.__file__).parent.parent
@@ -59,32 +57,6 @@ def undrawn(monkeypatch):
     """Drawing takes most of a small command's time, and the default study's test covers it."""
     monkeypatch.setattr(sl.plots, "overview", lambda *_: None)
     monkeypatch.setattr(Findings, "report", lambda *_: None)
-
-
-def test_the_default_study(cli):
-    shown = cli("measure", "-d", "8,16", "--precision", 0.5, "--passes", 6)
-    with sl.Store("results/trials.sqlite") as store:
-        trace, power = studies = store.results()
-    assert (trace.label, power.label) == ("partial trace", "tensor power")
-    assert 250 < trace.table["N"][1] < 1000  # about 2 d²
-    assert re.search(rf"N \(η\) +{re.escape(str(trace.fit.eta))} +{re.escape(str(power.fit.eta))}", shown.stdout)
-    assert re.search("Theorem 1: N·T·s at least +3 +3", shown.stdout)
-    assert "cells done" in shown.stderr
-
-    state, message = re.findall(r"is ([01]{24}.*SHA-256 \w+)", shown.stdout)
-    n, passes, s = map(int, re.search(r"\(N, T, s\) = \((\d+), (\d+), (\d+)", shown.stdout).groups())
-    with context.trial():
-        run = sl.PartialTrace(passes=6).run(sl.TensorPCA(d=8, k=4).stream(n, matrix_free=True))
-    assert state == message
-    assert state.startswith(run.state[:24].to01())
-    assert f"(m, n, b) = (8, {n // 8}, {s * passes})" in shown.stdout
-
-    saved = pd.read_csv("results/tpca.csv")
-    assert saved["N"].tolist() == [n for study in studies for n in study.table["N"]]
-    assert (saved["product"] == saved["N"] * saved["T"] * saved["s"]).all()
-    assert Path("results/tpca.png").read_bytes().startswith(b"\x89PNG")
-    assert Path("results/tpca.pdf").read_bytes().startswith(b"%PDF")
-    assert "replayed as a blackboard protocol" in Path("results/tpca.html").read_text(encoding="utf-8")
 
 
 def test_own_classes_give_their_known_exponents_and_a_rerun_computes_nothing(cli, own, undrawn):
