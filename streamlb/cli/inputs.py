@@ -65,7 +65,7 @@ sample_options = options(
         "--data",
         type=DataFile.parse,
         metavar="FILE[:NAME]",
-        help="A CSV, .csv.gz, .xlsx, Parquet, .npy, .npz, .mat or HDF5 file with one sample to a row.",
+        help="A CSV, .csv.gz, .xlsx, Parquet, ARFF, .mtx, .npy, .npz, .mat or HDF5 file with one sample to a row.",
     ),
     click.option("--columns", metavar="LIST", help="Names, numbers from 1, or ranges: 'height,weight' or '2-'."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names.  [default: if text]"),

@@ -2,6 +2,7 @@
 
 import random
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from streamlb import InputError
-from streamlb.cli.files.grid import read_grid
+from streamlb.cli.files import grid
+from streamlb.cli.files import text as text_files
 from streamlb.cli.files.options import TableOptions
-from streamlb.cli.files.text import text_rows
 
 CLEAN = "a,b,c\n1.5,-2,3\n4,5e-1,6\n7,8,-9.25\n"
 VALUES = [[1.5, -2, 3], [4, 0.5, 6], [7, 8, -9.25]]
@@ -25,9 +26,19 @@ def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("tables") / "table.csv"
 
     def read(text, *args, encoding="utf-8", integer=False, **kwargs):
+        """Reads row by row, and as a large file is read, which must come to the same."""
         path.write_bytes(text.encode(encoding))
-        options = TableOptions(*args, **kwargs)
-        values, notes = read_grid(text_rows(path, options), options, integer)
+        found = []
+        for large in 0, 2**30:
+            with mock.patch.object(text_files, "LARGE_BYTES", large):
+                try:
+                    values, notes = text_files.read_text(path, TableOptions(*args, **kwargs), integer)
+                    found.append((values.dtype, values.shape, values.tobytes(), notes))
+                except InputError as error:
+                    found.append(str(error))
+        assert found[0] == found[1]
+        if isinstance(found[0], str):
+            raise InputError(found[0])
         return SimpleNamespace(values=values, notes=notes)
 
     return read
@@ -121,6 +132,14 @@ def test_savetxt_comes_back_exactly(read, values, separator):
         (pd.DataFrame(VALUES).to_csv(index=False), "--header or --no-header"),
         ("country,2020,2021\nPeru,1.5,2\n", "--header or --no-header"),
         ("Run 7\nAl 1.5\nBo 2.5\n", "line 1 .* may be a heading or data"),
+        ("Run 7\nAl 31\nBo 25\n", "line 1 .* may be a heading or data"),
+        (",country,2020,2021\n,Peru,1.5,2\n", "line 1 .* may be a heading or data"),
+        (",2020,2021\nPeru,1.5,2\n", "line 1 .* may be a heading or data"),
+        ("Version,1.2\nAl,3.5\nBo,2.5\n", "line 1 .* may be a heading or data"),
+        ("a,b\n1,5 kg\n2,6.5 kg\n", "line 2, column 'b' holds '5 kg'"),
+        ("a,b\n1,12%\n2,$6\n", "line 2, column 'b' holds '12%'"),
+        (CLEAN.replace("5e-1", "?"), "line 3, column 'b' holds '\\?'.* --drop-incomplete"),
+        (CLEAN.replace("5e-1", "true"), "line 3, column 'b' holds 'true'"),
         ("Run 7\n# name age\nAl 31\nBo 25\n", "line 1 .* may be a heading or data"),
         ('"Results"\n"1","2"\n"3","4"\n', "one cell short"),
         ("a,b\n", "no row of numbers"),
@@ -130,6 +149,70 @@ def test_savetxt_comes_back_exactly(read, values, separator):
 def test_what_is_unclear_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        *(
+            "2024-03-0{}",
+            "0{}/03/2024",
+            "0{}.03.2024",
+            "3/{}/24",
+            "2024-0{}",
+            "{} March 2024",
+            "{}-Mar",
+            "MAR {}",
+            "{} March",
+            "2024 Q{}",
+        ),
+        *(
+            "2024-03-0{}T10:00:00.250+01:00",
+            "2024-03-0{} 10:00",
+            "1{}:30",
+            "{}:30 PM",
+            "2024Q{}",
+            "Plot {}",
+            "10.0.0.{}",
+        ),
+    ],
+)
+def test_dates_times_and_labels_are_left_out(read, label):
+    lines = [f"{label.format(at)},{a},{b},{c}\n" for at, (a, b, c) in enumerate(VALUES, 1)]
+    assert read("".join(lines)).values.tolist() == VALUES
+    table = read("when,a,b,c\n" + "".join(lines))
+    assert table.values.tolist() == VALUES
+    assert "left out the columns without numbers: 'when'" in table.notes
+
+
+def test_labels_of_one_kind_are_no_title(read):
+    assert read("S1 31\nS2 25\n").values.tolist() == read("m 31\nm 25\n").values.tolist() == [[31], [25]]
+
+
+def test_a_thousands_mark_gets_no_advice_against_the_decimal_mark(read):
+    for text, mark in ("a;b\n1,5;1.400,5\n2;3\n", ","), ("a;b\n1.5;1,400.5\n2;3\n", "."):
+        with pytest.raises(InputError, match="leave out thousands marks$"):
+            read(text, decimal=mark)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (" ", "."), (";", ",")])
+def test_a_large_clean_table_is_read_at_once_and_exactly(tmp_path, monkeypatch, separator, mark):
+    rng = np.random.default_rng(0)
+    hard = [
+        "-0",
+        "5e-324",
+        "2.2250738585072011e-308",
+        "9007199254740993",
+        "1.00000000000000011102230246251565404236317",
+    ]
+    cells = [*hard, *(f"{value:.19g}" for value in rng.normal(size=59_995) * 10.0 ** rng.integers(-300, 300, 59_995))]
+    lines = [separator.join([f"S{at}", *cells[at : at + 6]]) for at in range(0, len(cells), 6)]
+    (path := tmp_path / "large.csv").write_text(
+        "\n".join(["id a b c d e f".replace(" ", separator), *lines]).replace(".", mark)
+    )
+    monkeypatch.delattr(grid, "_number")
+    values, _ = text_files.read_text(path, TableOptions(decimal=mark), False)
+    assert values.tobytes() == np.array(list(map(float, cells))).tobytes()
 
 
 def test_signs_that_happen_to_add_up_are_no_total(read):
@@ -207,7 +290,7 @@ def test_a_damaged_table_is_read_or_refused_and_loses_no_line(read):
     rng = random.Random(0)
     pieces = [*",;\t |\"'#\n\r\0\\.-e", "NA", "x", "1e999", "# ", "\n\n", "9" * 30]
     for _ in range(300):
-        text = list(rng.choice([CLEAN, FROM_R]))
+        text = list(rng.choice([CLEAN, FROM_R, CLEAN.replace("\n", ",k\n")]))
         for _ in range(rng.randint(1, 4)):
             text[rng.randrange(len(text))] = rng.choice(pieces)
         try:

@@ -1,4 +1,4 @@
-"""Choosing rows and columns of an array that may be too large for memory."""
+"""Arrays that may be too large for memory: their packed values, and a choice of their rows and columns."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...model import InputError
-from ...model.data.samples import dense
+from ...model.data.samples import convert, dense
 from ...model.data.streams import CHUNK_BYTES
 from .options import TableOptions, choose_columns, listed
+
+_CF_ATTRIBUTES = ("_FillValue", "missing_value", "scale_factor", "add_offset")
 
 
 class Selection:
@@ -34,6 +36,35 @@ class Selection:
         low, high = np.searchsorted(self._kept_before, [start, stop - 1], "right")
         blocks = self.blocks(start + low, stop + high)
         return np.concatenate([block[~np.isin(numbers, self._dropped[low:high])] for numbers, block in blocks])
+
+
+class Unpacked:
+    """An HDF5 data set as the CF conventions define its values, with NaN for the missing ones."""
+
+    dtype = np.dtype(float)
+
+    def __init__(self, array: Any) -> None:
+        self._array, self.shape, self.ndim = array, array.shape, array.ndim
+        given = {name: np.ravel(array.attrs[name]) for name in _CF_ATTRIBUTES if name in array.attrs}
+        if (
+            array.dtype.kind in "iuf" and array.dtype.itemsize > 1 and abs(array.fillvalue) > 0
+        ):  # what was never written
+            given.setdefault("_FillValue", np.ravel(array.fillvalue))
+        self.notes = [f"applied {name} = {listed(list(map(str, values)))}" for name, values in given.items()]
+        (self._scale,), (self._offset,) = given.pop("scale_factor", [1]), given.pop("add_offset", [0])
+        # A marker such as 1e20 matches float32 data only when it is rounded as they were.
+        self._markers = [
+            marks.astype(array.dtype if array.dtype.kind == "f" else marks.dtype) for marks in given.values()
+        ]
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        stored = self._array[rows]
+        missing = np.isin(stored, np.concatenate(self._markers or [[]]))
+        values = convert(np.where(missing, 0, stored), rows.start or 0, np.float64)
+        return np.where(missing, np.nan, values * float(self._scale) + float(self._offset))
 
 
 def dropped_note(rows: np.ndarray) -> str:

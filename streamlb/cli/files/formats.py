@@ -1,12 +1,12 @@
 """The kinds of data file, each opened by its usual library. Nothing is unpickled."""
 
-import datetime
 import gzip
 import math
+import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ import numpy as np
 
 from ...model import InputError
 from ...model.validate import size_text
-from .arrays import dropped_note, select
+from .arrays import Unpacked, dropped_note, select
 from .grid import Row, read_grid
 from .options import TableOptions, choose_columns, listed
-from .text import text_rows
+from .text import read_text
 
 MAX_TABLE_BYTES = 500_000_000
 """The most text, once unpacked, that is read. Its numbers take up to 8 bytes for every 2."""
@@ -65,7 +65,7 @@ def _plain(table: np.ndarray, notes: list[str]) -> Loaded:
 
 def _text(request: Request) -> Loaded:
     _require_size(request.path.stat().st_size, MAX_TABLE_BYTES)
-    return _plain(*read_grid(text_rows(request.path, request.options), request.options, request.integer))
+    return _plain(*read_text(request.path, request.options, request.integer))
 
 
 def _gzip(request: Request) -> Loaded:
@@ -74,14 +74,13 @@ def _gzip(request: Request) -> Loaded:
         packed.seek(0)
         with (path := Path(folder, "table")).open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked)
-        return _text(request._replace(path=path))
+        return read_file(request._replace(path=path))
 
 
-def _cell_text(cell: object) -> str:
-    """A date becomes one word, so that a column of dates is left out as any column of text is."""
-    if isinstance(cell, datetime.date | datetime.time):
-        return f"date_{cell.isoformat()}"
-    return "" if cell is None else str(cell).strip()
+def _cell_text(cell: Any, saved: Any) -> str:
+    """The value that was saved with a cell, or its formula if none was."""
+    value = cell.value if saved.value is None and saved.data_type == "n" else saved.value
+    return "" if value is None else str(getattr(value, "text", value)).strip()
 
 
 def _excel(request: Request) -> Loaded:
@@ -90,57 +89,106 @@ def _excel(request: Request) -> Loaded:
     with zipfile.ZipFile(request.path) as archive:
         _require_size(sum(member.file_size for member in archive.infolist()), MAX_TABLE_BYTES)
     with request.path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheet = book[request.choose((sheet.title for sheet in book.worksheets), "sheet")]
-        sheet.reset_dimensions()  # some programs record too small a range
-        grid = [[_cell_text(cell) for cell in row] for row in sheet.values]
+        book, saved = (openpyxl.load_workbook(file, read_only=True, data_only=only) for only in (False, True))
+        for sheet in *book.worksheets, *saved.worksheets:
+            sheet.reset_dimensions()  # some programs record too small a range
+        filled = (sheet.title for sheet in book if any(cell is not None for row in sheet.values for cell in row))
+        name, grid = request.choose(filled, "sheet"), []
+        values = enumerate(saved[name].rows)  # read only as far as there are formulas
+        for at, row in enumerate(book[name].rows):
+            has_formula = any(cell.data_type == "f" for cell in row)
+            twin = next(cells for line, cells in values if line == at) if has_formula else row
+            grid.append(list(map(_cell_text, row, twin)))
     width = max(map(len, grid), default=0)
     rows = (Row(line, cells and cells + [""] * (width - len(cells))) for line, cells in enumerate(grid, 1))
     return _plain(*read_grid(islice(rows, request.options.skip, None), request.options, request.integer))
 
 
-def _parquet_columns(file: Any, chosen: list[str], request: Request) -> tuple[np.ndarray, np.ndarray]:
-    """The complete rows, and a mask of the others. One column is unpacked at a time, to spare memory."""
-    import pyarrow as pa
-
-    missing = np.zeros(file.metadata.num_rows, bool)
-    for name in chosen:
-        missing |= file.read([name])[name].is_null(nan_is_null=True).to_numpy()
-        if missing.any() and not request.options.drop_incomplete:
-            row = missing.argmax()
-            raise InputError(f"row {row}, column {name!r} is missing; give --drop-incomplete to leave out such rows")
-    values = np.empty((np.sum(~missing), len(chosen)), np.int64 if request.integer else np.float64)
+def _typed_table(
+    request: Request, names: list[str], numeric: list[str], n: int, read: Callable[[str], tuple[Any, Any]], dtype: Any
+) -> Loaded:
+    """A table whose columns have names and types. `read` gives one column, and a mask of what it lacks."""
+    chosen, columns = numeric, request.options.columns
+    if columns is not None:
+        chosen = [names[at] for at in choose_columns(columns, len(names), [names])]
+    elif not numeric:
+        raise InputError(f"none of its columns ({listed(names)}) is numeric; save one number to a cell")
+    _require_size(8 * n * len(chosen), MAX_ARRAY_BYTES)
+    table, missing = np.empty((n, len(chosen)), dtype), np.zeros(n, bool)
     for at, name in enumerate(chosen):
         try:
-            values[:, at] = file.read([name])[name].filter(~missing).cast(pa.from_numpy_dtype(values.dtype))
-        except pa.ArrowInvalid as error:
-            raise InputError(f"column {name!r} does not fit {values.dtype} ({error}); rescale or drop it") from None
-    return values, missing
+            table[:, at], lacking = read(name)
+        except ValueError as error:
+            raise InputError(f"column {name!r} does not fit {table.dtype} ({error}); mend or drop it") from None
+        if lacking.any() and not request.options.drop_incomplete:
+            row = lacking.argmax()
+            raise InputError(f"row {row}, column {name!r} is missing; give --drop-incomplete to leave out such rows")
+        missing |= lacking
+    dropped = np.flatnonzero(missing)
+    notes = [f"read {n - len(dropped):,} rows, in columns {listed(list(map(repr, chosen)))}"]
+    if columns is None and (unused := [repr(name) for name in names if name not in numeric]):
+        notes.append(f"left out the columns without numbers: {listed(unused)}")
+    if len(dropped):
+        notes.append(dropped_note(dropped))
+        for column in table.T:  # in place, to spare memory
+            column[: -len(dropped)] = column[~missing]
+    return _plain(table[: n - len(dropped)], notes)
 
 
 def _parquet(request: Request) -> Loaded:
     import pyarrow as pa
+    import pyarrow.compute
     import pyarrow.parquet
+
+    dtype = np.int64 if request.integer else np.float64
+
+    def read(name: str) -> tuple[Any, Any]:
+        column = file.read([name])[name]
+        if name not in numeric:
+            raise ValueError(f"it holds {column.type}")
+        lacking = column.is_null(nan_is_null=True)
+        return pyarrow.compute.if_else(lacking, None, column).cast(dtype.__name__).fill_null(0), lacking.to_numpy()
 
     with pyarrow.parquet.ParquetFile(request.path) as file:
         schema = file.schema_arrow
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        names = [name for name in schema.names if name not in index]
+        names = [name for name in schema.names if name not in (schema.pandas_metadata or {}).get("index_columns", [])]
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-        chosen = [name for name in names if any(is_kind(schema.field(name).type) for is_kind in kinds)]
-        unused = [name for name in schema.names if name not in chosen]
-        if request.options.columns is not None:
-            chosen = [names[at] for at in choose_columns(request.options.columns, len(names), [names])]
-            if others := [name for name in chosen if name in unused]:
-                raise InputError(f"column {others[0]!r} holds {schema.field(others[0]).type}; choose numeric ones")
-        elif not chosen:
-            raise InputError(f"none of its columns ({listed(names)}) is numeric; save one number to a cell")
-        _require_size(8 * file.metadata.num_rows * len(chosen), MAX_ARRAY_BYTES)
-        values, missing = _parquet_columns(file, chosen, request)
-    notes = [f"read {len(values):,} rows, in columns {listed([repr(name) for name in chosen])}"]
-    if unused and request.options.columns is None:
-        notes.append(f"left out the index and the columns without numbers: {listed([repr(name) for name in unused])}")
-    return _plain(values, [*notes, dropped_note(np.flatnonzero(missing))] if missing.any() else notes)
+        numeric = [name for name in names if any(is_kind(schema.field(name).type) for is_kind in kinds)]
+        return _typed_table(request, names, numeric, file.metadata.num_rows, read, dtype)
+
+
+def _arff(request: Request) -> Loaded:
+    import scipy.io.arff
+
+    def read(name: str) -> tuple[Any, Any]:
+        column = records[name]
+        if column.dtype.kind == "M":
+            raise ValueError("it holds dates")
+        column = np.where(column == b"?", b"nan", column).astype(float) if column.dtype.kind == "S" else column
+        if request.integer and (abs(column) >= 2**53).any():
+            raise ValueError("whole numbers past 2^53 are not read exactly from ARFF")
+        return column, np.isnan(column)
+
+    _require_size(request.path.stat().st_size, MAX_TABLE_BYTES)
+    with request.path.open(encoding="utf-8-sig", errors="replace") as file:
+        records, header = scipy.io.arff.loadarff(file)
+    numeric = [name for name in header if header[name][0] == "numeric"]
+    return _typed_table(request, header.names(), numeric, len(records), read, np.float64)
+
+
+def _matrix(values: Any, request: Request) -> Loaded:
+    """A matrix of MATLAB's or Matrix Market's, which have no arrays with one axis; or a sparse one."""
+    if hasattr(values, "tocsr"):
+        _require_size(8 * values.shape[0], MAX_ARRAY_BYTES)
+        return select(values.tocsr(), request.options)
+    return select(values.ravel() if values.ndim == 2 and 1 in values.shape else values, request.options)
+
+
+def _matrix_market(request: Request) -> Loaded:
+    import scipy.io
+
+    _require_size(8 * scipy.io.mminfo(request.path)[2], MAX_ARRAY_BYTES)
+    return _matrix(scipy.io.mmread(request.path), request)
 
 
 def _npy(request: Request) -> Loaded:
@@ -148,46 +196,67 @@ def _npy(request: Request) -> Loaded:
 
 
 def _npz(request: Request) -> Loaded:
+    import scipy.sparse
+
     with zipfile.ZipFile(request.path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        if {"format", "shape", "data"} <= members.keys():
+            _require_size(sum(member.file_size for member in members.values()), MAX_ARRAY_BYTES)
+            request.choose(["matrix"])
+            return _matrix(scipy.sparse.load_npz(request.path), request)
         member = members[request.choose(members)]
         _require_size(member.file_size, MAX_ARRAY_BYTES)
         with archive.open(member) as file:
             return select(np.lib.format.read_array(file, allow_pickle=False), request.options)
 
 
+def _data_sets(group: Any, seen: set[Any]) -> Iterator[str]:
+    """The path of each array below an HDF5 group, once, with links followed. MATLAB's text and cells are left out."""
+    for name in group:
+        if (item := group.get(name)) is None or item in seen or name.startswith("#"):
+            continue
+        seen.add(item)
+        if "pandas_type" in item.attrs:
+            raise InputError("pandas' HDF stores are not read; save the table with to_parquet or to_csv")
+        if not hasattr(item, "shape"):
+            yield from () if "MATLAB_class" in item.attrs else (f"{name}/{path}" for path in _data_sets(item, seen))
+        elif (
+            "MATLAB_empty" not in item.attrs
+            and np.bytes_(item.attrs.get("MATLAB_class", "double")).decode() in _MATLAB_NUMBERS
+        ):
+            yield name
+
+
 def _hdf5(request: Request) -> Loaded:
     import h5py
 
     file = h5py.File(request.path, "r", rdcc_nbytes=2**26)  # room for the packed chunks that a slice of rows crosses
-    names: list[str] = []
-    file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
-    name = request._replace(name=request.name and request.name.lstrip("/")).choose(names)
-    return select(file[name], request.options)
+    names = {file[name]: name for name in _data_sets(file, {file})}
+    # A link is a second name for the same array.
+    name = request._replace(name=request.name and names.get(file.get(request.name), request.name)).choose(
+        names.values()
+    )
+    if "MATLAB_class" in (array := file[name]).attrs:  # version 7.3, which reverses the axes
+        _require_size(8 * array.size, MAX_ARRAY_BYTES)
+        return _matrix(array[()].T, request)
+    for source in array.virtual_sources() if array.is_virtual else ():
+        if not (Path(array.file.filename).parent / source.file_name).exists():  # HDF5 would give zeros for it
+            raise InputError(f"{name} links to {source.file_name}, which does not exist; put that file back")
+    unpacked = Unpacked(array)
+    values, notes = select(unpacked if unpacked.notes else array, request.options)
+    return values, [*unpacked.notes, *notes]
 
 
 def _matlab(request: Request) -> Loaded:
     import scipy.io
-    import scipy.sparse
 
-    if scipy.io.matlab.matfile_version(str(request.path))[0] < 2:
-        found = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(request.path)}
-        name = request.choose(name for name, (_, kind) in found.items() if kind in {*_MATLAB_NUMBERS, "sparse"})
-        shape, kind = found[name]
-        _require_size(request.path.stat().st_size if kind == "sparse" else 8 * math.prod(shape), MAX_ARRAY_BYTES)
-        values = scipy.io.loadmat(request.path, variable_names=[name])[name]
-        if scipy.sparse.issparse(values):
-            return select(values.tocsr(), request.options)
-    else:
-        import h5py
-
-        with h5py.File(request.path, "r") as file:  # version 7.3 is HDF5, with the axes reversed
-            kinds = {name: item.attrs.get("MATLAB_class", b"") for name, item in file.items() if hasattr(item, "shape")}
-            array = file[request.choose(name for name, kind in kinds.items() if kind.decode() in _MATLAB_NUMBERS)]
-            _require_size(8 * array.size, MAX_ARRAY_BYTES)
-            values = array[()].T
-    is_vector = values.ndim == 2 and 1 in values.shape  # MATLAB has no arrays with one axis
-    return select(values.ravel() if is_vector else values, request.options)
+    if scipy.io.matlab.matfile_version(str(request.path))[0] >= 2:
+        return _hdf5(request)
+    found = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(request.path)}
+    name = request.choose(name for name, (_, kind) in found.items() if kind in {*_MATLAB_NUMBERS, "sparse"})
+    shape, kind = found[name]
+    _require_size(request.path.stat().st_size if kind == "sparse" else 8 * math.prod(shape), MAX_ARRAY_BYTES)
+    return _matrix(scipy.io.loadmat(request.path, variable_names=[name])[name], request)
 
 
 class _Format(NamedTuple):
@@ -206,20 +275,40 @@ _FORMATS = {
     ".mat": _Format("a MATLAB file", _matlab, has_names=True),
     **dict.fromkeys((".xlsx", ".xlsm"), _Format("an Excel workbook", _excel, ("header", "skip"), has_names=True)),
     **dict.fromkeys((".parquet", ".pq"), _Format("a Parquet table", _parquet)),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), _Format("an HDF5 file", _hdf5, has_names=True)),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4"), _Format("an HDF5 file", _hdf5, has_names=True)),
 }
+_TEXT_FORMATS: dict[str, _Format | str] = {
+    r"%%MatrixMarket": _Format("a Matrix Market file", _matrix_market),
+    r"(\s*+%.*\n)*\s*@relation": _Format("a dense ARFF file without strings", _arff),
+    r"(#.*\n|[-+\d., ]*\n)*[-+\d.,e]*([ \t]+(qid|\d+):[-+\d.e]+)+ *(#|$)": "libsvm",
+    r"\s*(\{\s*\"|\[\s*([\[{]|[-\d.e]+\s*,))": "JSON",
+    r"(#.*\n)*# name: .*\n# type: ": "Octave's text",
+    r"ncols\s+\d+\s+nrows": "ESRI's grid",
+}
+"""How the formats begin that could pass for a text table. Those that have only a name are refused."""
+_NOT_READ = """xls ods pkl pickle zip bz2 xz feather arrow sav dta rds rdata sqlite json jsonl xml html yaml yml svm
+    libsvm svmlight vw tns hb rb rua ts cnf net obj off ply pcd vtk pdb vcf pbm pgm ppm"""
+
+
+def _format_of(path: Path) -> _Format | str:
+    """The format that a file's suffix or its beginning shows, or the name of one that is not read."""
+    if (suffix := Path(path.name.lower().removesuffix(".gz")).suffix)[1:] in _NOT_READ.split():
+        return suffix
+    if path.suffix.lower() in _FORMATS:
+        return _FORMATS[path.suffix.lower()]
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        top = file.read(2**16)
+    return next((kind for start, kind in _TEXT_FORMATS.items() if re.match(f"(?im){start}", top)), _TEXT)
 
 
 def read_file(request: Request) -> Loaded:
-    """The samples in a file, whose kind is told by its suffix."""
-    suffix = request.path.suffix.lower()
-    if suffix in (".xls", ".ods", ".pkl", ".pickle", ".zip"):
-        raise InputError(f"{suffix} files are not read; save the samples as CSV, {', '.join(_FORMATS)}")
-    kind = _FORMATS.get(suffix, _TEXT)
+    """The samples in a file of any format."""
+    if isinstance(kind := _format_of(request.path), str):
+        raise InputError(f"{kind} files are not read; save the samples as CSV, .mtx, {', '.join(_FORMATS)}")
     for option in _TEXT.options:
         given = getattr(request.options, option)
         if option not in kind.options and given != getattr(TableOptions(), option) and given is not False:
-            raise InputError(f"--{option} does not apply to {suffix} files; leave it out")
+            raise InputError(f"--{option} does not apply to {kind.title}; leave it out")
     if request.name is not None and not kind.has_names:
         raise InputError(f"such a file holds one table or array; leave out ':{request.name}', or use --columns")
     try:

@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import islice, pairwise, takewhile, tee
 from typing import Any, NamedTuple
@@ -14,11 +14,15 @@ import numpy as np
 from ...model import InputError
 from .options import TableOptions, choose_columns, listed
 
-_MISSING = r"[-+]?nan|na|#?n/a|null"
-_NUMBER = r"[\W_]*\d[\d\W]*(e[-+−]?\d+)?|[-+−]?\d+\.\d{3}.*|[-+]?inf(inity)?|#[a-z/0]+[!?]"  # however it is spoilt
+_MISSING = r"[-+]?nan|na|#?n/a|<na>|null|(?-i:None)|\?"
+_DIGITS = r"(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)([ed][-+− ]?\d+)?"
+_NUMBER = rf"[\W_]*{_DIGITS}[\W_]*|[-+]?inf(inity)?|#[a-z/0]+[!?]|=.+"  # or a spoilt one, or a spreadsheet's formula
 _is_missing = re.compile(f"(?i)|{_MISSING}").fullmatch
 _is_numeric = re.compile(f"(?i){_NUMBER}|{_MISSING}").fullmatch
-_is_word = re.compile(r"(?s)(?!(.*\s)?\W*\d).*[^\W\d_]").match  # `male` or `S01`, but not `5 kg` or `USD 5`
+_MONTH = r".*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_is_amount = re.compile(rf"(?i)(?!{_MONTH})(?-i:[A-Z]{{3}} |[A-Z]+\$)?\W*{_DIGITS}[^-\d]*").fullmatch
+"""`5 kg` or `USD 5`, but not a date, a time, or a label such as `S01` or `Plot 1`."""
+_DECIMAL_COMMA = str.maketrans(",.−", ".,-")
 
 
 class Row(NamedTuple):
@@ -33,6 +37,11 @@ class Row(NamedTuple):
         return not self.comment and any(map(_is_numeric, self.cells))
 
     @property
+    def label(self) -> str:
+        """The cells before the first number, each with a comma."""
+        return "".join(f"{cell}," for cell in takewhile(lambda cell: not _is_numeric(cell), self.cells))
+
+    @property
     def width(self) -> int:
         """How many cells there are, up to the last that is not empty."""
         return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
@@ -40,6 +49,10 @@ class Row(NamedTuple):
     def error(self, problem: str) -> InputError:
         """An error that shows this row."""
         return InputError(f"line {self.line} ({listed([cell[:40] for cell in self.cells])}) {problem}")
+
+
+ReadFrame = Callable[[Row, list[int]], Any]
+"""Gives a data frame of the rows from this one on, with text in these columns and floats in the rest; or None."""
 
 
 def _head(rows: Iterator[Row]) -> list[Row]:
@@ -63,19 +76,17 @@ def _below_titles(head: list[Row]) -> list[Row]:
 
 
 def _may_be_heading(data: list[Row], head: list[Row]) -> bool:
-    """Whether the first row is like 0, 1, 2, ..., as pandas heads columns, `country, 2020, 2021`, or `Run 7`."""
-    first, *below = ([cell for cell in row.cells if _is_numeric(cell)] for row in data)
-    steps = {float(b) - float(a) for a, b in pairwise(first)} if "".join(first).isdecimal() else {0.0}
-    if _is_numeric(data[0].cells[0]):
-        return data[0] == head[0] and first[0] == "0" and steps == {1}
-    if steps:
-        return len(steps) == 1 and min(steps) > 0 and (data[0] == head[0] or len(first[0]) == len("2020"))
-    return bool(below) and (head[head.index(data[1]) - 1].comment or all("." in "".join(row) for row in below))
+    """Whether the first row is 0, 1, 2, ..., as pandas heads columns, or like `country, 2020, 2021` or `Run 7`."""
+    numbers = [cell for cell in data[0].cells if _is_numeric(cell)]
+    label, *labels = (re.sub(r"\d+", "0", row.label) for row in data)  # `S01` and `S02` count as one
+    if data[0] == head[0] and len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))):
+        return True
+    return label not in ("", *labels) and (len(numbers) == 1 or "".join(numbers).isdecimal())
 
 
 def _has_numbers(column: list[str]) -> bool:
     known = [cell for cell in column if not _is_missing(cell)]
-    return any(map(_is_numeric, known)) or (column[0] != "" and not (known and _is_word(known[0])))
+    return any(map(_is_numeric, known)) or (any(column) and all(map(_is_amount, known)))
 
 
 def _layout(head: list[Row], options: TableOptions) -> tuple[Row, list[str], list[int]]:
@@ -103,30 +114,31 @@ def _layout(head: list[Row], options: TableOptions) -> tuple[Row, list[str], lis
     return first, names, chosen if options.columns is None else choose_columns(options.columns, width, headers)
 
 
-def _number(cell: str, mark: str, integer: bool) -> Any:
+def _remedy(cell: str, mark: str) -> str:
+    """What to do about a cell that is not a number."""
+    if cell.startswith("="):
+        return "this formula has no saved value, so open the file in a spreadsheet program and save it"
+    if ("," if mark == "." else ".") in cell and _is_numeric(cell):
+        may_be_decimal = mark == "." and cell.rfind(",") > cell.rfind(".")
+        return "leave out thousands marks" + ", and give --decimal , if that is the decimal mark" * may_be_decimal
+    remedy = "give --drop-incomplete to leave out such rows" if _is_missing(cell) else "mend or delete the row"
+    return f"it must be a finite number, so {remedy}, or choose with --columns or --skip"
+
+
+def _number(cell: str, options: TableOptions, integer: bool) -> Any:
     """The cell's value. Raises ValueError with the remedy."""
-    other, text = "," if mark == "." else ".", cell.replace("−", "-").replace(mark, ".")
-    if other in cell and _is_numeric(cell):
-        raise ValueError(f"leave out thousands marks, and give --decimal {other} if that is the decimal mark")
+    text = cell.replace("−", "-") if options.decimal == "." else cell.translate(_DECIMAL_COMMA)
     try:
         value = float(text)
     except ValueError:
+        if options.columns and cell.lower() in ("true", "false"):
+            return int(cell.lower() == "true")
         value = math.nan
     if "_" in text or not math.isfinite(value):
-        remedy = "give --drop-incomplete to leave out such rows" if _is_missing(cell) else "mend or delete the row"
-        raise ValueError(f"it must be a finite number, so {remedy}, or choose with --columns or --skip")
+        raise ValueError(_remedy(cell, options.decimal))
     if integer and not (-(2**63) <= Decimal(text) < 2**63 and Decimal(text) == int(Decimal(text))):
         raise ValueError("this algorithm takes whole numbers that fit in a signed 64-bit integer")
     return int(Decimal(text)) if integer else value
-
-
-def _plain_numbers(cells: list[str]) -> list[Any] | None:
-    """A whole row at once, which is several times quicker. None if any cell needs a closer look."""
-    try:
-        numbers = list(map(float, cells))
-    except ValueError:
-        return None
-    return numbers if math.isfinite(sum(numbers)) and "_" not in "".join(cells) else None
 
 
 @np.errstate(all="ignore")
@@ -136,21 +148,42 @@ def _ends_in_total(table: np.ndarray, labels: list[str]) -> bool:
     if any(re.search(r"(?i)\b(totals?|sum|mean|average)\b", label) for label in labels):
         return len(table) > 2 and bool(np.isclose(last, [sums, sums / (len(table) - 1)], rtol=0.01, atol=0).any())
     # Without a telling label, ask for more than small whole numbers often give by chance.
-    stands_out = len(table) > 5 and last.all() and (abs(last) / 2 > abs(table[:-1]).max(axis=0)).any()
-    return bool(stands_out and len(last) + len(labels) > 1 and np.allclose(last, sums, rtol=1e-6, atol=0))
+    adds_up = len(table) > 5 and last.all() and np.allclose(last, sums, rtol=1e-6, atol=0)
+    return bool(adds_up and len(last) + len(labels) > 1 and (abs(last) / 2 > abs(table[:-1]).max(axis=0)).any())
 
 
-def read_grid(rows: Iterator[Row], options: TableOptions, integer: bool = False) -> tuple[np.ndarray, list[str]]:
+def _from_frame(frame: Any, chosen: list[int], options: TableOptions, integer: bool) -> np.ndarray | None:
+    """The numbers that pandas found, unless some row needs a closer look, to be left out or refused."""
+    if frame is None or not all(frame.dtypes[chosen] == "float64"):
+        return None
+    table, texts = np.stack([frame[at].to_numpy() for at in chosen], axis=1), frame.loc[:, frame.dtypes == "object"]
+    cells = {cell.strip() for at in texts for cell in texts[at].dropna().unique()}
+    if (
+        not np.isfinite(table).all()
+        or (integer and not ((table % 1 == 0) & (abs(table) < 2**53)).all())
+        or (options.columns and frame.iloc[:, -1].isna().any())  # pandas fills up a row that is too short
+        or any("#" in cell or cell.count('"') % 2 or _is_numeric(cell) for cell in cells)
+        or _ends_in_total(table, list(map(str, texts.iloc[-1])))
+    ):
+        return None
+    return table.astype(np.int64) if integer else table
+
+
+def read_grid(
+    rows: Iterator[Row], options: TableOptions, integer: bool, frame_from: ReadFrame | None = None
+) -> tuple[np.ndarray, list[str]]:
     """One sample for each row of numbers, as floats or exact integers; and in words what was and was not read."""
     rows, ahead = tee(rows)
     first, names, chosen = _layout(_head(ahead), options)
     del ahead  # or every row would be kept for it
     width = len(first.cells)
-    unused = [] if options.columns else sorted(set(range(width)) - set(chosen))
+    others = sorted(set(range(width)) - set(chosen))
+    unused = [] if options.columns else others
     labels = [repr(names[at]) if names[at] else str(at + 1) for at in range(width)]
-    words = [labels[at] for at in unused if names[at] or first.cells[at]]
+    texts = [at for at in others if at in unused or not _is_numeric(first.cells[at])]
+    table = _from_frame(frame_from and frame_from(first, texts), chosen, options, integer)
     values, left_out = array("q" if integer else "d"), defaultdict(list)
-    for row in rows:
+    for row in rows if table is None else takewhile(lambda row: row.line < first.line, rows):
         cells = row.cells
         if row.comment and 0 in unused and len(cells) == width and all(_is_numeric(cells[at]) for at in chosen):
             raise row.error("may be a comment or a sample whose label starts with #; delete the line or the #")
@@ -166,20 +199,21 @@ def read_grid(rows: Iterator[Row], options: TableOptions, integer: bool = False)
             left_out["incomplete rows"].append(str(row.line))
             continue
         last = row
-        if options.decimal == "." and not integer and (plain := _plain_numbers([cells[at] for at in chosen])):
-            values.fromlist(plain)
-            continue
         for at in chosen:
             try:
-                values.append(_number(cells[at], options.decimal, integer))
+                values.append(_number(cells[at], options, integer))
             except ValueError as error:
                 found = f"holds {cells[at][:40]!r}" if cells[at] else "is empty"
                 raise InputError(f"line {row.line}, column {labels[at]} {found}; {error}") from None
-    if not values:
-        raise InputError("no row has a number in every column; choose fewer with --columns")
-    table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
-    if _ends_in_total(table, [cell for cell in last.cells if not _is_numeric(cell)]):
-        raise last.error("looks like a total or an average of the rows above; delete it, or move it up if it is not")
+    if table is None:
+        if not values:
+            raise InputError("no row has a number in every column; choose fewer with --columns")
+        table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
+        if _ends_in_total(table, [cell for cell in last.cells if not _is_numeric(cell)]):
+            raise last.error(
+                "looks like a total or an average of the rows above; delete it, or move it up if it is not"
+            )
     notes = [f"read {len(table):,} rows from line {first.line} on, in columns {listed([labels[at] for at in chosen])}"]
-    notes += [f"left out the columns without numbers: {listed(words)}"] if words else []
+    if words := [labels[at] for at in unused if names[at] or first.cells[at]]:
+        notes.append(f"left out the columns without numbers: {listed(words)}")
     return table, notes + [f"left out {kind}: {len(at):,} (lines {listed(at)})" for kind, at in left_out.items()]
