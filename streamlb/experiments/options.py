@@ -29,6 +29,7 @@ class OptionValues(TypedDict, total=False):
     engine: str | Callable[..., str] | None
     assume: bool | None
     scores: Mapping[str, Callable[[Any, Any], float]] | None
+    floor: Mapping[str, Callable[..., float | None]] | None
     errors: str | None
     seconds: float | None
     store: Any
@@ -58,6 +59,7 @@ class Options:
         engine: as in `run`, or a function of grid values that returns a cell's engine.
         assume: skip the check of the problem's samples against the algorithm's requirements.
         scores: further numbers to record, as {name: function of (problem, run)}.
+        floor: your own lower bounds on N·T·s, as {name: function of N and any parameters of the problem or the grid}.
         errors: a trial that raises ends the experiment ("raise") or only its own cell ("record").
         seconds: a time budget, after which the result holds what is known so far.
         store: a path or a `Store`, which keeps trials and results.
@@ -82,6 +84,7 @@ class Options:
     engine: str | Callable[..., str] = "auto"
     assume: bool = False
     scores: Mapping[str, Callable[[Any, Any], float]] = field(default_factory=dict)
+    floor: Mapping[str, Callable[..., float | None]] = field(default_factory=dict)
     errors: str = "raise"
     seconds: float | None = None
     store: Any = None

@@ -14,8 +14,7 @@ from ._engine.plan import Plan
 from ._engine.progress import Bar
 from ._engine.running import ONLY_X, Observer, conclude, make_passes
 from ._engine.summed import SummedExecution, rounding_bound, summable, summed_field
-from ._engine.verdict import rounding_warnings
-from .context import complain
+from .context import complain, in_trial
 from .data.probes import Probe
 from .data.samples import Source
 from .errors import InputError
@@ -28,6 +27,8 @@ from .state.formats import Format
 from .state.layout import Layout
 from .step import Step
 from .validate import MAX_N, as_shape, one_of, whole
+from .verdict import rounding_warnings
+from .witness import Refuted, refutation
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -159,6 +160,10 @@ class MemoryBoundedAlgorithm(Method):
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         Plan.of(self, shape, n).guard.require_apart(rows, ONLY_X)
 
+    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
+        code = Plan.of(self, shape, n).code
+        return Refuted(code, reason) if (reason := refutation(code)) else None
+
     def run(
         self,
         samples: Any,
@@ -200,13 +205,22 @@ class MemoryBoundedAlgorithm(Method):
             raise InputError(f"n={n!r} was given, and there are {source.n:,} samples; leave out n, or slice them")
         plan = self._plan(source.sample_shape, source.n, memory)
         plan.guard.require_apart(samples, ONLY_X)
-        execution = SummedExecution(plan, seed, samples, every) if summed else Execution(plan, seed, engine)
         if not (one_of("assume", assume, (False, True)) or summed):
             self.check_samples(source)
-        with serial_blas:
-            with Bar(progress, name, plan.n * plan.passes) as bar:
-                make_passes(execution, source, observer, bar)
-            return conclude(execution, plan.n, execution.memory.losses())
+
+        def attempt(source: Any) -> Run:
+            execution = SummedExecution(plan, seed, samples, every) if summed else Execution(plan, seed, engine)
+            with serial_blas:
+                with Bar(progress, name, plan.n * plan.passes) as bar:
+                    make_passes(execution, source, observer, bar)
+                return conclude(execution, plan.n, execution.memory.losses())
+
+        try:
+            return attempt(source)
+        except Refuted:
+            if in_trial():  # the experiment must start again, and not only this trial
+                raise
+        return attempt(Source.of(samples))
 
     def _plan(self, shape: tuple[int, ...], n: int, memory: int | None) -> Plan:
         plan = Plan.of(self, shape, n)
@@ -252,32 +266,38 @@ class MemoryBoundedAlgorithm(Method):
         n: int | None = None,
         seed: int = 0,
         engine: str = "auto",
+        assume: bool = False,
     ) -> frozenbitarray:
         """Take s bits through a range of pass t, and return s bits.
 
-        `start_pass` runs if the range begins the pass, and `end_pass` if it ends it. The range that ends the last
-        pass gives the warnings that `run` would.
+        `start_pass` runs if the range begins the pass, and `end_pass` if it ends it. The range that ends the first
+        pass checks the requirements, unless `assume`, and the one that ends the last gives the warnings of `run`.
 
         Args:
             bits: the state so far, or None for all zeros.
             samples: the range's samples, which are numbers `start`, `start + 1`, ... of the run.
             n: the run's N. It may be left out only if every range is a whole pass.
         """
-        source = Source.of(samples)
+        notes = notes_of(bits)
+        source = Source.of(samples).arranged(notes.columns)
         if source.matrix_free and source is not samples:
             raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
         place = place_of(source.n, t, start, n)
         plan = Plan.of(self, source.sample_shape, place.n)
         execution = Execution(plan, seed, engine, bits)
         require_sequel(bits, place)
+        excerpt = notes.excerpt
+        if not one_of("assume", assume, (False, True)) and place.t == 0 and self._checks_samples:
+            excerpt = excerpt.after_range(self, source, place.start, place.n)
         with serial_blas:
             execution.advance(source, whole("t", place.t, 0, plan.passes - 1), place.start)
             if (place.t + 1, place.stop) == (plan.passes, plan.n):
                 complain(*execution.complaints(execution.report()))
-            elif bits is not None and notes_of(bits).records is None:  # the next call may get no notes either
+            elif bits is not None and notes.records is None:  # the next call may get no notes either
                 losses = {name: loss for name, loss in execution.memory.losses().items() if loss.biased}
                 complain(*rounding_warnings(plan.layout, losses))
-        return Paused.of(execution.memory.pack(), Notes(place, execution.memory.records()))
+        notes = Notes(place, execution.memory.records(), notes.columns or source.columns, excerpt)
+        return Paused.of(execution.memory.pack(), notes)
 
     def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int = 0) -> Any:
         """The estimate that s bits stand for, in a run over N = n samples of this shape."""

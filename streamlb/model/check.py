@@ -16,7 +16,6 @@ from .context import trial, warn
 from .data.samples import Source
 from .errors import InputError, StreamlbError
 from .result import Run
-from .state.formats import RealFormat
 from .state.layout import Memory
 
 _SINGLES = 64  # samples at the start of each pass that are replayed one at a time
@@ -114,43 +113,23 @@ class _Examination:
         cuts = sorted({*range(min(self.n, _SINGLES // self.run.profile.T + 2)), self.n // 2, self.n - 1, self.n})
         for t in range(self.run.profile.T):
             for start, stop in itertools.pairwise(cuts):
-                place = {"t": t, "start": start, "n": self.n, "seed": self.seed}
+                place = {"t": t, "start": start, "n": self.n, "seed": self.seed, "assume": True}
                 bits = self.algorithm.advance(bits, source.shard(start, stop), engine=self.engine, **place)
         assert bits is not None
         return self._compare(bits, self.algorithm.finish(bits, shape=self.shape, n=self.n, seed=self.seed))
 
     def engines(self) -> str:
-        """Both engines take single samples from the same bits, so that no difference has time to grow."""
+        """Samples from all over the run are witnessed, which raises if the engines differ."""
         source, plan = Source.of(self.samples), Plan.of(self.algorithm, self.shape, self.n)
         chosen = np.linspace(0, self.n - 1, max(2, _COMPARED // plan.passes)).astype(int).tolist()
         cuts = sorted({*chosen, *(i + 1 for i in chosen), self.n})
-        compiled = Execution(plan, self.seed)
+        execution = Execution(plan, self.seed)
+        execution.witness_singles = True
         with serial_blas:
             for t in range(plan.passes):
-                compiled.start_pass(t)
                 for start, stop in itertools.pairwise(cuts):
-                    interpreted = Execution(plan, self.seed, "python", compiled.memory.pack())
-                    compiled.absorb(source.shard(start, stop), t, start)
-                    if stop == start + 1:
-                        interpreted.absorb(source.shard(start, stop), t, start)
-                        if difference := _difference(compiled.memory, interpreted.memory):
-                            return f"after sample {start} of pass {t}, {difference}"
-                compiled.end_pass(t)
+                    execution.advance(source.shard(start, stop), t, start)
         return ""
-
-
-def _difference(compiled: Memory, interpreted: Memory) -> str:
-    """Sums may be taken in another order, so a real entry may differ in its last digits, or by one step of its grid."""
-    for name, declared in compiled.layout.formats.items():
-        a, b = compiled.fields[name], interpreted.fields[name]
-        differs = a != b
-        if isinstance(declared, RealFormat) and differs.any():
-            larger = np.maximum(np.abs(a), np.abs(b))
-            differs = np.abs(a - b) > 1.5 * declared.steps(larger) + 1e-9 * larger.max() + 1e-13
-        if differs.any():
-            at = np.argmax(differs)
-            return f"field '{name}' holds {a[at]} when compiled and {b[at]} in Python; use engine='python'"
-    return ""
 
 
 def _attempt(name: str, test: Callable[[], str]) -> Finding:

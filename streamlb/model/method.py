@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from .data.samples import Source
 from .parameters import Parameters
+from .witness import Refuted
 
 
 class Accounting(NamedTuple):
@@ -100,6 +101,10 @@ class Method(Parameters):
     @abstractmethod
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         """Raise if the hooks reach these rows by a way of their own, such as a global variable."""
+
+    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
+        """Why its compiled code is barred, if it is."""
+        return None
 
     def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
         """Whether a matrix-free stream of N = n samples of this shape can answer all its probes."""

@@ -1,10 +1,11 @@
-"""The base class of planted problems, and the stream that replays a sampler written with NumPy."""
+"""The base class of planted problems."""
 
 import copy
 import inspect
 import math
 from abc import abstractmethod
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from numbers import Number
 from typing import Any, ClassVar
 
@@ -15,13 +16,26 @@ from ..model.coins import root_key
 from ..model.data.streams import MatrixFreeStream, Stream
 from ..model.errors import InputError
 from ..model.parameters import Parameters
-from ..model.validate import one_of, whole
+from ..model.validate import MAX_N, one_of, whole
+from .drawn import DrawnStream, Sampler
+from .generator import generator
 from .rank_one import RankOne
 from .score import overlap
 
-_BLOCK_ENTRIES = 2**15
-_BLOCK_ROWS = 1024
-_TRIED_ROWS = 64
+
+@dataclass
+class Checked:
+    """What has been found of a problem's `plant` and `draw`. Problems that differ only in their seeds may share it."""
+
+    plant: bool = False
+    rows_per_call: dict[int, int] = field(default_factory=dict)
+    """For each N, how many rows `draw` is asked for at a time."""
+
+
+@cache
+def _inherits(kind: type, methods: tuple[str, ...]) -> bool:
+    original = next(base for base in kind.__mro__ if "_dense_stream" in vars(base))
+    return original is not Problem and all(getattr(kind, name) is getattr(original, name) for name in methods)
 
 
 class Problem(Parameters):
@@ -49,6 +63,8 @@ class Problem(Parameters):
     has_matrix_free: ClassVar[bool] = False
     """Whether `stream(n, matrix_free=True)` is offered."""
 
+    _checked: ClassVar[Checked | None] = None
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         # An inherited matrix-free stream would follow the parent's law, and not the subclass's own.
@@ -64,46 +80,60 @@ class Problem(Parameters):
         """Draw the truth from its prior."""
 
     def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        """Draw n independent samples given `self.truth`, one to a row, using only `rng` for randomness."""
+        """Draw n samples given `self.truth`, one to a row, using only `rng` for randomness.
+
+        Up to 2²⁴ numbers, it is called once for a whole stream, so the rows may depend on one another.
+        """
         twin = copy.copy(self)  # a built-in problem's sampler, for a subclass that calls super().draw
         twin._set(truth=self.truth, seed=int(rng.integers(2**63)))
         return twin._dense_stream(n)[:]
 
     def inherits(self, *methods: str) -> bool:
         """Whether this is a built-in problem, or a subclass of one that leaves these methods as they are."""
-        kind = type(self)
-        original = next(base for base in kind.__mro__ if "_dense_stream" in vars(base))
-        return original is not Problem and all(getattr(kind, name) is getattr(original, name) for name in methods)
+        return _inherits(type(self), methods)
 
     @cached_property
     def truth(self) -> Any:
         """The planted parameter."""
-        key = root_key(self.seed, "truth")
-        truth = self.plant(np.random.default_rng(key))
-        comparable = isinstance(truth, np.ndarray | Number | RankOne | tuple | list | dict)
-        if comparable and not self.inherits("plant") and not same(truth, self.plant(np.random.default_rng(key))):
+        if self.inherits("plant"):
+            truth = self.plant(np.random.default_rng(root_key(self.seed, "truth")))
+        else:
+            truth = self.plant(generator(f"truth/{self.seed}"))
+            self._require_seeded_plant(truth)
+        if isinstance(truth, np.ndarray):
+            truth = truth.copy()
+            truth.setflags(write=False)
+        return truth
+
+    def _require_seeded_plant(self, truth: Any) -> None:
+        checked = self._checked or Checked()
+        comparable = not checked.plant and isinstance(truth, np.ndarray | Number | RankOne | tuple | list | dict)
+        if comparable and not same(truth, self.plant(generator(f"truth/{self.seed}"))):
             raise InputError(
                 f"{type(self).__name__}.plant gave different truths from equal generators, so the seed would not fix "
                 "the problem; take all randomness from its `rng` argument"
             )
-        if isinstance(truth, np.ndarray):
-            truth = truth.copy()
-            truth.flags.writeable = False
-        return truth
+        checked.plant = True
 
     def stream(self, n: int, matrix_free: bool = False) -> Stream | MatrixFreeStream:
-        """The first n samples, lazily. A longer stream begins with the same samples.
+        """n samples. A built-in problem makes them lazily, and its longer streams begin with the same samples.
 
         With `matrix_free`, no sample is formed, and an algorithm's probes are answered from their exact law.
         """
         stream: Stream | MatrixFreeStream
         drawn = type(self).draw is not Problem.draw
         if not one_of("matrix_free", matrix_free, (False, True)):
-            stream = DrawnStream(self, n) if drawn else self._dense_stream(n)
+            stream = self._drawn_stream(whole("n", n, 1, MAX_N)) if drawn else self._dense_stream(n)
         else:
             stream = Problem._matrix_free_stream(self, n) if drawn else self._matrix_free_stream(n)
         stream.known_law = self.inherits("plant", "truth", "draw")
         return stream
+
+    def _drawn_stream(self, n: int) -> Stream:
+        sampler, known = Sampler(self.draw, type(self).__name__, self.seed), (self._checked or Checked()).rows_per_call
+        if n not in known:
+            known[n] = sampler.rows_per_call(n)
+        return DrawnStream(sampler.rows, n, known[n])
 
     def _dense_stream(self, n: int) -> Stream:
         """Each built-in problem has a fast sampler of its own here, and no `draw`."""
@@ -117,6 +147,11 @@ class Problem(Parameters):
 
     def overlap(self, estimate: Any) -> float:
         """The squared cosine between the estimate and the truth; 0 for a zero estimate."""
+        if not self.inherits("plant") and math.prod(np.shape(self.truth)) == 1:
+            raise InputError(
+                f"the truth of {type(self).__name__} is one number, which has no direction and so no overlap; write "
+                "success(self, estimate), and leave out overlap="
+            )
         return overlap(self.truth, estimate)
 
     def success(self, estimate: Any) -> bool:
@@ -124,47 +159,8 @@ class Problem(Parameters):
         return self.overlap(estimate) >= 0.5
 
 
-class DrawnStream(Stream):
-    """Samples from `problem.draw`, in blocks of a fixed size that each have a generator of their own."""
-
-    def __init__(self, problem: Problem, n: int) -> None:
-        self._problem, self._key = problem, int(root_key(problem.seed, "samples"))
-        first = self._draw(0, 1)
-        if not np.array_equal(first, self._draw(0, 1), equal_nan=first.dtype.kind == "f"):
-            raise InputError(
-                f"{type(problem).__name__}.draw gave different samples from equal generators, so a second pass would "
-                "see new data; take all randomness from its `rng` argument"
-            )
-        super().__init__(n, first.shape[1:])
-        self._rows = min(_BLOCK_ROWS, max(1, _BLOCK_ENTRIES // max(1, math.prod(self.sample_shape))))
-        self._last: tuple[int, np.ndarray] = (-1, first)
-        self._require_fresh_blocks()
-
-    def _require_fresh_blocks(self) -> None:
-        """Refuse a `draw` that has a generator of its own, and so would give one block for ever."""
-        rng, rows = np.random.default_rng([self._key, 0]), min(max(self._rows, 2), _TRIED_ROWS)
-        before = rng.bit_generator.state
-        block = np.array(self._problem.draw(rng, rows))
-        repeats = np.array_equal(block, self._draw(1, rows)) and (block != block[0]).any()
-        # Two blocks of rare events may agree by chance, but not blocks of many different values.
-        if repeats and (rng.bit_generator.state == before or len(np.unique(block)) > _TRIED_ROWS // 2):
-            raise InputError(
-                f"{type(self._problem).__name__}.draw gave the same samples from different generators, so the "
-                "stream would repeat them for ever; take all randomness from its `rng` argument"
-            )
-
-    def _draw(self, index: int, rows: int) -> np.ndarray:
-        drawn = np.asarray(self._problem.draw(np.random.default_rng([self._key, index]), rows))
-        if drawn.shape[:1] != (rows,):
-            name = type(self._problem).__name__
-            raise InputError(f"{name}.draw(rng, {rows}) returned shape {drawn.shape}; return {rows} rows, one a sample")
-        return drawn
-
-    def block(self, start: int, stop: int) -> np.ndarray:
-        parts = []
-        for index in range(start // self._rows, (stop - 1) // self._rows + 1):
-            last = self._last
-            if last[0] != index:
-                last = self._last = (index, self._draw(index, self._rows))
-            parts.append(last[1][max(start - index * self._rows, 0) : stop - index * self._rows].copy())
-        return np.concatenate(parts)
+@cache
+def has_overlap(kind: type[Problem]) -> bool:
+    """Whether the overlap means something. The truth of a problem that succeeds in its own way may be anything."""
+    names = getattr(getattr(kind.success, "__code__", None), "co_names", ())
+    return kind.overlap is not Problem.overlap or "overlap" in names or _inherits(kind, ("plant",))

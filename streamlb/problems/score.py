@@ -1,5 +1,6 @@
 """How close an estimate is to the truth."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ def _factored(tensor: Any) -> RankOne:
 
 def overlap(truth: Any, estimate: Any) -> float:
     """The squared cosine between two arrays or `RankOne` tensors of one shape; 0 if either is zero."""
+    if (
+        type(truth) is type(estimate) is np.ndarray
+        and truth.shape == estimate.shape
+        and truth.dtype == estimate.dtype == float
+    ):
+        squares = float(np.vdot(truth, truth)), float(np.vdot(estimate, estimate))
+        if all(1e-100 < square < 1e100 for square in squares):  # or else they must be rescaled, as below
+            return min(1.0, float(np.vdot(truth, estimate)) ** 2 / math.prod(squares))
     given = estimate if isinstance(estimate, RankOne) else np.asarray(estimate)
     if isinstance(given, np.ndarray) and given.dtype.kind == "f" and not np.isfinite(given).all():
         raise InputError("the estimate holds NaN or infinity, and must be finite; look for a division by zero")

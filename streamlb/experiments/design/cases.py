@@ -13,15 +13,16 @@ from ...model.method import Method, TrialSettings
 from ...model.parameters import Parameters
 from ...model.validate import one_of, whole
 from ...model.version import __version__
+from ...model.witness import any_refuted
 from ...problems.dataset import Dataset
 from ...results import Note
 from ..columns import column_for
 from ..options import MAX_N, MAX_SUMMED_N, Options
-from ..running.trial import Recipe, Task, samples_of, shape_of
+from ..running.trial import Recipe, Task
 from .grid import Cell, Factory, Label, text_of
 from .seeds import digest, parameters_of
 
-_PROCEDURE = 4
+_PROCEDURE = 5
 """Raise this when `Recipe.run` or `trial_seed` changes what a trial yields, so that old trials are not reused."""
 
 SMALL_N_HINT = "if so few samples are the cause, raise min_n"
@@ -60,6 +61,7 @@ class Fingerprints:
     def __init__(self, stored: bool) -> None:
         self._stored, self._warned = stored, False
         self._digests: dict[Hashable, str] = {}
+        self.any_refuted = any_refuted()
 
     def of(self, name: Hashable, *objects: Any) -> str:
         """The digest of the objects that go by this name."""
@@ -115,6 +117,7 @@ class Case:
         if self.summed or (lenient and self.settings.memory is not None):
             self._limit_by_refusals()
         self._seed = digest(options.seed, parameters_of(self.problem) if self.supply is None else self.supply)
+        self.refuted = self._first._refutation(self.shape, self.least) if prints.any_refuted else None
         self._identity = self._identify()
         self._points: dict[int, Point] = {}
         self.first_point = self.point(self.least)
@@ -146,7 +149,7 @@ class Case:
 
     def _choose_stream(self, options: Options, n: int) -> None:
         free = self.problem.has_matrix_free and self._first._has_probe and options.matrix_free is not False
-        self.shape = shape_of(samples_of(self.problem, n, free))
+        self.shape = self.recipe.sample_shape(self.index, n, free)
         self.matrix_free = free and self._first._reads_matrix_free(self.shape, n)
         if self.summed and not self.matrix_free:
             raise InputError(
@@ -187,7 +190,8 @@ class Case:
         code = factory.source if is_function and factory.names("seed") else None
         problem = self._prints.of(("problem", factory.given(self.cell)), self.problem, code)
         scores = self._prints.of("scores", sorted(self.recipe.scores.items()))
-        return _PROCEDURE, __version__, problem, scores, self.recipe.overlap, self.matrix_free, self.settings
+        running = self.matrix_free, self.settings, self.refuted is not None
+        return _PROCEDURE, __version__, problem, scores, self.recipe.overlap, running
 
     def for_choosing(self) -> "Case":
         """This case with other trials, for choosing among cells."""
@@ -240,6 +244,11 @@ class Case:
             )
         return self._points[n]
 
+    @property
+    def keys(self) -> list[str]:
+        """Those of the points that it has been asked for."""
+        return [point.key for point in self._points.values()]
+
     def task(self, n: int, numbers: tuple[int, ...]) -> Task:
         """The order for some trials at N = n."""
-        return Task(self.index, n, self.matrix_free, self.settings, self.salt(n), numbers)
+        return Task(self.index, n, self.matrix_free, self.settings, self.salt(n), numbers, self.refuted)

@@ -13,12 +13,13 @@ from ...model._engine.blas import serial_blas
 from ...model._leaks.shipping import Parcel
 from ...model.errors import InputError, Stopped
 from ...model.validate import whole
+from ...model.witness import Refuted
 from .environment import environment, usable_cores
 from .trial import Recipe, Task, Trial
 
 
 class Failure(NamedTuple):
-    """A trial that raised. The exception itself is kept only within one process, since it may not pickle."""
+    """A trial that raised. An exception that is not `Refuted` stays within its process, since it may not pickle."""
 
     number: int
     message: str
@@ -53,6 +54,8 @@ class Pool(NamedTuple):
 def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) -> Outcome:
     """Run a task's trials in this thread."""
     trials, failure = [], None
+    if task.refuted:
+        task.refuted.record()
     with context.trial(stop), serial_blas:
         for number in task.numbers:
             try:
@@ -86,7 +89,9 @@ def _run_packed(token: str, parcel: Parcel | None, task: Task) -> Outcome | None
             _recipes[token] = parcel.open()
         recipe = _recipes[token]
     outcome = run_task(recipe, task)
-    return outcome._replace(failure=outcome.failure and outcome.failure._replace(cause=None))
+    if outcome.failure and not isinstance(outcome.failure.cause, Refuted):
+        return outcome._replace(failure=outcome.failure._replace(cause=None))
+    return outcome
 
 
 def _connect(address: str) -> Any:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...model.errors import StreamlbError
+from ...model.witness import Refuted
 from ..design.cases import SMALL_N_HINT, Case
 from ..design.preparation import ALWAYS_STARTED
 from ..design.seeds import trial_seed
@@ -84,6 +85,7 @@ class Scheduler:
         self._saved = -math.inf
         self._unfinished = self._reused = self._computed = self._workers = 0
         self._text = ""
+        self._refuted: Case | None = None
 
     def run(self) -> None:
         """Run until the strategy has no more to do or time is up. Finished trials are saved whatever happens."""
@@ -100,6 +102,10 @@ class Scheduler:
                 if not future.cancel() and future.done() and not future.exception() and (outcome := future.result()):
                     self._keep(lane, task.n, outcome)
             self._write.flush()
+            if self._refuted:
+                kind = type(self._refuted.algorithm(self._refuted.least))
+                alike = (case for case in self._strategy.cases.values() if type(case.algorithm(case.least)) is kind)
+                self._write.discard(key for case in alike if not case.refuted for key in case.keys)
         for lane in self._lanes:
             if lane.failures:
                 self._give_up(lane)
@@ -215,6 +221,10 @@ class Scheduler:
 
     def _fail(self, lane: _Lane, n: int, failure: Failure) -> None:
         """Raise, or note the failure. Trials are sent in order, so none that is unsent could be the first to fail."""
+        if isinstance(failure.cause, Refuted):
+            self._refuted = lane.case
+            failure.cause.record()
+            raise failure.cause
         if self._options.errors == "raise":
             error = TrialError(f"at {lane.case.cell.at(n)}, {_describe(lane, n, failure)}")
             if failure.cause is None:

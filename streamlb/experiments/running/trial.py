@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from ...model.data.samples import Source
 from ...model.data.streams import LazySamples
 from ...model.errors import InputError
 from ...model.method import Method, TrialSettings
+from ...model.witness import Refuted
 from ...problems.dataset import Dataset
-from ...problems.problem import Problem
+from ...problems.drawn import DrawnStream
+from ...problems.problem import Checked, Problem, has_overlap
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
 from ..design.seeds import trial_seed
@@ -49,10 +52,12 @@ class Task(NamedTuple):
     settings: TrialSettings
     salt: str
     numbers: tuple[int, ...]
+    refuted: Refuted | None
+    """Why the algorithm's compiled code is barred, if it is. A worker may not have heard."""
 
 
 def _overlap(problem: Problem, estimate: Any) -> float | None:
-    """None for a problem that judges success in its own way, and whose estimates have no overlap."""
+    """None for an estimate that has none, such as an answer of another kind than the truth."""
     refusals = (
         (ValueError, TypeError) if type(problem).overlap is Problem.overlap else (InputError, NotImplementedError)
     )
@@ -70,12 +75,7 @@ def _measurable(samples: Any) -> LazySamples:
     return samples if isinstance(samples, LazySamples) else Source(samples)
 
 
-def shape_of(samples: Any) -> tuple[int, ...]:
-    """The shape of one sample."""
-    return _measurable(samples).sample_shape
-
-
-def samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
+def _samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
     """The problem's stream, which must have the n samples that a trial is charged for."""
     samples = problem.stream(n, matrix_free=True) if matrix_free else problem.stream(n)
     if (count := len(_measurable(samples))) != n:
@@ -83,7 +83,13 @@ def samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
             f"{type(problem).__name__}.stream({n}) gave {count:,} samples, and a trial at N={n} needs exactly that "
             "many; return n samples, or keep N (and max_n) within those that there are"
         )
-    return samples
+    return samples.whole if isinstance(samples, DrawnStream) and samples.whole is not None else samples
+
+
+def _first_alike(keys: Iterable[tuple[Label, ...]]) -> list[int]:
+    """For each cell, the first that gives a factory the same values."""
+    first: dict[tuple[Label, ...], int] = {}
+    return [first.setdefault(key, at) for at, key in enumerate(keys)]
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,8 @@ class Recipe:
     cells: list[Cell]
     scores: Mapping[str, Callable[[Any, Any], float]]
     overlap: float | None
+    _checks: dict[int, Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
+    _shapes: dict[tuple[int, int, bool], tuple[int, ...]] = field(init=False, default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recipe, (self.problem_factory, self.algorithm_factories, self.cells, self.scores, self.overlap)
@@ -106,20 +114,34 @@ class Recipe:
             raise InputError(f"the problem factory returned {made!r}; return an instance of a subclass of sl.Problem")
         return made if made.seed == seed else dataclasses.replace(made, seed=seed)
 
+    def _checked_problem(self, cell: int, seed: int) -> Problem:
+        """The problem of a trial. Its `plant` and `draw` are checked only in the first trial of like cells."""
+        problem = self.problem(cell, seed)
+        problem._set(_checked=self._checks[self._like_problems[cell]])
+        return problem
+
+    def sample_shape(self, cell: int, n: int, matrix_free: bool) -> tuple[int, ...]:
+        """The shape of one of the cell's N = n samples."""
+        key = self._like_problems[cell], n, matrix_free
+        if key not in self._shapes:
+            self._shapes[key] = _measurable(_samples_of(self.problem(cell, 0), n, matrix_free)).sample_shape
+        return self._shapes[key]
+
+    @functools.cached_property
+    def _like_problems(self) -> list[int]:
+        return _first_alike(map(self.problem_factory.given, self.cells))
+
     def factory(self, cell: int) -> Factory:
         """What makes the cell's algorithm."""
         return self.algorithm_factories[self.cells[cell].algorithm]
 
     def algorithm(self, cell: int, n: int) -> Method:
         """The algorithm or protocol. Trials and like cells share it, so the engine need not inspect it anew."""
-        return self._recent_algorithms(self._first_alike[cell], n if self.factory(cell).names("N") else 0)
+        return self._recent_algorithms(self._like_algorithms[cell], n if self.factory(cell).names("N") else 0)
 
     @functools.cached_property
-    def _first_alike(self) -> list[int]:
-        """For each cell, the first that gives the algorithm's factory the same values."""
-        first: dict[tuple[Label, ...], int] = {}
-        keys = ((cell.algorithm, *self.factory(at).given(cell)) for at, cell in enumerate(self.cells))
-        return [first.setdefault(key, at) for at, key in enumerate(keys)]
+    def _like_algorithms(self) -> list[int]:
+        return _first_alike((cell.algorithm, *self.factory(at).given(cell)) for at, cell in enumerate(self.cells))
 
     @functools.cached_property
     def _recent_algorithms(self) -> Callable[[int, int], Method]:
@@ -148,8 +170,8 @@ class Recipe:
     def run(self, task: Task, number: int) -> Trial:
         """Run one trial."""
         began, seed = time.perf_counter(), trial_seed(task.salt, number)
-        problem, algorithm = self.problem(task.cell, seed), self.algorithm(task.cell, task.n)
-        samples = samples_of(problem, task.n, task.matrix_free)
+        problem, algorithm = self._checked_problem(task.cell, seed), self.algorithm(task.cell, task.n)
+        samples = _samples_of(problem, task.n, task.matrix_free)
         run = algorithm._run_trial(samples, seed, task.settings)
         success, scores = self._judge(problem, run.estimate)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
@@ -159,6 +181,7 @@ class Recipe:
             scores.setdefault("converged", run.report["converged"])
         if run.swallowed > 0.5:
             scores[SWALLOWED] = run.swallowed
-        overlap, lost = _overlap(problem, run.estimate), max(run.lost.values(), key=abs, default=None)
+        overlap = _overlap(problem, run.estimate) if self.overlap is not None or has_overlap(type(problem)) else None
+        lost = max(run.lost.values(), key=abs, default=None)
         numbers = {name: _number(value) for name, value in scores.items()}
         return Trial(number, seed, success, overlap, _number(lost), time.perf_counter() - began, numbers)

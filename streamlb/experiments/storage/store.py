@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -57,7 +57,8 @@ _REMEDIES = {
 
 
 class Store:
-    """Trials and results in one file, which several threads and processes may share. Trials are only ever added.
+    """Trials and results in one file, which several threads and processes may share. Trials are only added, unless
+    the code that ran them proves to have been compiled wrongly.
 
     Args:
         path: the file. With None, the store lives in memory.
@@ -178,6 +179,14 @@ class Store:
             values = f"?, ?, ?, ifnull(?, {_UNJUDGED}), ?, ?, ?, ?, ?"
             self._db.executemany(f"INSERT OR IGNORE INTO trials VALUES ({values})", rows)
             self._db.execute(_MARK)
+
+    def discard(self, keys: Iterable[str]) -> None:
+        """Remove the trials of these points, which are known to be unreliable, and every result that rests on them."""
+        rows = [(key,) for key in keys]
+        with self._transaction():
+            self._db.executemany("DELETE FROM results WHERE instr(content, ?)", rows)
+            self._db.executemany("DELETE FROM trials WHERE point IN (SELECT id FROM points WHERE key = ?)", rows)
+            self._db.executemany("DELETE FROM points WHERE key = ?", rows)
 
     def _point_id(self, point: Point) -> int:
         grid = json.dumps(point.grid | ({"summed": True} if point.summed else {}))

@@ -9,13 +9,15 @@ import numpy as np
 from .._leaks.reach import Reach
 from .._numba.compiler import MachineCode, NotCompiled, Subject, compile_loop
 from .._numba.kinds import frozen
+from .._numba.probes import answerer_address
 from .._numba.state import LOG_SIZE, Field
 from ..context import warn
-from ..data.answers import NO_LAW
+from ..data.answers import NO_LAW, Answerer
 from ..errors import EngineWarning
 from ..state.formats import Bits, Format
 from ..state.layout import LINE, Layout, Memory, padded
-from .loop import Asking, Loop, Pass, Rule, auditor_address, build
+from .loop import Loop, Rule, auditor_address, build
+from .passes import Asking, Pass
 
 _FIRST_WORKSPACE = 4096
 """The words for a step's temporary arrays. A step that needs more is taken again with more."""
@@ -60,9 +62,15 @@ class CompiledUpdate:
     """An algorithm's compiled loop for one layout and one shape of row. `longest` is the words of a probe's answer."""
 
     def __init__(self, code: MachineCode, fixed: tuple[Any, ...], layout: Layout, longest: int) -> None:
+        self.code = code
         self._call, self._fixed, self._changing = code.call, fixed, layout.changing_words
         self._scratch_words = 2 * layout.changing_words + len(layout) * LOG_SIZE + 3 * LINE + longest
         self._workspace = _FIRST_WORKSPACE
+
+    @staticmethod
+    def asking(key: np.uint64, answerer: Answerer) -> Asking:
+        """How the loop has each sample's own probe answered."""
+        return Asking(key, answerer_address(answerer), answerer.law)
 
     def absorb(self, memory: Memory, block: np.ndarray, first: int, now: Pass) -> int:
         """Absorb the block, whose samples are numbered from `first`, up to any that gives trouble. Returns how many."""

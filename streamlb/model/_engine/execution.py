@@ -7,26 +7,25 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from .._numba.compiler import NotCompiled
+from .._numba.explain import NotCompiled
 from .._numba.jit import JIT_DISABLED, kernel
-from .._numba.probes import answerer_address
 from ..coins import Coins, child_key, root_key
 from ..context import raise_if_stopped, warn
 from ..data.answers import Answerer, Deferred, dense_answerer
 from ..data.probes import Probe
 from ..data.samples import Feed, Source, require_finite
-from ..errors import CompileError, EngineWarning, InputError
+from ..errors import CompileError, EngineWarning, InputError, Stopped
 from ..pausing.resuming import notes_of
 from ..state.layout import Memory
 from ..step import Step
 from ..validate import one_of
+from ..verdict import convergence_warnings, rounding_warnings
+from ..witness import Comparison, Refuted, Witness
 from .arithmetic import call_update
 from .commit import Visit, commit
-from .compiled import CompiledUpdate
-from .loop import Asking, Pass
-from .plan import COIN_SETS, HOOKS, Plan, Probing
+from .passes import Pass
+from .plan import COIN_SETS, HOOKS, Compiled, Plan, Probing
 from .python_engine import State, as_answer, as_sample
-from .verdict import convergence_warnings, rounding_warnings
 
 _CHUNK_SECONDS = 0.1
 _MANY_RERUNS = 1000
@@ -64,6 +63,9 @@ class Execution:
         self._root, self._shared = root_key(seed, "coins"), Coins(root_key(seed, "shared coins"))
         self.audit_stride = plan.audit_stride
         self._reruns, self._warned = 0, notes_of(bits).after is not None  # an earlier range has given the warning
+        self._witnesses: set[Witness] = set()  # of the compiled code that the state has been through
+        self.witness_singles = False
+        """Whether every sample that comes on its own is witnessed."""
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
         return np.uint64(child_key(self._root, t * COIN_SETS + HOOKS[hook]))
@@ -77,6 +79,7 @@ class Execution:
         """Call a hook other than `update`. Its writes to the state count only if `keep`."""
         if hook in self.plan.absent:
             return None
+        self._require_unrefuted()
         state, step = State(self.memory, hook), self.step(hook, t, i)
         where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
         result = self.plan.guard.call(where, self.plan.hook(hook), state, step)
@@ -84,6 +87,11 @@ class Execution:
             _require_nothing(result, where)
             commit(self.memory, state, step.coins, where)
         return result
+
+    def _require_unrefuted(self) -> None:
+        for witness in self._witnesses:
+            if witness.reason:
+                raise Refuted(witness.code, witness.reason)
 
     def _feed(self, source: Source, t: int) -> Feed:
         plan = self.plan
@@ -143,11 +151,15 @@ class Execution:
     def _absorb(self, feed: Feed, answerer: Answerer | None, n: int, t: int, first: int, vetted: bool) -> None:
         plan = self.plan
         compiled = None if self._asked == "python" else plan.compiled(feed.shape)
+        self._require_unrefuted()
         most, start = plan.chunk_entries // (feed.entries or 1) or 1, 0
-        asking = answerer and Asking(self._pass_key("probe", t), answerer_address(answerer), answerer.law)
-        now = Pass(t, self._pass_key("update", t), self._shared.key, self.audit_stride, vetted, asking)
+        now = Pass(t, self._pass_key("update", t), self._shared.key, self.audit_stride, vetted, None)
+        if isinstance(compiled, Compiled):
+            self._witnesses.add(compiled.witness)
+            if answerer:
+                now = now._replace(asking=compiled.loop.asking(self._pass_key("probe", t), answerer))
         reruns = self._reruns
-        while start < n and isinstance(compiled, CompiledUpdate):
+        while start < n and isinstance(compiled, Compiled):
             began, count = time.perf_counter(), min(most, 1 + int(_CHUNK_SECONDS / plan.seconds_per_sample), n - start)
             self._absorb_compiled(compiled, feed.read(start, start + count), answerer, first + start, now)
             plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
@@ -157,7 +169,8 @@ class Execution:
             block = feed.read(start, min(start + min(most, _TRIAL_SAMPLES), n))
             here = now._replace(vetted=bool(np.isfinite(block).all()))
             for r in range(len(block)):
-                self._absorb_one(block, answerer, r, here, first + start, thorough=(start + r + 1) & (start + r) == 0)
+                thorough = (start + r + 1) & (start + r) == 0
+                self._absorb_one(self.memory, block[r : r + 1], answerer, first + start + r, here, thorough)
             if isinstance(compiled, NotCompiled):
                 self._fall_back(compiled)
             start += len(block)
@@ -179,11 +192,45 @@ class Execution:
             warn(EngineWarning(text))
 
     def _absorb_compiled(
-        self, compiled: CompiledUpdate, block: np.ndarray, answerer: Answerer | None, first: int, now: Pass
+        self, compiled: Compiled, block: np.ndarray, answerer: Answerer | None, first: int, now: Pass
     ) -> None:
-        r, self._offered = 0, self._offered + len(block)
-        while (r := r + compiled.absorb(self.memory, block[r:], first + r, now)) < len(block):
-            self._absorb_one(block, answerer, r, now, first, thorough=False)
+        """In stretches, between which the witness has a sample."""
+        r, witness, self._offered = 0, compiled.witness, self._offered + len(block)
+        while r < len(block):
+            if count := 0 if self.witness_singles and len(block) == 1 else min(witness.unwatched(), len(block) - r):
+                began = time.perf_counter()
+                self._absorb_stretch(compiled, block[r : r + count], answerer, first + r, now)
+                witness.passed(count, time.perf_counter() - began)
+            else:
+                self._absorb_witnessed(compiled, block[r : r + 1], answerer, first + r, now)
+            r += count or 1
+
+    def _absorb_witnessed(
+        self, compiled: Compiled, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass
+    ) -> None:
+        """Sample i, on both engines. The compiled result is kept, so that no bit depends on when the witness looks."""
+        began = time.thread_time()
+        comparison = Comparison(self.memory, row, lambda memory: vars(self._absorb_one(memory, row, answerer, i, now)))
+        self._absorb_stretch(compiled, row, answerer, i, now)
+        try:
+            with np.errstate(all="ignore"):
+                difference = comparison.difference(self.memory)
+        except Stopped:
+            raise
+        except Exception as error:
+            difference = f"only Python raises {type(error).__name__} ({error})"
+        if difference:
+            reason = f"the compiled code differed from Python at sample {i} of pass {now.t}, where {difference}"
+            (refuted := Refuted(compiled.witness.code, reason)).record()
+            raise refuted
+        compiled.witness.checked(time.thread_time() - began)
+
+    def _absorb_stretch(
+        self, compiled: Compiled, block: np.ndarray, answerer: Answerer | None, first: int, now: Pass
+    ) -> None:
+        r = 0
+        while (r := r + compiled.loop.absorb(self.memory, block[r:], first + r, now)) < len(block):
+            self._absorb_one(self.memory, block[r : r + 1], answerer, first + r, now)
             r, self._reruns = r + 1, self._reruns + 1
             if self._reruns == _MANY_RERUNS:
                 self._warn(
@@ -193,23 +240,26 @@ class Execution:
                 )
 
     def _absorb_one(
-        self, block: np.ndarray, answerer: Answerer | None, r: int, now: Pass, first: int, thorough: bool
-    ) -> None:
-        """Sample r of the block, on the Python engine."""
-        plan, t, i = self.plan, now.t, first + r
+        self, memory: Memory, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
+    ) -> State:
+        """Sample i, given as a block of one row, on the Python engine. Returns the state as `update` left it."""
+        plan, t = self.plan, now.t
         raise_if_stopped()
         if not now.vetted:
-            require_finite(block[r : r + 1], i)
+            require_finite(row, i)
         if answerer is not None:
-            block, r = self._answer(answerer, block[r], t, i, thorough)[None], 0
-        state, step = State(self.memory, "update"), self.step("update", t, i)
-        where, arguments = f"update at pass {t}, sample {i}", (plan.hook("update"), state, as_sample(block, r), step)
+            row = self._answer(memory, answerer, row[0], t, i, thorough)[None]
+        state, step = State(memory, "update"), self.step("update", t, i)
+        where, arguments = f"update at pass {t}, sample {i}", (plan.hook("update"), state, as_sample(row, 0), step)
         _require_nothing(plan.guard.call(where, call_update, *arguments, thorough=thorough), where)
-        commit(self.memory, state, step.coins, where, Visit(t, i, self.audit_stride))
+        commit(memory, state, step.coins, where, Visit(t, i, self.audit_stride))
+        return state
 
-    def _answer(self, answerer: Answerer, row: np.ndarray, t: int, i: int, thorough: bool) -> np.ndarray:
+    def _answer(
+        self, memory: Memory, answerer: Answerer, row: np.ndarray, t: int, i: int, thorough: bool
+    ) -> np.ndarray:
         """The answer to sample i's own probe."""
-        where, state = f"probe at pass {t}, sample {i}", State(self.memory, "a sample's probe")
+        where, state = f"probe at pass {t}, sample {i}", State(memory, "a sample's probe")
         arguments = (self.plan.hook("probe"), state, self.step("probe", t, i))
         x = answerer.answer(_require_probe(self.plan.guard.call(where, *arguments, thorough=thorough)), row)
         if not np.isfinite(x).all():

@@ -3,12 +3,13 @@
 import enum
 import threading
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._leaks.guard import Guard
-from .._numba.compiler import NotCompiled
+from .._numba.explain import NotCompiled
+from .._numba.selftest import Unsupported
 from ..coins import Coins
 from ..data.probes import IndexProbe, Probe, identity
 from ..data.streams import CHUNK_BYTES
@@ -17,8 +18,11 @@ from ..state.audit import audit_stride
 from ..state.layout import Layout
 from ..step import Step
 from ..validate import one_of, whole
+from ..witness import Witness, refutation
 from .arithmetic import under_rules
-from .compiled import Attributes, CompiledUpdate, compile_update, split_attributes
+
+if TYPE_CHECKING:
+    from .compiled import Attributes, CompiledUpdate
 
 HOOKS = {"start_pass": 0, "idle": 1, "probe": 1, "update": 2, "end_pass": 3, "estimate": 4, "report": 5}
 """The hooks that see the state, and which of each pass's sets of coins they get."""
@@ -26,6 +30,14 @@ COIN_SETS = len(set(HOOKS.values()))
 
 _KEPT = 4
 _recent = threading.local()
+_witnesses: dict[Any, Witness] = {}
+
+
+class Compiled(NamedTuple):
+    """An update's compiled loop, and the witness of its machine code, which other plans may share."""
+
+    loop: "CompiledUpdate"
+    witness: Witness
 
 
 class Probing(enum.Enum):
@@ -81,16 +93,10 @@ class _Inspection:
         remedy = "declare a field in layout() for anything that must be remembered"
         self.guard = Guard(algorithm, (*HOOKS, "layout", "count_passes"), remedy)
         self.plan: Plan | None = None
+        self.attributes: dict[tuple[str, ...], Attributes] = {}
+        """For each set of hooks that has been compiled, what they depend on."""
         self.hook = cache(lambda name: under_rules(getattr(algorithm, name)))
         """A hook by its name, as the Python engine calls it."""
-
-    @cached_property
-    def attributes(self) -> Attributes:
-        return split_attributes(self.algorithm, ("update",))
-
-    @cached_property
-    def probing_attributes(self) -> Attributes:
-        return split_attributes(self.algorithm, ("update", "probe"))
 
 
 class Plan:
@@ -112,7 +118,7 @@ class Plan:
         self.audit_stride = audit_stride(n, self.passes, self.layout.changing_words)
         self.seconds_per_sample = 1.0
         """The pace last seen, which sizes chunks so that Ctrl-C is heard promptly."""
-        self._compiled: dict[tuple[int, ...], CompiledUpdate | NotCompiled] = {}
+        self._compiled: dict[tuple[int, ...], Compiled | NotCompiled] = {}
 
     @classmethod
     def of(cls, algorithm: Any, shape: tuple[int, ...], n: int) -> "Plan":
@@ -153,12 +159,44 @@ class Plan:
     def probes_each_sample(self) -> bool:
         return self.probing is Probing.EACH_SAMPLE
 
-    def compiled(self, row_shape: tuple[int, ...]) -> CompiledUpdate | NotCompiled:
+    def _attributes(self) -> "Attributes | NotCompiled":
+        """What the compiled hooks depend on. Only now is the compiler imported, with numba's private names."""
+        try:
+            from .compiled import split_attributes
+        except Exception as error:  # a numba that has changed may fail in any way
+            return NotCompiled(f"{Unsupported('compiler')} ({error})", Unsupported.remedy)
+        hooks, known = ("update", "probe") if self.probes_each_sample else ("update",), self._inspection.attributes
+        if hooks not in known:
+            known[hooks] = split_attributes(self.algorithm, hooks)
+        return known[hooks]
+
+    @property
+    def code(self) -> str:
+        """The digest of the hooks that would be compiled."""
+        attributes = self._attributes()
+        return "" if isinstance(attributes, NotCompiled) else attributes.reach.digest
+
+    def compiled(self, row_shape: tuple[int, ...]) -> Compiled | NotCompiled:
         """The compiled loop for a feed whose rows have this shape, or the reason that there is none."""
-        if row_shape not in self._compiled:
-            counts, shapes = (self.passes, self.n), (row_shape, self.shape)
-            attributes = self._inspection.probing_attributes if self.probes_each_sample else self._inspection.attributes
-            self._compiled[row_shape] = compile_update(
-                self.algorithm, attributes, self.layout, shapes, self.dtype, counts, self.probes_each_sample
-            )
-        return self._compiled[row_shape]
+        if (found := self._compiled.get(row_shape)) is None:
+            found = self._compiled[row_shape] = self._compile(row_shape)
+        return _barred(found.witness.reason) if isinstance(found, Compiled) and found.witness.reason else found
+
+    def _compile(self, row_shape: tuple[int, ...]) -> Compiled | NotCompiled:
+        if isinstance(attributes := self._attributes(), NotCompiled):
+            return attributes
+        if reason := refutation(self.code):
+            return _barred(reason)
+        from .compiled import compile_update
+
+        counts, shapes = (self.passes, self.n), (row_shape, self.shape)
+        loop = compile_update(
+            self.algorithm, attributes, self.layout, shapes, self.dtype, counts, self.probes_each_sample
+        )
+        if isinstance(loop, NotCompiled):
+            return loop
+        return Compiled(loop, _witnesses.setdefault(loop.code.call, Witness(self.code)))
+
+
+def _barred(reason: str) -> NotCompiled:
+    return NotCompiled(reason, "write that field's update in another way")

@@ -9,10 +9,10 @@ from ..errors import InputError
 from ..result import Profile, Run
 from ..state.audit import Loss
 from ..validate import whole
+from ..verdict import convergence_warnings, rounding_warnings
 from .execution import Execution
 from .progress import Bar
 from .summed import SummedExecution
-from .verdict import convergence_warnings, rounding_warnings
 
 ONLY_X = "`update` may read only its `x`, and the other hooks only the state"
 

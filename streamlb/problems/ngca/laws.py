@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ...model.coins import root_key
 from ...model.data.samples import require_finite
 from ...model.errors import InputError
 from ...model.parameters import Parameters
 from ...model.validate import whole
-from ..problem import DrawnStream, Problem
+from ..drawn import DrawnStream, Sampler
 
 MAX_ORDER = 20
+_BLOCK = 1024
 _MATCHED = 1e-9
 """A Hermite coefficient found by quadrature counts as zero below this."""
 
@@ -152,11 +154,18 @@ class NonGaussianLaw(Parameters):
         def waves(z: Any) -> np.ndarray:
             return np.array([wave(t * np.asarray(z, float)) for t in (1, 2) for wave in (np.cos, np.sin)])
 
+        Sampler(self.draw, type(self).__name__, 0).require_seeded(64)
         return float(np.abs(waves(self.draw(np.random.default_rng(0), 20_000)).mean(axis=1) - self.expect(waves)).max())
 
     def component(self, seed: int, n: int) -> Component:
         """The replayable values of η in a stream of n samples."""
-        draws = DrawnStream(_Draws(law=self, seed=seed), n)
+        sampler, key = Sampler(self.draw, type(self).__name__, seed), int(root_key(seed, "samples"))
+
+        def block(call: int, count: int) -> np.ndarray:
+            """Always drawn whole, so that a longer stream begins with the same values."""
+            return sampler.rows(call, _BLOCK, np.random.default_rng([key, call]))[:count]
+
+        draws = DrawnStream(block, n, _BLOCK)
         if draws.sample_shape:
             raise InputError(f"{type(self).__name__}.draw gave values of shape {draws.sample_shape}; return n numbers")
         if self._mismatch > 0.05:
@@ -171,16 +180,6 @@ class NonGaussianLaw(Parameters):
             return values
 
         return read
-
-
-class _Draws(Problem):
-    law: NonGaussianLaw
-
-    def plant(self, rng: np.random.Generator) -> None:
-        return None
-
-    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        return self.law.draw(rng, n)
 
 
 class ScipyLaw(NonGaussianLaw):

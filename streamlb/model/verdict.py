@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ConvergenceWarning, RoundingWarning
-from ..state.audit import WORRYING, Loss
-from ..state.formats import Format
-from ..state.layout import Layout
+from .errors import ConvergenceWarning, RoundingWarning
+from .state.audit import WORRYING, Loss
+from .state.formats import Format
+from .state.layout import Layout
 
 
 def _harm(name: str, declared: Format, loss: Loss) -> str:
