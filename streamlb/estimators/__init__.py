@@ -1,11 +1,13 @@
 """Estimators, each an ordinary subclass of `MemoryBoundedAlgorithm`."""
 
+from .convergence import convergence as convergence
 from .guess import RandomGuess as RandomGuess
 from .pca.frequent_directions import FrequentDirections as FrequentDirections
 from .pca.oja import Oja as Oja
 from .pca.power_pca import PowerPCA as PowerPCA
 from .pca.stored_covariance import StoredCovariance as StoredCovariance
 from .precision import BlockFloatAlgorithm as BlockFloatAlgorithm
+from .precision import movement as movement
 from .search.block_scan import BlockScan as BlockScan
 from .search.block_scan import CCABlockScan as CCABlockScan
 from .search.block_scan import ParityBlockScan as ParityBlockScan

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..model import Array, Float, State, Step
+from ..model import Float, State, Step
 
 
 class UnitState(State):
@@ -34,10 +34,7 @@ def largest(x: np.ndarray) -> float:
 
 def amplitude(x: np.ndarray) -> float:
     """How far the entries of a vector lie from the first, at most."""
-    size = 0.0
-    for j in range(x.size):
-        size = max(size, abs(x[j] - x[0]))
-    return size
+    return largest(x - x[0])
 
 
 def unit_for(size: float) -> float:
@@ -81,17 +78,6 @@ def learn_spread(state: SpreadState, x: np.ndarray, step: Step) -> None:
         state.spread = unit * math.sqrt((step.i * (inverse * state.spread) ** 2 + square / x.size) / (step.i + 1))
 
 
-class MeanState(State):
-    """`mean` is the mean of the samples."""
-
-    mean: Array
-
-
-def learn_mean(state: MeanState, x: np.ndarray, step: Step) -> None:
-    """In the first pass, take x into `state.mean`."""
-    state.mean += 1 / (step.i + 1) * (x - state.mean)
-
-
 class LevelState(State):
     """`mean` is one number, the mean of all the entries of all the samples."""
 
@@ -111,5 +97,13 @@ def scatter_weight(step: Step) -> float:
 
 
 def progress(step: Step) -> float:
-    """The share of the run that is done after this sample. A power of it weights an average towards late iterates."""
+    """The share of the run that is done after this sample."""
     return (step.t + (step.i + 1) / step.N) / step.T
+
+
+def late_weight(step: Step) -> float:
+    """An iterate's weight in an average that forgets the search from a random start, which can take most of a run.
+
+    With the seventh power, the first half of the run has 0.4% of the weight, and the last quarter has 90%.
+    """
+    return progress(step) ** 7

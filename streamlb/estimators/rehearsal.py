@@ -30,7 +30,7 @@ from ..model.vectors import unit
 from ..problems.rank_one import RankOne
 from ..problems.score import overlap
 
-_SAME = 0.95
+SAME = 0.95
 """The overlap from which two answers on the same rows count as one."""
 _NEAR = 0.8
 """The same, where one of them is from fewer rows, whitened afresh."""
@@ -38,14 +38,14 @@ _GAUSSIAN_CHANCE = 3e-4
 """How often the longest of N Gaussian rows counts as suspect."""
 
 
-def _rehearse(algorithm: MemoryBoundedAlgorithm, samples: Any) -> Any:
+def rehearse(algorithm: MemoryBoundedAlgorithm, samples: Any) -> Any:
     with collected():  # the real run gives its own warnings
         return algorithm.run(samples, assume=True).estimate
 
 
 def _agrees(algorithm: MemoryBoundedAlgorithm, source: Source, reference: Any, least: float) -> bool:
     try:
-        return overlap(reference, _rehearse(algorithm, source)) >= least
+        return overlap(reference, rehearse(algorithm, source)) >= least
     except StateOverflowError:
         return False
 
@@ -59,43 +59,8 @@ class HarmlessOrder(Requirement):
         try:
             RandomOrder().check(source)
         except InputError:
-            if not _agrees(self.algorithm, source, _rehearse(self.algorithm, shuffled(source)), _SAME):
+            if not _agrees(self.algorithm, source, rehearse(self.algorithm, shuffled(source)), SAME):
                 raise
-
-
-class FindsMainComponent(Requirement):
-    """The rows are in random order and none outweighs the rest, or `algorithm` finds their first component anyway."""
-
-    algorithm: MemoryBoundedAlgorithm
-    center: bool
-
-    def check(self, source: Source) -> None:
-        try:
-            RandomOrder().check(source)
-            NoOutliers(share=0.1).check(source)
-        except InputError:
-            if not _agrees(self.algorithm, source, _main_component(source, self.center), _SAME):
-                raise
-
-
-def _main_component(source: Source, center: bool) -> np.ndarray:
-    """The leading eigenvector of the covariance, by Lanczos's method with a pass for each product."""
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    features = Features(source)
-    if (d := features.d) == 1:
-        return np.ones(1)
-    origin = features.of(source[:1])[0] if center else 0.0  # a value that each column holds, so no digits are lost
-    scale = magnitude(np.array([np.abs(block - origin).max() for block in features.blocks()]), 0)
-    mean = sum(block.sum(axis=0) for block in features.scaled(scale, origin)) / features.n if center else 0.0
-
-    def product(vector: np.ndarray) -> np.ndarray:
-        deviations = ((block - mean)[:, 0] for block in features.scaled(scale, origin))
-        return np.asarray(sum(rows.T @ (rows @ vector) for rows in deviations))
-
-    start = np.random.default_rng(0).standard_normal(d)
-    _, vectors = eigsh(LinearOperator((d, d), product, dtype=float), k=1, v0=start, ncv=min(d, 10), tol=1e-4)
-    return np.asarray(vectors[:, 0])
 
 
 class HarmlessFixedBits(BinaryFeatures):
@@ -131,9 +96,9 @@ class HarmlessOutliers(NoOutliers):
         """The estimate from all the other rows."""
         others = _Without(source, rows)
         if not self.rewhiten:
-            return _rehearse(self.algorithm, others)
+            return rehearse(self.algorithm, others)
         white = whiten(others, labelled=self.labelled)
-        direction = white.direction(_rehearse(self.algorithm, white))
+        direction = white.direction(rehearse(self.algorithm, white))
         return unit(direction) if direction.ndim == 1 else RankOne(map(unit, direction))
 
 

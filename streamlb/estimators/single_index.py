@@ -9,7 +9,16 @@ from ..model import Array, Centred, Float, Format, Requirement, Step, White
 from ..model.validate import one_of, real, whole
 from ..model.vectors import spike_direction, unit
 from .convergence import convergence
-from .parts import LevelState, SpreadState, learn_level, learn_spread, progress, scatter_weight, spread_format
+from .parts import (
+    LevelState,
+    SpreadState,
+    late_weight,
+    learn_level,
+    learn_spread,
+    progress,
+    scatter_weight,
+    spread_format,
+)
 from .precision import BlockFloatAlgorithm, movement
 from .rehearsal import HarmlessLabels, HarmlessOrder, HarmlessOutliers
 from .shapes import require_shape
@@ -97,9 +106,9 @@ class SingleIndexSGD(BlockFloatAlgorithm):
         state.travelled[descent] = math.hypot(state.travelled[descent], slope * math.sqrt(across))
         if state.travelled[descent] > 0:
             eta_root = self.rate * math.sqrt(progress(step))
-            gain, lateness = eta_root * (slope / state.travelled[descent]), progress(step) ** 7
+            gain = eta_root * (slope / state.travelled[descent])
             u[:] = 1 / math.sqrt(u @ u + gain * gain * across) * (u + gain * (x - z * u))
-            state.average[descent] += lateness * u
+            state.average[descent] += late_weight(step) * u
             if progress(step) > 0.75:
                 state.pull[descent] += eta_root * self.k * hermite_pair(z, self.k)[1] * (y / state.travelled[descent])
 

@@ -9,7 +9,7 @@ import pytest
 import streamlb as sl
 
 KINDS = [kind for kind in vars(sl).values() if isinstance(kind, type) and issubclass(kind, sl.MemoryBoundedAlgorithm)]
-ARGUMENTS = {"k": 4, "sigma": 1.0, "sign": -1, "snr": 1.0}
+ARGUMENTS = {"k": 4, "sigma": 1.0, "sign": -1, "snr": 1.0, "components": 2}
 SHAPES = [(9,), (2, 3), (4, 4, 4, 4)]
 
 

@@ -37,15 +37,15 @@ class BufferedAlgorithm(CovarianceAlgorithm):
             raise InputError(f"passes={self.passes} is not allowed, as {type(self).__name__} makes one; leave it out")
 
     def update(self, state: BufferedState, x: np.ndarray, step: Step) -> None:
-        scale, rows = self.learn_scale(state, x, step), state.recent.shape[0]
+        deviation = x - state.mean if self.center else x
+        scale, rows = self.take_in(state, deviation, step), len(state.recent)
         if scale > 0:
             scale = math.sqrt(scale) / math.sqrt(state.unit)
-            for j in range(x.size):
-                state.recent[step.i % rows, j] = scale * self.deviation(state, x, j)
+            for j in range(x.size):  # entry by entry, so that only this row of the buffer is rounded
+                state.recent[step.i % rows, j] = scale * deviation[j]
         if (step.i + 1) % rows == 0:
             self.merge(state)
             state.recent.fill(0.0)
-        self.learn_centre(state, x, step)
 
     @abstractmethod
     def merge(self, state: Any) -> None:

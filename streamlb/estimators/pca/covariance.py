@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Float, Format, InputError, Step
+from ...model import Array, Float, Format, InputError, Step
 from ...model.validate import one_of, whole
 from ...model.vectors import signed, unit
-from ..parts import MeanState, UnitState, learn_mean, raise_unit, scatter_weight, unit_format
+from ..parts import UnitState, raise_unit, scatter_weight, unit_format
 from ..precision import BlockFloatAlgorithm
 from .rows import orthonormal
 
@@ -19,8 +19,9 @@ NO_VARIANCE = {
 }
 
 
-class CovarianceState(MeanState, UnitState):
-    """The mean is absent if `center` is False."""
+class CovarianceState(UnitState):
+    mean: Array
+    """The mean of the samples so far. It is absent if `center` is False."""
 
 
 class CovarianceAlgorithm(BlockFloatAlgorithm):
@@ -84,37 +85,18 @@ class CovarianceAlgorithm(BlockFloatAlgorithm):
         """Variances in the samples' own units, from sums of squares that were divided once by the unit."""
         return [float(total) / max(1, step.N - self.center) * float(state.unit) for total in sums]
 
-    def deviation(self, state: CovarianceState, x: np.ndarray, j: int) -> Any:
-        """Entry j of x, less the mean so far."""
-        return x[j] - state.mean[j] if self.center else x[j]
+    def take_in(self, state: CovarianceState, deviation: np.ndarray, step: Step) -> float:
+        """The weight of a sample's deviation from the mean so far, over the unit. It is 0 until the samples vary.
 
-    def centred(self, state: CovarianceState, x: np.ndarray, scale: float) -> np.ndarray:
-        """A new array of x less the mean so far, times `scale`."""
-        row = np.empty(x.size)
-        for j in range(x.size):
-            row[j] = scale * self.deviation(state, x, j)
-        return row
-
-    def learn_scale(self, state: CovarianceState, x: np.ndarray, step: Step) -> float:
-        """What to multiply this sample's deviation by. It is 0 until the samples have varied.
-
-        In the first pass the unit rises to the deviation's size, and `shrink_sums` is called when it does.
+        The first pass also moves the mean, and raises the unit to the deviation's size.
         """
         weight = scatter_weight(step) if self.center else 1.0
-        if step.t == 0 and weight > 0:
-            size = 0.0
-            for j in range(x.size):
-                size += abs(self.deviation(state, x, j))
-            shrink = raise_unit(state, size)
-            if shrink < 1:
-                self.shrink_sums(state, shrink)
+        if step.t == 0 and weight > 0 and (shrink := raise_unit(state, np.abs(deviation).sum())) < 1:
+            self.shrink_sums(state, shrink)
+        if step.t == 0 and self.center:
+            state.mean += 1 / (step.i + 1) * deviation
         return weight / state.unit if state.unit > 0 else 0.0
 
     @abstractmethod
     def shrink_sums(self, state: Any, shrink: float) -> None:
         """Bring the sums to a unit that has just risen; `shrink` is the old unit over the new."""
-
-    def learn_centre(self, state: CovarianceState, x: np.ndarray, step: Step) -> None:
-        """In the first pass, move the mean towards x."""
-        if self.center and step.t == 0:
-            learn_mean(state, x, step)

@@ -48,12 +48,8 @@ class FrequentDirections(BufferedAlgorithm):
         _, values, vectors = np.linalg.svd(np.concatenate((state.sketch, state.recent)), full_matrices=False)
         cut = values[rows] if rows < d else 0.0
         for c in range(rows):
-            length = math.sqrt((values[c] - cut) * (values[c] + cut))
-            leader = 0.0  # LAPACK's signs are arbitrary, so each row's largest entry is made positive
-            for j in range(d):
-                leader = vectors[c, j] if abs(vectors[c, j]) > abs(leader) else leader
-            for j in range(d):
-                state.sketch[c, j] = math.copysign(length, leader) * vectors[c, j]
+            leader = vectors[c, np.abs(vectors[c]).argmax()]  # LAPACK's signs are arbitrary, so this is made positive
+            state.sketch[c] = math.copysign(math.sqrt((values[c] - cut) * (values[c] + cut)), leader) * vectors[c]
         state.missed += cut * cut
 
     def shrink_sums(self, state: SketchState, shrink: float) -> None:

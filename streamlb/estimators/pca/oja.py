@@ -8,7 +8,6 @@ import numpy as np
 from ...model import Array, Float, Format, Requirement, Step
 from ...model.validate import real
 from ...model.vectors import signed, unit
-from ..rehearsal import FindsMainComponent
 from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState
 from .requirements import FindsComponents
 from .rows import orthonormal
@@ -29,13 +28,13 @@ def _lateness(step: Step) -> float:
 
 
 class OjaState(CovarianceState):
-    """With `components`, each field but the mean and the unit has a row or an entry for each."""
+    """Each field has a row or an entry for each of the `components`. Without them, the sums are single numbers."""
 
     u: Array
-    squares: float
+    squares: Array
     """Σ ‖⟨x, u⟩ x‖², which sets the step."""
     average: Array
-    growth: float
+    growth: Array
     """The logarithm of the length that u would have if it were never normalised, to first order."""
 
 
@@ -67,8 +66,6 @@ class Oja(CovarianceAlgorithm):
 
     @property
     def requires(self) -> tuple[Requirement, ...]:
-        if self.single:
-            return (FindsMainComponent(algorithm=self, center=self.center),)
         return (FindsComponents(algorithm=self),)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
@@ -88,52 +85,31 @@ class Oja(CovarianceAlgorithm):
             state.average /= float(step.N) ** 3
 
     def update(self, state: OjaState, x: np.ndarray, step: Step) -> None:
-        scale = self.learn_scale(state, x, step)
+        deviation = x - state.mean if self.center else x
+        rest = self.take_in(state, deviation, step) * deviation
         if self.single:
-            self.turn(state, x, scale, _lateness(step))
+            state.squares, growth = self.turn(state.u, rest, float(state.squares))
+            state.growth += growth
         else:
-            self.turn_rows(state, self.centred(state, x, scale), step)
-        self.learn_centre(state, x, step)
+            for c in range(len(state.u)):
+                u = state.u[c]
+                for earlier in range(c):
+                    u -= (u @ state.u[earlier]) * state.u[earlier]
+                afresh = c > 0 and step.t == 0 and step.i == _HEAD_START * min(c, 8)
+                state.squares[c], growth = self.turn(u, rest, 0.0 if afresh else state.squares[c])
+                state.growth[c] += growth
+                rest -= (rest @ u) * u
+        if not self.single or state.squares > 0:
+            state.average += _lateness(step) * state.u
 
-    def turn(self, state: OjaState, x: np.ndarray, scale: float, lateness: float) -> None:
-        """One step of the rule for a single vector."""
-        xu, xx, uu = self.inner_products(state, x, scale)
-        state.squares += xu * xu * xx
-        if state.squares > 0:
-            gain = self.rate * xu / math.sqrt(state.squares)
-            normaliser = 1 / math.sqrt(uu + 2 * gain * xu + gain * gain * xx)
-            for j in range(x.size):
-                state.u[j] = normaliser * (state.u[j] + gain * (scale * self.deviation(state, x, j)))
-                state.average[j] += lateness * state.u[j]
-            state.growth += gain * xu
-
-    def turn_rows(self, state: Any, rest: np.ndarray, step: Step) -> None:
-        """One step for each row. `rest` starts as the sample, and each row in turn takes its own part out of it."""
-        for c in range(len(state.u)):
-            u = state.u[c]
-            for earlier in range(c):
-                u -= (u @ state.u[earlier]) * state.u[earlier]
-            if c > 0 and step.t == 0 and step.i == _HEAD_START * min(c, 8):
-                state.squares[c] = 0.0
-            xu = rest @ u
-            state.squares[c] += xu * xu * (rest @ rest)
-            gain = self.rate * xu / math.sqrt(state.squares[c]) if state.squares[c] > 0 else 0.0
-            u += gain * rest
-            length = math.sqrt(u @ u)
-            u *= 1 / length if length > 0 else 1.0
-            state.average[c] += _lateness(step) * u
-            state.growth[c] += gain * xu
-            rest -= (rest @ u) * u
-
-    def inner_products(self, state: OjaState, x: np.ndarray, scale: float) -> tuple[float, float, float]:
-        """⟨x, u⟩, ⟨x, x⟩ and ⟨u, u⟩, for x centred and scaled."""
-        xu = xx = uu = 0.0
-        for j in range(x.size):
-            entry = scale * self.deviation(state, x, j)
-            xu += entry * state.u[j]
-            xx += entry * entry
-            uu += state.u[j] * state.u[j]
-        return xu, xx, uu
+    def turn(self, u: np.ndarray, x: np.ndarray, squares: float) -> tuple[float, float]:
+        """One step of the rule, in place. Returns the new `squares`, and what the step adds to `growth`."""
+        along = x @ u
+        squares += along * along * (x @ x)
+        gain = self.rate * along / math.sqrt(squares) if squares > 0 else 0.0
+        u += gain * x
+        u *= 1 / (math.sqrt(u @ u) or 1.0)
+        return squares, gain * along
 
     def shrink_sums(self, state: OjaState, shrink: float) -> None:
         state.squares *= shrink**4

@@ -83,18 +83,9 @@ class PowerPCA(CovarianceAlgorithm):
         state.total = 0
 
     def update(self, state: PowerState, x: np.ndarray, step: Step) -> None:
-        scale = self.learn_scale(state, x, step)
-        if self.single:
-            along = 0.0
-            for j in range(x.size):
-                along += self.deviation(state, x, j) * state.u[j]
-            along *= scale
-            for j in range(x.size):
-                state.total[j] += along * self.deviation(state, x, j)
-        else:
-            centred = self.centred(state, x, 1.0)
-            state.total += np.outer(scale * (state.u @ centred), centred)
-        self.learn_centre(state, x, step)
+        deviation = x - state.mean if self.center else x
+        along = self.take_in(state, deviation, step) * (state.u @ deviation)
+        state.total += (along if self.single else along[:, None]) * deviation
 
     def shrink_sums(self, state: PowerState, shrink: float) -> None:
         state.total *= shrink

@@ -90,8 +90,7 @@ class CCABlockScan(CountingScan):
                 product *= np.sign(x[view, place % d])
                 place //= d
             run = min(d - begin, size - done)
-            for j in range(run):
-                state.scores[done + j] += product * np.sign(x[k - 1, begin + j])
+            state.scores[done : done + run] += product * np.sign(x[k - 1, begin : begin + run])
             done += run
 
     def candidate(self, index: int, step: Step) -> RankOne:

@@ -49,18 +49,14 @@ class GaussianElimination(MemoryBoundedAlgorithm):
     def update(self, state: EliminationState, x: np.ndarray, step: Step) -> None:
         d = x.size
         equation = np.ones(d + 1, np.int64)  # the features' bits, a constant 1, and the label's bit
-        for j in range(d - 1):
-            equation[j] = x[j] <= 0
-        equation[d] = label_sign(x) < 0
+        equation[: d - 1], equation[d] = x[: d - 1] <= 0, label_sign(x) < 0
         for pivot in range(d):
             if equation[pivot]:
-                start = _row_start(pivot, d) - pivot
-                if state.rows[start + pivot] == 0:
-                    for j in range(pivot, d + 1):
-                        state.rows[start + j] = equation[j]
+                start, stop = _row_start(pivot, d), _row_start(pivot + 1, d)
+                if state.rows[start] == 0:
+                    state.rows[start:stop] = equation[pivot:]
                     return
-                for j in range(pivot, d + 1):
-                    equation[j] ^= state.rows[start + j]
+                equation[pivot:] ^= state.rows[start:stop]
         if equation[d]:
             state.contradicted = 1
 

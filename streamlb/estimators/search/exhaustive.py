@@ -17,7 +17,6 @@ from ...model.validate import one_of, whole
 from ...model.vectors import signed, unit
 from ...problems.ngca.assumptions import as_law
 from ...problems.rank_one import RankOne
-from ..contraction import contract_first
 from ..parts import SpreadState, learn_spread, spread_format
 from ..shapes import label_sign, require_cubical, require_vectors, require_views
 from ..spectral.moment_power import hermite_pair
@@ -45,44 +44,27 @@ class DirectionSearch(CandidateScan):
         if self.candidates is not None:
             self._set(candidates=whole("candidates", self.candidates, 1, MAX_CANDIDATES))
 
-    @property
-    def drawn(self) -> int:
-        """The number of random candidates; 0 for the cube."""
-        return self.candidates or 0
-
     def tuples(self, factors: int, d: int) -> int:
         """The number of candidates that have this many vectors."""
-        return self.drawn if self.drawn else 1 << (factors * (d - 1))
+        return 1 << (factors * (d - 1)) if self.candidates is None else self.candidates
 
-    def fill(self, u: np.ndarray, index: int, factor: int, step: Step) -> None:
-        """Write one vector of a candidate into u."""
-        if self.drawn:
-            coins, square = step.shared.child(index), 0.0
-            for j in range(u.size):
-                u[j] = coins.normal(factor * u.size + j)
-                square += u[j] * u[j]
-            for j in range(u.size):
-                u[j] /= math.sqrt(square)
-        else:
+    def fill(self, u: np.ndarray, index: int, factor: int, step: Step) -> np.ndarray:
+        """Write one vector of a candidate into u, and return u."""
+        if self.candidates is None:
             signs = (index >> (factor * (u.size - 1))) << 1  # d - 1 bits a vector, since its first entry is positive
             entry = 1 / math.sqrt(u.size)
             for j in range(u.size):
                 u[j] = entry * (1 - 2 * ((signs >> j) & 1))
-
-    def projection(self, x: np.ndarray, u: np.ndarray, index: int, factor: int, step: Step) -> float:
-        """The inner product of x's first entries with one vector of a candidate; u is scratch."""
-        self.fill(u, index, factor, step)
-        along = 0.0
-        for j in range(u.size):
-            along += u[j] * x[j]
-        return along
+        else:
+            coins = step.shared.child(index)
+            for j in range(u.size):
+                u[j] = coins.normal(factor * u.size + j)
+            u /= math.sqrt(u @ u)
+        return u
 
     def vectors(self, index: int, factors: int, d: int, step: Step) -> np.ndarray:
         """A candidate's vectors, as rows, each with its largest entry positive."""
-        rows = np.zeros((factors, d))
-        for factor, row in enumerate(rows):
-            self.fill(row, index, factor, step)
-        return np.array([signed(row) for row in rows])
+        return np.array([signed(self.fill(np.zeros(d), index, factor, step)) for factor in range(factors)])
 
 
 class ExhaustiveTensorPCA(DirectionSearch):
@@ -121,17 +103,11 @@ class ExhaustiveTensorPCA(DirectionSearch):
         return abs(score)
 
     def add_scores(self, state: ScanState, x: np.ndarray, step: Step, first: int, size: int) -> None:
-        d, entries = x.shape[0], x.reshape(x.size)
-        u, rest = np.zeros(d), np.zeros(x.size // d)
+        d, u = len(x), np.zeros(len(x))
         for c in range(size):
-            self.fill(u, first + c, 0, step)
-            length = rest.size
-            contract_first(entries, u, rest, length)
+            rest = self.fill(u, first + c, 0, step) @ x.reshape(d, -1)
             for mode in range(1, x.ndim):
-                if not self.symmetric:
-                    self.fill(u, first + c, mode, step)
-                length //= d
-                contract_first(rest, u, rest, length)
+                rest = (u if self.symmetric else self.fill(u, first + c, mode, step)) @ rest.reshape(d, -1)
             state.scores[c] += rest[0]
 
     def candidate(self, index: int, step: Step) -> np.ndarray | RankOne:
@@ -218,7 +194,7 @@ class ExhaustiveNGCA(DirectionSearch):
         scale = y / divisor(state.spread, step.N if step.t else step.i + 1, u.size, self._order)
         for c in range(size):
             index, flipped = divmod(first + c, self._orientations)
-            state.scores[c] += self.score(scale * (1 - 2 * flipped) * self.projection(x, u, index, 0, step))
+            state.scores[c] += self.score(scale * (1 - 2 * flipped) * (x[: u.size] @ self.fill(u, index, 0, step)))
 
     def score(self, z: float) -> Any:
         """He_k(z), or the law's log-likelihood ratio at z."""
@@ -255,18 +231,11 @@ class ExhaustiveCCA(DirectionSearch, CountingScan):
         for c in range(size):
             product = 1.0
             for view in range(x.shape[0]):
-                product *= np.sign(self.projection(x[view], u, first + c, view, step))
+                product *= np.sign(x[view] @ self.fill(u, first + c, view, step))
             state.scores[c] += product
 
     def candidate(self, index: int, step: Step) -> RankOne:
         return RankOne(self.vectors(index, step.shape[0], step.shape[1], step))
-
-
-def _parity(word: int) -> int:
-    """1 if an odd number of the word's bits are set, and otherwise 0."""
-    for shift in (32, 16, 8, 4, 2, 1):
-        word ^= word >> shift
-    return word & 1
 
 
 class ExhaustiveParity(CountingScan):
@@ -298,7 +267,7 @@ class ExhaustiveParity(CountingScan):
             bits |= int(x[j] <= 0) << j
         for c in range(size):
             subset = first + c + 1
-            state.scores[c] += y * (1 - 2 * _parity(subset & bits))
+            state.scores[c] += y * (1 - 2 * ((subset & bits).bit_count() & 1))
 
     def candidate(self, index: int, step: Step) -> np.ndarray:
         return ((index + 1) >> np.arange(step.shape[0] - 1)) & 1

@@ -140,11 +140,7 @@ class SequentialScan(MemoryBoundedAlgorithm):
         state.counters = self._lattice(state.counters.size, step.N).start
 
     def probe(self, state: SequentialState, step: Step) -> IndexProbe:
-        slots = state.turns.size
-        entries = np.empty(slots, np.int64)
-        for b in range(slots):
-            entries[b] = b + slots * state.turns[b]
-        return IndexProbe(entries)
+        return IndexProbe(np.arange(state.turns.size) + state.turns.size * state.turns)
 
     def update(self, state: SequentialState, x: np.ndarray, step: Step) -> None:
         slots, count = x.size, math.prod(step.shape)

@@ -7,8 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...model import Array, Format, Step
-from ...model.data.probes import GradientProbe
+from ...model import Array, Format, GradientProbe, Step
 from ...model.validate import one_of, real
 from ...model.vectors import spike_direction, unit
 from ..convergence import MOVEMENT, convergence
@@ -30,9 +29,13 @@ class Descent(BlockFloatAlgorithm):
         self._set(rate=real("rate", self.rate, 0, above=True))
         one_of("sign", self.sign, (None, 1, -1))
 
-    def signs(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The signs of the spike that are tried. At odd order one will do, since it passes into the vector."""
-        return (1,) if len(shape) % 2 else (1, -1) if self.sign is None else (self.sign,)
+    def descents(self, shape: tuple[int, ...]) -> int:
+        """One for each sign that the spike may have. At odd order the sign passes into the vector."""
+        return 2 if self.sign is None and len(shape) % 2 == 0 else 1
+
+    def sought_sign(self, descent: int, step: Step) -> int:
+        """The sign of the spike that this descent seeks."""
+        return -1 if len(step.shape) % 2 == 0 and (descent == 1 or self.sign == -1) else 1
 
 
 class DescentState(IterationState):
@@ -75,11 +78,11 @@ class GradientDescent(TensorIteration, Descent):
     passes: int = 20
 
     def count_passes(self, shape: tuple[int, ...], n: int) -> int:
-        return self.passes * len(self.signs(shape))
+        return self.passes * self.descents(shape)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)
-        if len(self.signs(shape)) == 1:
+        if self.descents(shape) == 1:
             return fields
         return fields | {"first_end": fields["iterate"], "first_fit": self.vector((), n), "first_movement": MOVEMENT}
 
@@ -95,7 +98,7 @@ class GradientDescent(TensorIteration, Descent):
 
     def _descend(self, state: DescentState, t: int, step: Step) -> _Outcome:
         """The step that follows from pass t."""
-        sign = self.signs(step.shape)[t // self.passes]
+        sign = self.sought_sign(t // self.passes, step)
         u, gradient = unit(state.iterate), sign * state.partial_sum / step.N
         uphill = unit(gradient)
         return _Outcome(unit(u + self.rate * (uphill - (uphill @ u) * u)), float(gradient @ u), movement(u, uphill))

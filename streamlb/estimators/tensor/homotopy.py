@@ -4,12 +4,11 @@ import numpy as np
 
 from ...model import PowerProbe, Probe, Step, TraceProbe
 from ...model.validate import whole
-from ...model.vectors import spike_direction, unit
-from .iteration import IterationState, TensorIteration
-from .symmetry import SymmetricMean
+from ...model.vectors import unit
+from .iteration import SpikeIteration
 
 
-class Homotopy(TensorIteration):
+class Homotopy(SpikeIteration):
     """Power iteration on the smoothed objective E ⟨X̄, (u + t z) ⊗ ... ⊗ (u + t z)⟩, first as t → ∞, then at t = 0.
 
     Wide smoothing by a Gaussian z leaves only a partial trace. For odd k that is a vector, which the first pass finds.
@@ -28,8 +27,6 @@ class Homotopy(TensorIteration):
 
     passes: int = 24
 
-    requires = (SymmetricMean(),)
-
     def __post_init__(self) -> None:
         super().__post_init__()
         whole("passes", self.passes, 2)
@@ -38,6 +35,3 @@ class Homotopy(TensorIteration):
         if len(step.shape) % 2:
             return TraceProbe() if step.t == 0 else PowerProbe(unit(u))
         return TraceProbe(unit(u)) if step.t < 2 * step.T // 3 else PowerProbe(unit(u))
-
-    def estimate(self, state: IterationState, step: Step) -> np.ndarray:
-        return spike_direction(state.partial_sum, len(step.shape))

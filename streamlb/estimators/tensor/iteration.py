@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, DenseProbe, Format, Probe, State, Step
-from ...model.vectors import unit
+from ...model.vectors import spike_direction, unit
 from ..convergence import convergence
 from ..precision import movement
 from ..shapes import require_cubical
 from .summing import ProbeSum
+from .symmetry import SymmetricMean
 
 
 class IterationState(State):
@@ -67,3 +68,12 @@ class TensorIteration(ProbeSum):
         """`movement` is the squared sine between the last two iterates."""
         moved = movement(state.iterate, state.partial_sum)
         return convergence(moved, self.word_length(step.N), found=state.partial_sum.any())
+
+
+class SpikeIteration(TensorIteration):
+    """An iteration for a symmetric spike, whose estimate is the direction of the last sum."""
+
+    requires = (SymmetricMean(),)
+
+    def estimate(self, state: IterationState, step: Step) -> np.ndarray:
+        return spike_direction(state.partial_sum, len(step.shape))

@@ -7,7 +7,6 @@ import numpy as np
 from ...model import Format, Step
 from ...model.validate import fits_in_memory, whole
 from ...model.vectors import signed, unit
-from ..contraction import contract_first
 from ..convergence import convergence
 from ..precision import BlockFloatAlgorithm, movement
 from ..shapes import require_cubical, require_shape
@@ -50,13 +49,9 @@ class Kikuchi(BlockFloatAlgorithm):
         self._set(level=None if self.level is None else whole("level", self.level))
         self._set(boost=whole("boost", self.boost, 0, self.passes - 1))
 
-    @property
-    def _given_level(self) -> int:
-        return self.level or 0
-
     def subset_size(self, k: int) -> int:
         """ℓ, for samples of order k."""
-        return self._given_level if self._given_level else k // 2
+        return k // 2 if self.level is None else self.level
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_cubical(self, shape)
@@ -78,7 +73,10 @@ class Kikuchi(BlockFloatAlgorithm):
         if step.t < self.passes - self.boost:
             _add_kikuchi_product(x, self.subset_size(x.ndim), state.iterate, state.partial_sum)
         else:
-            _add_power_product(x, state.iterate, state.partial_sum)
+            d, product = len(x), x.ravel().copy()
+            while product.size > d:
+                product = state.iterate[:d] @ product.reshape(d, -1)
+            state.partial_sum[:d] += product
 
     def vote(self, state: IterationState, step: Step) -> np.ndarray:
         """The direction that the last product with K stands for; zeros if that is zero."""
@@ -104,14 +102,6 @@ def _add_kikuchi_product(x: np.ndarray, level: int, u: np.ndarray, total: np.nda
         for a in range(len(a_with)):
             if r_with[r, a] >= 0:
                 total[r_with[r, a]] += _inner_product(sums, a_with[a], u, r_with[r])
-
-
-def _add_power_product(x: np.ndarray, u: np.ndarray, total: np.ndarray) -> None:
-    """Add X{u ⊗ ... ⊗ u, ·}, where u and the total are the first d entries of their arrays."""
-    d, rest = x.shape[0], x.copy().reshape(x.size)
-    for left in range(x.ndim - 1, 0, -1):
-        contract_first(rest, u[:d], rest, d**left)
-    total[:d] += rest[:d]
 
 
 def _sums_by_subset(x: np.ndarray) -> np.ndarray:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Array, Format, State, Step
-from ...model.data.probes import GradientProbe
+from ...model import Array, Format, GradientProbe, State, Step
 from ...model.vectors import length, spike_direction, unit
 from ..convergence import convergence
-from ..parts import progress
+from ..parts import late_weight
 from ..precision import movement
 from ..shapes import require_cubical
 from .gradient import Descent
@@ -23,6 +22,7 @@ class OnlineState(State):
     travelled: Array
     """√(Σ ‖g‖²), which sets the step."""
     fit: Array
+    """Σ ⟨X, u ⊗ ... ⊗ u⟩, weighted like the average, times the sign that is sought."""
 
 
 class OnlineGradientDescent(Descent):
@@ -46,7 +46,7 @@ class OnlineGradientDescent(Descent):
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_cubical(self, shape)
-        descents, terms = len(self.signs(shape)), n * self.passes
+        descents, terms = self.descents(shape), n * self.passes
         vectors, sums = self.vector((descents, shape[0]), terms), self.numbers(descents, terms)
         return {"u": vectors, "average": vectors, "travelled": sums, "fit": sums}
 
@@ -59,20 +59,17 @@ class OnlineGradientDescent(Descent):
 
     def update(self, state: OnlineState, x: np.ndarray, step: Step) -> None:
         descent = (step.t + step.i) % len(state.u)
-        u, average, lateness = state.u[descent], state.average[descent], progress(step) ** 7
-        sign = -1.0 if descent == 1 or (self.sign == -1 and len(step.shape) % 2 == 0) else 1.0
-        square, size = u @ u, length(x)
-        if square == 0:  # in very short words, one descent can round away beside the other
+        u, sign = state.u[descent], self.sought_sign(descent, step)
+        if (square := u @ u) == 0:  # in very short words, one descent can round away beside the other
             return
-        radial = (x @ u) / square
-        gradient = x - radial * u
-        sideways = size * np.linalg.norm(gradient / size) if size > 0 else 0.0
-        travelled = state.travelled[descent] = math.hypot(state.travelled[descent], sideways)
-        if travelled > 0:
-            u += sign * self.rate * (gradient / travelled)
+        fit = sign * (x @ u) / square
+        gradient = sign * x - fit * u
+        state.travelled[descent] = math.hypot(state.travelled[descent], length(gradient))
+        if state.travelled[descent] > 0:
+            u += self.rate * (gradient / state.travelled[descent])
             u *= 1 / length(u)
-        average += lateness * u
-        state.fit[descent] += lateness * sign * radial
+        state.average[descent] += late_weight(step) * u
+        state.fit[descent] += late_weight(step) * fit
 
     def estimate(self, state: OnlineState, step: Step) -> np.ndarray:
         best = state.fit.argmax()

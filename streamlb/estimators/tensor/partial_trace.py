@@ -6,12 +6,11 @@ import numpy as np
 
 from ...model import Format, Probe, Step, TraceProbe
 from ...model.validate import one_of
-from ...model.vectors import spike_direction, unit
-from .iteration import IterationState, TensorIteration
-from .symmetry import SymmetricMean
+from ...model.vectors import unit
+from .iteration import IterationState, SpikeIteration
 
 
-class PartialTrace(TensorIteration):
+class PartialTrace(SpikeIteration):
     """Iteration (8) with ψ(u) = I ⊗ ... ⊗ I ⊗ u / ‖u‖: power iteration on the mean tensor's partial trace M.
 
     For even k it needs Nλ² of order d^(k/2), and s = 2 (d w + 11) bits, which attains Theorem 1. With
@@ -29,8 +28,6 @@ class PartialTrace(TensorIteration):
     """
 
     symmetrize: bool = False
-
-    requires = (SymmetricMean(),)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,9 +49,6 @@ class PartialTrace(TensorIteration):
 
     def probe(self, state: IterationState, step: Step) -> Probe:
         return TraceProbe() if len(step.shape) % 2 else super().probe(state, step)
-
-    def estimate(self, state: IterationState, step: Step) -> np.ndarray:
-        return spike_direction(state.partial_sum, len(step.shape))
 
     def report(self, state: IterationState, step: Step) -> dict[str, Any]:
         return {} if len(step.shape) % 2 else super().report(state, step)

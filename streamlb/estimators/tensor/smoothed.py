@@ -78,7 +78,7 @@ class SmoothedSGD(Descent):
 
     def _attempt(self, state: SmoothedState, step: Step) -> _Attempt:
         start, end = 0, step.N
-        if self.sign is None and len(step.shape) % 2 == 0:
+        if self.descents(step.shape) == 2:
             start, end = (step.N // 2, step.N) if state.flipped else (0, step.N // 2)
         return _Attempt(start, start + math.ceil(_SMOOTHED * (end - start)), end)
 
@@ -99,7 +99,7 @@ class SmoothedSGD(Descent):
 
     def update(self, state: SmoothedState, x: np.ndarray, step: Step) -> None:
         u, size, attempt = state.u, length(x), self._attempt(state, step)
-        sign = -1 if len(step.shape) % 2 == 0 and (state.flipped == 1 or self.sign == -1) else 1
+        sign = self.sought_sign(state.flipped, step)
         if size > 0:
             if step.i >= attempt.turn:
                 state.votes += sign * int(np.sign(x @ u))
@@ -107,8 +107,7 @@ class SmoothedSGD(Descent):
         voters = attempt.end - attempt.turn
         if step.i + 1 == attempt.end < step.N and state.votes <= math.sqrt(voters * math.log(voters + 1)):
             state.flipped, state.votes = 1, 0
-            for j in range(u.size):
-                u[j] = step.coins.normal(j)
+            u[:] = step.coins.normals(u.size)
         _rescale(u)
 
     def estimate(self, state: SmoothedState, step: Step) -> np.ndarray:

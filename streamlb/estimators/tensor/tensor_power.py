@@ -3,12 +3,11 @@
 import numpy as np
 
 from ...model import PowerProbe, Step
-from ...model.vectors import spike_direction, unit
-from .iteration import IterationState, TensorIteration
-from .symmetry import SymmetricMean
+from ...model.vectors import unit
+from .iteration import SpikeIteration
 
 
-class TensorPower(TensorIteration):
+class TensorPower(SpikeIteration):
     """Iteration (8) with ψ(u) = (u / ‖u‖)^⊗(k-1), from a random start. The estimate is a unit vector.
 
     It needs Nλ² of order d^(k-1), and s = 2 (d w + 11) bits.
@@ -20,10 +19,5 @@ class TensorPower(TensorIteration):
     (True, 758)
     """
 
-    requires = (SymmetricMean(),)
-
     def psi(self, u: np.ndarray, step: Step) -> PowerProbe:
         return PowerProbe(unit(u))
-
-    def estimate(self, state: IterationState, step: Step) -> np.ndarray:
-        return spike_direction(state.partial_sum, len(step.shape))
