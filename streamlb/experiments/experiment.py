@@ -69,9 +69,9 @@ def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[
     labels = tables.labels_frame(rows)
     frame = tables.points_frame(measured, labels, points, accounting.resources)
     trials = tables.trials_frame(frame, [measured[at].search.trials[n] for at, n in points])
-    curves = tables.curves_frame(frame, trials, options.confidence)
+    curves = tables.with_own_floors(tables.curves_frame(frame, trials, options.confidence), measured, options.floor)
     if searching:
-        table = tables.thresholds_table(rows, labels, accounting.resources)
+        table = tables.thresholds_table(rows, labels, accounting.resources, options.floor)
     else:
         table = tables.rates_table(rows, labels, curves, accounting.resources)
     columns = dict(zip(rows[0].cell.labels, map(str, labels), strict=True))
@@ -130,6 +130,7 @@ def run_experiment(
     cells = cases_of(recipe, options, began + budget / 2, lenient)  # the rest is for trials, so that a rerun gains
     cases = [cell for cell in cells if isinstance(cell, Case)]
     options = options.for_rates() if cases[0].fixed_n else options.for_thresholds()
+    tables.own_floors(options.floor, cases[0])  # so that a faulty one is refused before any trial
     strategy = choose(cells, options)
     with ExitStack() as stack:
         store = _open_store(stack, options)

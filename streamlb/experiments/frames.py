@@ -1,15 +1,19 @@
 """From finished searches to tables. Their column `note` holds `Note`s, which the result then puts into words."""
 
+import dataclasses
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..results import Note
+from ..model.errors import InputError
+from ..results import OWN_FLOOR, Note
 from .columns import SWALLOWED, THRESHOLD, THRESHOLD_DETAIL, TRIAL, column_for
 from .design.cases import Case
+from .design.grid import Factory
 from .inference.bounds import floors_of
 from .inference.curve import binomial_interval
 from .inference.threshold import ThresholdSearch
@@ -153,9 +157,42 @@ def _note(case: Case, search: ThresholdSearch, status: str) -> Note:
     return notes[search.stop]
 
 
-def _beaten_floor(row: dict[str, Any]) -> str | None:
-    tops = {"N": row["N_high"], "s": row.get("s"), "product": row.get("product_high")}
-    return next((name for name, top in tops.items() if top is not None and top < row.get(f"floor_{name}", 0)), None)
+def own_floors(floors: Any, case: Case) -> dict[str, Callable[[int], float]]:
+    """The user's floors on a cell's product, by their columns, as functions of N."""
+    if not isinstance(floors, Mapping) or not all(isinstance(name, str) and callable(floors[name]) for name in floors):
+        raise InputError(f"floor={floors!r} is not allowed; give {{name: function}}, as in {{'mine': lambda d, N: d}}")
+    values = {field.name: getattr(case.problem, field.name) for field in dataclasses.fields(case.problem)}
+    values |= case.cell.values
+
+    def at(floor: Factory, n: int) -> float:
+        try:
+            return float(np.array(floor(values | case.resources(n)), float))  # None is NaN
+        except ArithmeticError:  # a search begins at N = 1, where a formula may divide by ln N
+            return math.nan
+
+    offered = dict.fromkeys([*values, *case.accounting.resources])
+    return {name + OWN_FLOOR: functools.partial(at, Factory("floor", floors[name], offered)) for name in floors}
+
+
+def with_own_floors(curves: pd.DataFrame, measured: Mapping[int, Measured], floors: Any) -> pd.DataFrame:
+    """The curves, with a column for each of the user's floors."""
+    of_cell = {cell: own_floors(floors, row.case) for cell, row in measured.items() if floors}
+    points, names = list(zip(curves["cell"], curves["N"], strict=True)), [name + OWN_FLOOR for name in floors]
+    return curves.assign(**{name: np.array([of_cell[cell][name](n) for cell, n in points]) for name in names})
+
+
+def _beaten_floors(row: dict[str, Any]) -> list[str]:
+    """What to say of any floor that a row's whole interval lies below."""
+    tops = {"N": row["N_high"], "s": row.get("s", math.inf), "product": row.get("product_high", math.inf)}
+    ours = [name for name, top in tops.items() if top < row.get(f"floor_{name}", 0)][:1]
+    theirs = [name for name in row if name.endswith(OWN_FLOOR) and tops["product"] < row[name]]
+    return [
+        *(
+            f"The measured {name} is below its proved floor, which no honest run can be; look for a leak."
+            for name in ours
+        ),
+        *(f"The product is below {name}; check the bound, or look for a leak." for name in theirs),
+    ]
 
 
 def _unknown_resources(case: Case, search: ThresholdSearch) -> list[str]:
@@ -180,13 +217,13 @@ def _threshold_row(case: Case, search: ThresholdSearch) -> dict[str, Any]:
     row |= {"trials": search.spent, "lost": np.mean(lost) if lost else None, "words": case.words(at)}
     if search.trials:
         row |= floors_of(case.problem, n, case.accounting, search.options.level, search.options.overlap)
-    if high and (beaten := _beaten_floor(row)):
-        leak = f"The measured {beaten} is below its proved floor, which no honest run can be; look for a leak."
-        row["note"] = row["note"]._replace(finding=f"{leak} {row['note'].finding}".strip())
+    row |= {name: floor(n) for name, floor in own_floors(search.options.floor, case).items() if n}
+    if high and (beaten := _beaten_floors(row)):
+        row["note"] = row["note"]._replace(finding=" ".join([*beaten, row["note"].finding]).strip())
     return row if n else row | dict.fromkeys(_unknown_resources(case, search))
 
 
-def thresholds_table(rows: Sequence[Row], labels: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def thresholds_table(rows: Sequence[Row], labels: pd.DataFrame, names: Sequence[str], floors: Any) -> pd.DataFrame:
     """A row for each cell. A censored one has no N, and none of the counts that go with an N."""
 
     def entries(row: Row) -> dict[str, Any]:
@@ -195,6 +232,6 @@ def thresholds_table(rows: Sequence[Row], labels: pd.DataFrame, names: Sequence[
         return {"trials": 0, "censored": True, "status": "unfinished" if row.stop == "time" else row.stop}
 
     filled = [entries(row) | _common(row) for row in rows]
-    names = (*names, *THRESHOLD, *THRESHOLD_DETAIL)
+    names = (*names, *THRESHOLD, *THRESHOLD_DETAIL, *(name + OWN_FLOOR for name in floors))
     columns = {name: [math.nan if row.get(name) is None else row[name] for row in filled] for name in names}
     return _joined(labels, pd.DataFrame(columns))

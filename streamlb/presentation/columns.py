@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..results import FrontierRecord, Record, ThresholdsRecord
+from ..results import FrontierRecord, Record, ThresholdsRecord, own_floors
 from . import wording
 
 Form = Callable[[Any], str]
@@ -48,8 +48,9 @@ def _numbers(result: Record, name: str, form: Form) -> Column:
 
 
 def _counts(result: Record) -> dict[str, Column]:
-    """The resources and the trials. A column with one large count has a power of ten in all."""
-    large = {name: (result.table[name] >= 1e7).any() for name in (*result.resources, "trials")}
+    """The resources, the user's floors and the trials. A column with one large count has a power of ten in all."""
+    names = (*result.resources, *own_floors(result.table), "trials")
+    large = {name: (result.table[name] >= 1e7).any() for name in names}
     return {name: _numbers(result, name, "{:.2e}".format if large[name] else wording.count) for name in large}
 
 

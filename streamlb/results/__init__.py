@@ -2,11 +2,23 @@
 
 from .bound import Bound
 from .fit import EXPONENTS, LOGARITHMS, REPLICATES, RESTS_ON, Exponent, Fit
-from .records import Description, FrontierRecord, LeastRecord, Note, RatesRecord, Record, StudyRecord, ThresholdsRecord
+from .records import (
+    OWN_FLOOR,
+    Description,
+    FrontierRecord,
+    LeastRecord,
+    Note,
+    RatesRecord,
+    Record,
+    StudyRecord,
+    ThresholdsRecord,
+    own_floors,
+)
 
 __all__ = [
     "EXPONENTS",
     "LOGARITHMS",
+    "OWN_FLOOR",
     "REPLICATES",
     "RESTS_ON",
     "Bound",
@@ -20,4 +32,5 @@ __all__ = [
     "Record",
     "StudyRecord",
     "ThresholdsRecord",
+    "own_floors",
 ]

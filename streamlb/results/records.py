@@ -13,6 +13,14 @@ from .fit import Exponent, Fit
 
 _REMEDIES = {"trials": "raise trials=", "max_n": "raise max_n=", "give_up": "use more bits, or give_up=False to go on"}
 
+OWN_FLOOR = " (your floor)"
+"""How the name ends of a column that holds a bound which the user gave."""
+
+
+def own_floors(table: pd.DataFrame) -> list[str]:
+    """The columns of a result's table that hold the user's own bounds on the product."""
+    return [name for name in table.columns if name.endswith(OWN_FLOOR)]
+
 
 class Description(NamedTuple):
     """A class and its parameters, as text, with * for a value that varies."""

@@ -14,7 +14,7 @@ from scipy import stats
 
 import streamlb as sl
 from streamlb.presentation import listings, plots, tex, wording
-from streamlb.presentation.plots.tradeoff import goal_of
+from streamlb.presentation.plots.floors import goal_of
 
 PROBLEM = sl.TensorPCA(d=8, k=4)
 HOSTILE = [r"\input{x} $\frac{$", "[3pt] 50% & #1", "*a_b^c ~ -- <|>", "λ ≤ 1\n\n}"]

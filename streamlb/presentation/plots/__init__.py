@@ -10,7 +10,7 @@ from .curves import overlap, score, success
 from .phases import phase_diagram
 from .resources import scaling, thresholds
 from .signal import recovery
-from .tradeoff import frontier, plane
+from .tradeoff import frontier, plane, success_map
 from .trajectories import passes
 
 __all__ = [
@@ -27,5 +27,6 @@ __all__ = [
     "scaling",
     "score",
     "success",
+    "success_map",
     "thresholds",
 ]

@@ -123,6 +123,24 @@ def worded(result: Record) -> list[str]:
     return [name for name in varying(result) if any(isinstance(value, str) for value in result.grid[name])]
 
 
+def axis_along(result: Record, x: str) -> str | None:
+    """The axis that a line runs along: `x`, or for a resource, the axis that gives it the most values.
+
+    Numbers go before words, and no line joins one algorithm to another by its name.
+    """
+    if x in result.grid:
+        return x
+    table, axes = result.table, varying(result)
+
+    def spread(axis: str) -> int:
+        others = [name for name in axes if name != axis]
+        return int(table.groupby(others, dropna=False)[x].nunique().max() if others else table[x].nunique())
+
+    changing = [axis for axis in axes if spread(axis) > 1]
+    numeric = [axis for axis in changing if axis not in worded(result)]
+    return max(numeric or (changing if len(result.algorithms) == 1 else []), key=spread, default=None)
+
+
 def _twins(result: Record) -> Any:
     """A run on every sample and its summed twin go by one label, and share a colour."""
     return (result.label, result.algorithms[0].name) if result.label else result
@@ -143,6 +161,11 @@ def styled(ax: Axes, results: Sequence[Record], math: bool = False) -> Iterator[
             unused = next_style(ax)
             styles[lead] = nth_style(places.index(lead)) if known else unused
         yield result, literal(names[result], _LONGEST_NAME, math), styles[lead]
+
+
+def words_for(values: dict[str, Any]) -> list[str]:
+    """Grid values for a label. One that is a word needs no name."""
+    return [value if isinstance(value, str) else f"{name} = {value_text(value)}" for name, value in values.items()]
 
 
 def series(
@@ -170,11 +193,7 @@ def series(
         dashed = dashed if len(dashed) <= len(dashes) else []
         styles: dict[tuple[str, ...], dict[str, Any]] = {}
         for key, rows in frame.groupby(columns, sort=False, dropna=False) if columns else [((), frame)]:
-            values = taken(result, dict(zip(columns, key, strict=True)))
-            words = [
-                value if isinstance(value, str) else f"{column} = {value_text(value)}"
-                for column, value in values.items()
-            ]
+            words = words_for(taken(result, dict(zip(columns, key, strict=True))))
             if (coloured := tuple(map(value_text, key[:-1] if dashed else key))) not in styles:
                 styles[coloured] = next_style(ax)
             line = joined(dashes[dashed.index(value_text(rows[columns[-1]].iloc[0]))] if dashed else "-")
@@ -207,9 +226,9 @@ def bars(values: Any, low: Any, high: Any) -> np.ndarray:
     return np.nan_to_num(np.array([values - low, high - values])).clip(0)
 
 
-def once(ax: Axes, label: str) -> str | None:
+def once(ax: Axes, label: str, math: bool = False) -> str | None:
     """`label`, unless the legend already has it."""
-    label = literal(label, 200)
+    label = literal(label, 200, math)
     return None if label in ax.get_legend_handles_labels()[1] else label
 
 
@@ -253,6 +272,11 @@ def scientific(value: float) -> str:
     mantissa, _, power = f"{value:.2e}".partition("e")
     mantissa = mantissa.rstrip("0").rstrip(".")
     return "$\\mathdefault{" + ("" if mantissa == "1" else f"{mantissa}{{\\times}}") + f"10^{{{int(power)}}}}}$"
+
+
+def priced(name: str, product: float) -> str:
+    """A legend's entry that gives a product under its name."""
+    return f"{literal(name)},\n{scientific(product) if product >= 1000 else f'{product:.3g}'}"
 
 
 def log_scale(ax: Axes, which: str) -> None:

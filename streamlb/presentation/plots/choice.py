@@ -7,12 +7,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...results import RatesRecord, StudyRecord
+from ...results import RatesRecord, StudyRecord, own_floors
 from . import canvas
 from .canvas import Results
 from .curves import overlap, score, success
-from .resources import floors, scaling, thresholds
-from .tradeoff import frontier
+from .floors import floors
+from .resources import scaling, thresholds
+from .tradeoff import frontier, success_map
 
 
 def _outcome(results: Results, ax: Axes | None = None, *, y: str | None = None, **options: Any) -> Axes:
@@ -29,10 +30,16 @@ _MAIN: dict[str, Callable[..., Axes]] = {"thresholds": thresholds, "study": scal
 def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
     """The main figure: `scaling` for a study, `thresholds` or `frontier`, and at given N the loss or else `success`.
 
-    With `y="rate"`, `"overlap"` or the name of a score, it is `success`, `overlap` or `score`.
+    With `y="rate"`, `"overlap"` or the name of a score, it is `success`, `overlap` or `score`. With any other `x` and
+    `y`, such as "s" and "N", it is `thresholds`, or at given N `success_map`.
     """
-    first = canvas.listed(results)[0]
-    draw = _outcome if options.get("y") in ("rate", "overlap", *first.scores) else _MAIN.get(first.kind, _outcome)
+    first, y = canvas.listed(results)[0], options.get("y")
+    if y in ("rate", "overlap", "loss", *first.scores):
+        draw: Callable[..., Axes] = _outcome
+    elif isinstance(first, RatesRecord):
+        draw = success_map if y in (*first.resources, *first.grid) else _outcome
+    else:
+        draw = thresholds if options.get("x") else _MAIN[first.kind]
     return draw(results, ax, **options)
 
 
@@ -46,7 +53,9 @@ def overview(results: Results, *, below: bool = True, math: bool = False) -> Fig
     if isinstance(given[0], StudyRecord):
         figure = canvas.new_figure(2, among=given)
         for y, ax in zip(("N", "product"), figure.axes, strict=True):
-            near = any((study.table[y] / floors(study.table, y)).max() <= 100 for study in given)
+            near = any(
+                (study.table[y] / floors(study.table, y)).max() <= 100 or own_floors(study.table) for study in given
+            )
             scaling(given, ax, y=y, floor=near, below=below, math=math)
         figure.set_figheight(figure.get_figheight() + (0.4 + 0.17 * len(given)) * below)
         return figure

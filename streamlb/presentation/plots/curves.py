@@ -20,7 +20,7 @@ _CROSSING = ["N", "N_low", "N_high", "steepness"]
 _DASHES = ("-", "--", ":")
 _WIDE = 20
 """Scores that span this factor get a logarithmic axis."""
-_FAR_BELOW = 16
+FAR_BELOW = 16
 """A search climbs from the least N, and its rungs more than this factor below the threshold are not drawn."""
 
 
@@ -39,7 +39,7 @@ def _rows(result: Record) -> pd.DataFrame:
         return rows
     crossings = result.table[_CROSSING].add_prefix("crossing ")
     rows = rows.join(crossings, on="cell")
-    return rows[~(rows["N"] * _FAR_BELOW < rows["crossing N"])]
+    return rows[~(rows["N"] * FAR_BELOW < rows["crossing N"])]
 
 
 def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, level: float | None) -> None:
@@ -69,24 +69,6 @@ def _draw_prediction(ax: Axes, rows: pd.DataFrame, estimator: str, colour: str) 
     ax.plot([], [], color=GREY, label=canvas.once(ax, curve.formula), **dashed)
 
 
-def _along(result: Record, x: str) -> str | None:
-    """The axis that a line runs along: `x`, or for a resource, the axis that gives it the most values.
-
-    Numbers go before words, and no line joins one algorithm to another by its name.
-    """
-    if x in result.grid or not isinstance(result, RatesRecord):
-        return x
-    table, axes = result.table, canvas.varying(result)
-
-    def spread(axis: str) -> int:
-        others = [name for name in axes if name != axis]
-        return int(table.groupby(others, dropna=False)[x].nunique().max() if others else table[x].nunique())
-
-    changing = [axis for axis in axes if spread(axis) > 1]
-    numeric = [axis for axis in changing if axis not in canvas.worded(result)]
-    return max(numeric or (changing if len(result.algorithms) == 1 else []), key=spread, default=None)
-
-
 def _x_column(results: list[Record], x: str | None, preferred: tuple[str, ...]) -> str:
     free = canvas.varying(results[0]) if isinstance(results[0], RatesRecord) else []
     column = x or next((name for name in (*preferred, *free) if name in free), "N")
@@ -110,7 +92,7 @@ def _draw(
     predicted: str | None = None,
 ) -> Axes:
     def lines(result: Record) -> list[str]:
-        return canvas.varying(result, along or _along(result, x))
+        return canvas.varying(result, along or (canvas.axis_along(result, x) if isinstance(result, RatesRecord) else x))
 
     ax, frames = canvas.axes(ax), [_rows(result) for result in results]
     values = [value for frame in frames for value in frame[x].tolist()]

@@ -13,31 +13,18 @@ from ...results import EXPONENTS, Record, StudyRecord, ThresholdsRecord
 from ..wording import column_name
 from . import canvas
 from .canvas import Results
+from .floors import draw_excluded, draw_floors, draw_own_edges
 from .style import GREY, joined
 
 
 def with_costs(result: Record) -> pd.DataFrame:
-    """The table with a column "cell cost": T·s, or m·b. A censored cell has that of the N tried at its known bound."""
-    table, factors = result.table, list(result.accounting.factors)
-    costs = table[factors].astype(float).prod(axis=1, skipna=False).mask(table["censored"])
+    """The table with a column "cell cost": T·s, or m·b. A censored cell has those of the N tried at its known bound."""
+    factors = list(result.accounting.factors)
+    table = result.table.astype(dict.fromkeys(factors, float))
     for cell, bound in table["N_low"].fillna(table["N_high"])[table["censored"]].dropna().items():
         if len(tried := result.curves[result.curves["cell"] == cell]):
-            costs[cell] = tried.loc[(tried["N"] - bound).abs().idxmin(), factors].astype(float).prod()
-    return table.assign(**{"cell cost": costs})
-
-
-def floors(table: pd.DataFrame, y: str) -> pd.Series:
-    """The floor on a resource in each cell, and NaN where there is none that says anything."""
-    least = table.get(f"floor_{y}", pd.Series(np.nan, table.index))
-    return least.where(least > (table["N"] if y == "product" else 1))
-
-
-def draw_floor(ax: Axes, x: Any, least: pd.Series, colour: str) -> None:
-    """A dotted line through the floors that exist."""
-    if (proved := least.notna().to_numpy()).any():
-        dotted: dict[str, Any] = {"linestyle": ":", "marker": "_", "linewidth": 1.2}
-        ax.plot(np.asarray(x, float)[proved], least[proved], color=colour, **dotted)
-        ax.plot([], [], color=GREY, label=canvas.once(ax, "finite-size floor"), **dotted)
+            table.loc[cell, factors] = tried.loc[(tried["N"] - bound).abs().idxmin(), factors].astype(float)
+    return table.assign(**{"cell cost": table[factors].prod(axis=1, skipna=False)})
 
 
 def bound_slope(study: StudyRecord) -> float | None:
@@ -107,7 +94,7 @@ def scaling(
     Args:
         y: "product", or one of its factors, such as "N".
         bound: draw the theorem's slope, for the product.
-        floor: draw the finite-size floor, where one is proved.
+        floor: draw the finite-size floor, where one is proved, and your own.
         below: put the legend under the axes, where it covers nothing.
     """
     given = canvas.listed(studies, StudyRecord)
@@ -125,7 +112,7 @@ def scaling(
             span = x[~table["censored"].to_numpy(bool)][[0, -1]]
             ax.plot(span, np.exp(fitted.intercept) * span**fitted.value, color=style["color"], **joined())
         if floor:
-            draw_floor(ax, x, floors(table, y), style["color"])
+            draw_floors(ax, x, table, y, style["color"], math)
     if bound and y == "product":
         _draw_bound(ax, given)
     canvas.log_x(ax, [size for study in given for size in study.table[axis]])
@@ -134,20 +121,45 @@ def scaling(
 
 
 def thresholds(
-    results: Results, ax: Axes | None = None, *, x: str | None = None, y: str = "N", math: bool = False
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    x: str | None = None,
+    y: str = "N",
+    along: str | None = None,
+    floor: bool = True,
+    math: bool = False,
 ) -> Axes:
-    """The threshold N (or another resource, `y`) against the grid's column `x`, with a line for each other setting."""
+    """The threshold N (or another resource, `y`) against `x`, with a line for each other setting.
+
+    Args:
+        x: an axis of the grid, or a resource. N against "s" is the trade between samples and memory.
+        along: the axis whose cells a line joins, where several of them change the resource `x`.
+        floor: draw the floors on the product, or for N against s, the region that they exclude.
+    """
     given = canvas.listed(results, ThresholdsRecord)
-    along = x or next(iter(canvas.varying(given[0]) or given[0].grid), "trials")
+    x = x or next(iter(canvas.varying(given[0]) or given[0].grid), "trials")
     for result in given:
-        one_of("x", along, list(result.grid) or ["trials"])
+        one_of("x", x, list(dict.fromkeys([*result.grid, *result.resources, "words", "trials"])))
+        one_of("along", along, [None, *result.grid])
     ax = canvas.axes(ax)
     _y_axis(ax, given, y)
-    tables = [with_costs(result) for result in given]
-    place = canvas.positions(ax, along, [value for table in tables for value in table[along].tolist()], math)
-    for label, rows, style in canvas.series(ax, given, tables, lambda result: canvas.varying(result, along), math):
-        rows = rows.iloc[np.argsort(place(rows[along]))]
-        draw_points(ax, place(rows[along]), rows, y, label, style)
-        if y == "product":
-            draw_floor(ax, place(rows[along]), floors(rows, y), style["color"])
-    return canvas.legend(ax)
+
+    def lines(result: Record) -> list[str]:
+        return canvas.varying(result, along or canvas.axis_along(result, x))
+
+    tables = [with_costs(result).dropna(subset=[] if x in result.grid else [x]) for result in given]
+    place = canvas.positions(
+        ax, column_name(given[0], x), [value for table in tables for value in table[x].tolist()], math
+    )
+    plane = floor and y == "N" and x in ("s", "b")
+    for label, rows, style in canvas.series(ax, given, tables, lines, math):
+        rows = rows.iloc[np.argsort(place(rows[x]))]
+        draw_points(ax, place(rows[x]), rows, y, label, style)
+        if floor and y == "product":
+            draw_floors(ax, place(rows[x]), rows, y, style["color"], math)
+    if plane:
+        canvas.log_scale(ax, "x")
+        draw_own_edges(ax, given, [x], math)
+        draw_excluded(ax, given, passes=pd.concat(tables).get("T", pd.Series()).max())
+    return canvas.legend(ax, "below" if plane else "best")

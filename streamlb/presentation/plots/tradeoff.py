@@ -1,22 +1,24 @@
 """The trade between samples, passes and memory: as measured, and as far as it is proved."""
 
+import itertools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
-from ... import theory
 from ...model.errors import InputError
 from ...model.method import STREAMING
-from ...results import FrontierRecord, Record, ThresholdsRecord
-from ..wording import COST_NAMES
+from ...model.validate import one_of
+from ...results import FrontierRecord, RatesRecord, Record, ThresholdsRecord, own_floors
+from ..wording import COST_NAMES, column_name, value_text
 from . import canvas
 from .canvas import Results
+from .floors import draw_excluded, draw_own_edges, goal_of, goals_of
 from .resources import draw_points, with_costs
 from .style import GREY
 
-_STEPS = 240
+_MOST_TICKS = 10
 
 
 def _lines(result: Record) -> list[str]:
@@ -36,17 +38,14 @@ def _draw_cells(ax: Axes, results: list[Record], by: Callable[[Record], list[str
     for label, rows, style in canvas.series(ax, results, tables, by, math):
         rows = rows.sort_values("cell cost")
         draw_points(ax, rows["cell cost"], rows, "N", label, style if join else style | {"linestyle": "none"})
-
-
-def _priced(name: str, product: float) -> str:
-    return f"{canvas.literal(name)},\n{canvas.scientific(product) if product >= 1000 else f'{product:.3g}'}"
+    draw_own_edges(ax, results, results[0].accounting.factors, math)
 
 
 def _draw_cheapest(ax: Axes, result: FrontierRecord) -> None:
     """The line through the cheapest cell along which the product stays the same."""
     if (best := result.cheapest) is None:
         return
-    name = _priced(f"cheapest {result.accounting.product}", best["product"])
+    name = canvas.priced(f"cheapest {result.accounting.product}", best["product"])
     x, n = float(with_costs(result)["cell cost"][best.name]), float(best["N"])
     through = (2 * x, n / 2) if result.accounting is STREAMING else (x, 2 * n)
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
@@ -69,42 +68,6 @@ def frontier(results: Results, ax: Axes | None = None, *, math: bool = False) ->
     return canvas.legend(ax, "beside")
 
 
-class Goal(NamedTuple):
-    """What the floors are asked about, in the order in which they take it."""
-
-    setting: theory.Setting
-    level: float
-    overlap: float
-
-
-def goal_of(result: Record) -> Goal | None:
-    """The goal that all of a result's trials had; None if they had several, or if no floor speaks of it."""
-    setting, *others = [result.settings[cell] for cell in result.curves["cell"].unique()] or [None]
-    if result.accounting is not STREAMING or setting is None or any(other != setting for other in others):
-        return None
-    setting = {"tensor_estimates": setting["family"] == "tpca"} | setting  # which 0.2.0 did not store
-    goal = Goal(theory.Setting(**setting), result.method["level"], result.method["overlap"] or 0.5)
-    try:
-        return goal if theory.least_cost(*goal) else None
-    except InputError:  # past the sizes for which the floors are computed
-        return None
-
-
-def _draw_excluded(ax: Axes, goal: Goal, cost: theory.Floor) -> None:
-    """Widen the axes to take in the floors, and shade what they exclude."""
-    fewest, highest = theory.least_samples(*goal) or 1.0, max(ax.dataLim.y1, 4 * cost.n)
-    samples = np.geomspace(max(1.0, fewest / 3), 2 * highest, _STEPS)
-    floors = np.array([theory.least_pass_bits(goal.setting, n, goal.level, goal.overlap) or 0 for n in samples], float)
-    proved = [cost / cost.n, *floors[np.isfinite(floors) & (floors > 0)]]
-    left, right = min(proved) / 3, 3 * max(ax.dataLim.x1, *proved)
-    ax.set(xlim=(left, right), ylim=samples[[0, -1]])
-    # The floor never rises with N, so each step takes it from its upper end, and shades nothing that is allowed.
-    label = canvas.once(ax, "proved impossible")
-    ax.fill_betweenx(samples, left, floors.clip(left, right), step="pre", color=GREY, alpha=0.3, lw=0, label=label)
-    label = _priced("least N·T·s allowed", cost)
-    ax.axline((cost / cost.n, cost.n), (cost / cost.n / 2, 2 * cost.n), color=GREY, linestyle=":", lw=1, label=label)
-
-
 def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
     """Each algorithm's thresholds in the plane of N against T·s, with the region that the proofs exclude.
 
@@ -112,15 +75,71 @@ def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Ax
     """
     given = canvas.listed(results, ThresholdsRecord)
     goal, *others = map(goal_of, given)
-    if goal is None or any(other != goal for other in others) or not (cost := theory.least_cost(*goal)):
+    if any(other != goal for other in others) or not (goal or any(own_floors(result.table) for result in given)):
         raise InputError(
-            "the plane needs streaming algorithms on one built-in problem that has floors, at one size, success level "
-            "and overlap; draw the others with frontier or thresholds"
+            "the plane needs streaming algorithms on one problem that has floors, at one size, success level and "
+            "overlap; draw the others with frontier or thresholds"
         )
     ax = canvas.axes(ax)
     _draw_cells(ax, given, canvas.worded, math)
-    _draw_excluded(ax, goal, cost)
+    draw_excluded(ax, given)
     confirmed = [result for result in given if isinstance(result, FrontierRecord) and result.cheapest is not None]
     if confirmed:
         _draw_cheapest(ax, min(confirmed, key=lambda result: result.cheapest["product"]))  # type: ignore[index]
     return canvas.legend(ax, "beside")
+
+
+def _excluded(result: Record) -> dict[str, pd.Series]:
+    """By the name of a floor, whether it rules out success in each cell of a table of rates."""
+    table, ours = result.table, pd.Series(False, result.table.index)
+    for cell, goal in goals_of(result).items():
+        ours[cell] = bool(goal and table["s"][cell] < goal.least_memory(table["N"][cell], table["T"][cell]))
+    theirs = {f"below {name}": table["product"] < table[name] for name in own_floors(table)}
+    return {f"{result.method['level']:.0%} success proved impossible": ours} | theirs
+
+
+def success_map(results: Results, ax: Axes | None = None, *, x: str = "s", y: str = "N", math: bool = False) -> Axes:
+    """The success rate as a colour, with a row for each N and a column for each choice of the other axes.
+
+    A cell that a floor rules out is marked.
+
+    Args:
+        x: what orders the columns and names them: "s", another resource, or an axis of the grid.
+        y: "N". If `x` is "N" and this is the other, rows and columns change places.
+    """
+    result, *others = canvas.listed(results, RatesRecord)
+    table, size = result.table, y if x == "N" else x
+    if others or not result.judged or "N" not in (x, y):
+        raise InputError("a map shows one result whose trials succeed or fail, with N on one of its axes")
+    one_of("x", size, [name for name in dict.fromkeys([*result.resources, *result.grid]) if name != "N"])
+    axes = canvas.varying(result, "N")
+    groups = [rows for _, rows in table.groupby(axes, sort=False, dropna=False)] if axes else [table]
+    if pd.api.types.is_numeric_dtype(table[size]):
+        groups.sort(key=lambda rows: np.nan_to_num(rows[size].min(), nan=np.inf))
+
+    def name(rows: pd.DataFrame) -> str:
+        """A state may grow with N, so a column has a range of s."""
+        ends = dict.fromkeys(map(value_text, rows.sort_values("N")[size].iloc[[0, -1]]))
+        rest = canvas.words_for({axis: rows[axis].iloc[0] for axis in axes if axis != size and len(axes) > 1})
+        return "\n".join(canvas.literal(part, 18, math) for part in [" to ".join(ends), *rest])
+
+    counts = sorted(result.grid["N"])
+    column = pd.concat(pd.Series(at, rows.index) for at, rows in enumerate(groups)).sort_index().to_numpy()
+    sides = [(column_name(result, size), list(map(name, groups)), column)]
+    sides.insert(x != "N", ("N", [f"{n:,}" for n in counts], np.searchsorted(counts, table["N"])))
+    (_, columns, across), (_, rows, up) = sides
+    rates = np.full((len(rows), len(columns)), np.nan)
+    rates[up, across] = table["rate"].astype(float)
+
+    ax = canvas.axes(ax)
+    ax.figure.colorbar(ax.imshow(rates, vmin=0, vmax=1, origin="lower", aspect="auto"), ax=ax, label="success rate")
+    for axis, (title, names, _) in zip((ax.xaxis, ax.yaxis), sides, strict=True):
+        ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
+        axis.set_ticks(ticks, [names[at] for at in ticks])
+        axis.set_label_text(canvas.literal(title, math=math))
+    ax.tick_params("x", labelrotation=90 * (sum(len(text.split("\n")[0]) for text in columns[:_MOST_TICKS]) > 40))
+    for (label, marked), marker in zip(_excluded(result).items(), itertools.cycle("x+12")):
+        if marked.any():
+            ax.plot(across[marked], up[marked], marker, color="#d55e00", label=canvas.literal(label, math=math))
+    ax.grid(False)
+    return canvas.legend(ax, "lower center", bbox_to_anchor=(0.5, 1), frameon=False)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from ...results import FrontierRecord, Record, StudyRecord, ThresholdsRecord
 from .. import plots, wording
 from ..plots.curves import drawn_curves
+from ..plots.floors import floors, goal_of
 from ..plots.phases import diagram_key
-from ..plots.resources import bound_slope, floors
-from ..plots.tradeoff import goal_of
+from ..plots.resources import bound_slope
 
 
 class Captioned(NamedTuple):
@@ -73,6 +73,18 @@ def compared(studies: list[StudyRecord], among: Sequence[Record]) -> Iterator[Ca
         yield Captioned(plots.phase_diagram(group, _axes(among)), caption)
 
 
+def _trades_memory(result: Record) -> bool:
+    """Whether several N and several sizes of memory were tried on one problem."""
+    curves, fixed = result.curves, "*" not in result.problems[0].parameters.values()
+    return (
+        fixed
+        and result.judged
+        and "s" in curves
+        and curves["N"].nunique() > 1
+        and curves.groupby("N")["s"].nunique().max() > 1
+    )
+
+
 def own(result: Record, among: Sequence[Record]) -> Iterator[Captioned]:
     """The figures of one result. A cell in which a trial raised an error is in none of them."""
     searched = isinstance(result, ThresholdsRecord)
@@ -88,6 +100,9 @@ def own(result: Record, among: Sequence[Record]) -> Iterator[Captioned]:
             )
             yield Captioned(plots.plane(result, _axes(among)), caption)
     curves = drawn_curves(result)
+    if _trades_memory(result) and not isinstance(result, StudyRecord | FrontierRecord):
+        caption = "The threshold N against memory." if searched else "The success rate for each N and memory."
+        yield Captioned(plots.plot(result, _axes(among), x="s", y="N"), caption)
     for name in wording.chosen_scores(result) if len(curves) and not searched else ():
         yield Captioned(plots.score(result, _axes(among), y=name), f"The mean {name}, with t intervals.")
     if len(curves) and result.judged:
