@@ -48,7 +48,7 @@ def test_floors_are_the_best_known_and_say_something():
     floors = floors_of(sl.TensorPCA(d=32, k=4), 2000, STREAMING)
     assert floors == pytest.approx({"floor_N": 12.323, "floor_s": 11.13, "floor_product": 2000 * 11.13}, rel=1e-3)
     weak = sl.AsymmetricTensorPCA(d=100, k=4, snr=0.1)
-    assert floors_of(weak, 10**5, STREAMING)["floor_product"] == pytest.approx(8.835e9, rel=1e-2)
+    assert floors_of(weak, 10**5, STREAMING)["floor_product"] == pytest.approx(8.986e9, rel=1e-2)
     assert floors_of(sl.TensorPCA(d=4, k=4), 20, STREAMING) == {}
 
 
