@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..model._leaks.reach import fingerprint
+from ..model.witness import Refuted
 from ..results import Description
 from . import frames as tables
 from .design.cases import Absent, Case
@@ -124,7 +125,21 @@ def run_experiment(
         finish: makes a study, a frontier or the like of the strategy's table.
         lenient: whether a cell that its algorithm refuses is skipped, as it is among algorithms or tuned values.
     """
-    began = time.monotonic()
+    attempt = functools.partial(_attempt, recipe, options, choose, finish, lenient, began=time.monotonic())
+    for _ in recipe.cells:  # each cell's compiled code can be refuted once, after which it runs in Python
+        with suppress(Refuted):
+            return attempt()
+    return attempt()
+
+
+def _attempt(
+    recipe: Recipe,
+    options: Options,
+    choose: Callable[[Sequence[Case | Absent], Options], S],
+    finish: Callable[[Sweep, S], Sweep],
+    lenient: bool,
+    began: float,
+) -> Sweep | Cost:
     budget = math.inf if options.seconds is None or options.dry_run else options.seconds
     lenient = lenient or bool(options.tune) or None not in recipe.algorithm_factories
     cells = cases_of(recipe, options, began + budget / 2, lenient)  # the rest is for trials, so that a rerun gains

@@ -15,6 +15,7 @@ from scipy import stats
 import streamlb as sl
 from streamlb.presentation import listings, plots, tex, wording
 from streamlb.presentation.plots.floors import goal_of
+from tests.experiments.subjects import Sum
 
 PROBLEM = sl.TensorPCA(d=8, k=4)
 HOSTILE = [r"\input{x} $\frac{$", "[3pt] 50% & #1", "*a_b^c ~ -- <|>", "λ ≤ 1\n\n}"]
@@ -60,6 +61,27 @@ def test_a_loss_alone_is_never_shown_as_a_rate(losses, tmp_path):
     for view in repr(losses), losses._repr_html_(), page, losses.to_latex():
         assert f"{losses.table['loss_high'][0]:#.3g}" in view
         assert not any(word in view for word in (" rate", ">rate", "succeed", "Clopper"))
+
+
+def test_a_problem_with_its_own_rule_shows_no_overlap(ax, tmp_path):
+    class Count(sl.Problem):
+        def plant(self, rng):
+            return 3
+
+        def draw(self, rng, n):
+            return np.ones((n, 2))
+
+        def success(self, estimate):
+            return bool(estimate[0] >= self.truth)
+
+    result = sl.sweep(Count(), Sum(), {"N": [2, 4]}, trials=2)
+    page = re.sub('"data:.*?"', "", result.report(tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert result.table["rate"].tolist() == [0, 1]
+    assert not any("overlap" in view for view in (repr(result), result.to_latex(), page))
+    assert len(plots.overview(result).axes) == 1
+    for refused in lambda: result.plot(ax, y="overlap"), lambda: sl.sweep(Count(), Sum(), {"N": 2}, overlap=0.5):
+        with pytest.raises(sl.StreamlbError, match="overlap"):
+            refused()
 
 
 def test_a_data_set_without_trials_is_drawn_empty():
