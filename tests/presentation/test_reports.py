@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import streamlb as sl
@@ -116,3 +117,13 @@ def test_results_of_the_first_release_still_render(cli):
             assert wording.status(result) in text
             if result.kind != "rates":
                 assert (display.shown(result)["s"] == "").tolist() == result.table["censored"].tolist()
+
+
+def test_a_study_that_0_2_0_saved_sets_nothing_aside(tmp_path):
+    with sl.Store(shutil.copy(Path(__file__).with_name("released-0.2.0.db"), tmp_path)) as store:
+        (study,) = store.results()
+    x, y = np.log(study.table["d"]), np.log(study.table["product"])
+    assert study.bound.distance == pytest.approx(np.polyfit(x, y, 1)[0] - 3)
+    assert study.bound.in_words.value == pytest.approx(3.35507)
+    assert study.last_slope.value == pytest.approx((y[2] - y[1]) / (x[2] - x[1]))
+    assert "0.47 above the bound" in study.report(tmp_path / "page.html").read_text(encoding="utf-8")
