@@ -43,7 +43,7 @@ def length(vector: np.ndarray) -> float:
 def unit(vector: Any) -> np.ndarray:
     """`vector` scaled to norm 1, or zeros if it is zero. Its squares need not be representable."""
     array = np.asarray(vector, np.float64)
-    largest = np.abs(array).max()
+    largest = np.abs(array).max(initial=0)
     if largest == 0:
         return np.zeros(array.shape)
     scaled = array / largest

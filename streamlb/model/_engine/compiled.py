@@ -10,13 +10,13 @@ from .._leaks.reach import Reach
 from .._numba.compiler import MachineCode, NotCompiled, Subject, compile_loop
 from .._numba.kinds import frozen
 from .._numba.probes import answerer_address
-from .._numba.state import LOG_SIZE, Field
+from .._numba.selftest import Unsupported
+from .._numba.state import WANTED
 from ..context import warn
 from ..data.answers import NO_LAW, Answerer
 from ..errors import EngineWarning
-from ..state.formats import Bits, Format
-from ..state.layout import LINE, Layout, Memory, padded
-from .loop import Loop, Rule, auditor_address, build
+from ..state.layout import LINE, Layout, Memory, padded, to_line
+from .loop import Loop, build, field_of, table_of
 from .passes import Asking, Pass
 
 _FIRST_WORKSPACE = 4096
@@ -59,12 +59,12 @@ def split_attributes(algorithm: Any, hooks: tuple[str, ...]) -> Attributes:
 
 
 class CompiledUpdate:
-    """An algorithm's compiled loop for one layout and one shape of row. `longest` is the words of a probe's answer."""
+    """An algorithm's compiled loop for one layout and one shape of row."""
 
-    def __init__(self, code: MachineCode, fixed: tuple[Any, ...], layout: Layout, longest: int) -> None:
+    def __init__(self, code: MachineCode, fixed: tuple[Any, ...], layout: Layout, scratch_words: int) -> None:
         self.code = code
         self._call, self._fixed, self._changing = code.call, fixed, layout.changing_words
-        self._scratch_words = 2 * layout.changing_words + len(layout) * LOG_SIZE + 3 * LINE + longest
+        self._scratch_words = scratch_words + LINE
         self._workspace = _FIRST_WORKSPACE
 
     @staticmethod
@@ -79,27 +79,16 @@ class CompiledUpdate:
         try:
             done = self._call(self._fixed, memory.words, scratch, flat, count, first, *now)
         except Exception:
-            if (done := scratch[0]) == count:  # the loop had finished, so a signal handler raised this
+            if (done := scratch[to_line(scratch)]) == count:  # the loop had finished, so a signal handler raised this
                 raise
         if done < count:
-            wanted = int(scratch[scratch[1]])
+            wanted = int(scratch[to_line(scratch) + WANTED])
             memory.words[: self._changing] = saved
             self._call(self._fixed, memory.words, scratch, flat, done, first, *now)
             if self._workspace < wanted:
                 self._workspace = 2 * wanted
                 done += self.absorb(memory, block[done:], first + int(done), now)
         return int(done)
-
-
-def _rule(name: str, declared: Format, extents: list[int], large: int) -> Rule:
-    entrywise = not declared.shares_exponent
-    logged = entrywise and declared.size > large and not declared.per_pass
-    saturates = entrywise and declared.overflow == "saturate"
-    at_once = entrywise and not saturates and declared.dtype is not np.uint64
-    rounder = declared.kernel.__name__ if at_once else ""
-    bits = isinstance(declared, Bits) and declared.shape != ()
-    field = Field(name, declared.dtype.__name__, len(declared.shape), declared.per_pass, logged, rounder, bits)
-    return Rule(field, tuple(map(extents.index, declared.shape)), declared.kernel, declared.audited_grid, saturates)
 
 
 def compile_update(
@@ -119,23 +108,17 @@ def compile_update(
     extents = list(dict.fromkeys(n for shape in (*shapes, *(d.shape for d in formats.values())) for n in shape))
     # Rounding every entry costs little next to reading x, unless the field is far larger than x.
     large = max(256, 8 * (max(shapes[1], default=1) if probing else math.prod(shapes[0])))
-    rules = tuple(_rule(name, declared, extents, large) for name, declared in formats.items())
+    fields = tuple(field_of(name, declared, extents, large) for name, declared in formats.items())
     numeric, reach = attributes
     ranks = tuple(value.ndim if isinstance(value, np.ndarray) and value.ndim else None for value in numeric.values())
     row_extents, sample_extents = (tuple(map(extents.index, shape)) for shape in shapes)
-    loop = Loop(rules, row_extents, sample_extents, dtype.__name__, ranks, probing)
+    loop = Loop(fields, row_extents, sample_extents, dtype.__name__, ranks, probing)
     longest = padded(max(extents, default=0)) * probing
-    fixed = (
-        tuple(numeric.values()),
-        tuple(d.spec for d in formats.values()),
-        tuple(tuple(map(d.dtype, d.bounds)) for d in formats.values()),
-        tuple(extents),
-        tuple(layout.offsets[name] for name in formats),
-        layout.changing_words,
-        longest,
-        auditor_address() if any(rule.field.dtype == "float64" for rule in rules) else 0,
-        *counts,
-    )
+    try:
+        table, used = table_of(layout, fields)
+    except AttributeError as error:
+        return NotCompiled(f"{Unsupported('calls of kernels')} ({error})", Unsupported.remedy)
+    fixed = (tuple(numeric.values()), table, tuple(extents), used, longest, *counts)
     words, block, key = np.zeros(0, np.int64), np.frombuffer(b"", dtype), np.uint64(0)  # the block is read-only
     hooks, asking = (("update", "probe"), Asking(key, 0, NO_LAW)) if probing else (("update",), None)
     examples = (fixed, words, words, block, 0, 0, *Pass(0, key, key, 0, False, asking))
@@ -143,4 +126,4 @@ def compile_update(
     if reach.unknown and not isinstance(code, NotCompiled):
         text = f"{type(algorithm).__name__}.update is compiled afresh each time. {' '.join(reach.unknown)}"
         warn(EngineWarning(text))
-    return code if isinstance(code, NotCompiled) else CompiledUpdate(code, fixed, layout, longest)
+    return code if isinstance(code, NotCompiled) else CompiledUpdate(code, fixed, layout, used + longest)

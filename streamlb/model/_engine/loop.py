@@ -1,68 +1,24 @@
-"""The source of the loop over a chunk of samples, written out for one layout."""
+"""The compiled loop over a chunk of samples, and the kernels that it calls to round and audit a field."""
 
+import functools
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-from numba import types
 
-from .._numba.intrinsics import caller, copy, prefetch, read_window, window
-from .._numba.jit import address_of
+from .._numba import state
+from .._numba.intrinsics import prefetch, read_window, window
+from .._numba.jit import address_of, kernel
 from .._numba.probes import call_answerer
-from .._numba.state import LOG_SIZE, Field, Rounding, close_state, state_opener
-from ..coins import GAMMA, Coins, child_key
-from ..data.answers import Law, borrowed
+from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
+from ..coins import Coins, child_key
+from ..data.answers import borrowed
 from ..data.contractions import UNSUITED, answer_size
-from ..state import audit, rounding
-from ..state.audit import LEDGER_SIZE, LEDGER_START, SATURATED, TALLY, WAITING
-from ..state.layout import LINE, to_line
+from ..state.audit import LEDGER_SIZE, LEDGER_START, SATURATED, TALLY, WAITING, note_update
+from ..state.formats import Format
+from ..state.layout import LINE, Layout, to_line
+from ..state.rounding import all_finite, entry_key, saturate
 from ..step import Step
-
-_REALS = types.float64[::1]
-_AUDITED = (_REALS, _REALS, _REALS, types.UniTuple(types.float64, 2), _REALS, types.intp, types.intp, types.intp)
-_NOTE_UPDATE = caller(types.boolean, _AUDITED)
-
-
-def auditor_address() -> int:
-    """Where the machine code of `audit.note_update` lies."""
-    return address_of(audit.note_update, _AUDITED)
-
-
-class Rule(NamedTuple):
-    """How one field is stored and rounded. Extents are places in the tuple of distinct extents."""
-
-    field: Field
-    extents: tuple[int, ...]
-    rounder: Any
-    grid: Any
-    saturates: bool
-
-    def __repr__(self) -> str:
-        """The same in every process, since the compile cache keys on it."""
-        return repr((self.field, self.extents, self.rounder.__name__, self.grid.__name__, self.saturates))
-
-
-class Asking(NamedTuple):
-    """What the loop needs to call `probe` for each sample, and to have it answered."""
-
-    key: np.uint64
-    """From which the probe's coins are made."""
-    address: int
-    """Of the answerer's kernel."""
-    law: Law
-
-
-class Pass(NamedTuple):
-    """What the loop is told of the pass that it is in."""
-
-    t: int
-    key: np.uint64
-    """From which each sample's coins are made."""
-    shared: np.uint64
-    stride: int
-    """The samples from one audit to the next."""
-    vetted: bool
-    """Whether an earlier pass found the samples finite."""
-    asking: Asking | None
 
 
 class Loop(NamedTuple):
@@ -71,7 +27,7 @@ class Loop(NamedTuple):
     Equal extents are passed once, which lets the optimiser drop the bounds checks between arrays.
     """
 
-    rules: tuple[Rule, ...]
+    fields: tuple[Field, ...]
     row_extents: tuple[int, ...]
     sample_extents: tuple[int, ...]
     x_dtype: str
@@ -81,204 +37,185 @@ class Loop(NamedTuple):
     """Whether `x` is the answer to a probe of the sample's own. Otherwise it is the feed's row."""
 
 
+def field_of(name: str, declared: Format, extents: list[int], large: int) -> Field:
+    """A field with more than `large` entries is logged."""
+    entrywise = not declared.shares_exponent
+    return Field(
+        name,
+        declared.dtype.__name__,
+        tuple(map(extents.index, declared.shape)),
+        read_only=declared.per_pass,
+        logged=entrywise and declared.size > large and not declared.per_pass,
+        spec=numba.typeof(declared.spec),
+        rounder=declared.kernel.__name__ if entrywise and declared.dtype is not np.uint64 else "",
+        saturates=entrywise and declared.overflow == "saturate",
+    )
+
+
+def table_of(layout: Layout, fields: tuple[Field, ...]) -> tuple[np.ndarray, int]:
+    """The loop's table of the fields, and the words of scratch memory that it takes up."""
+    table, used = np.zeros((len(fields), state.COLUMNS), np.int64), 2 * layout.changing_words
+    for f, (row, field, declared) in enumerate(zip(table, fields, layout.formats.values(), strict=True)):
+        offset = layout.offsets[field.name]
+        row[[OFFSET, SIZE, TALLY_AT, SATURATES]] = offset, declared.size, f * TALLY, field.saturates
+        if not field.read_only:  # the tallies come before any field, so these copies leave the first words free
+            row[[UNROUNDED_AT, BEFORE_AT, LOG_AT]] = offset, layout.changing_words + offset, used * field.logged
+            row[state.SETTLER] = address_of(
+                _settler(declared.kernel, declared.audited_grid, declared.dtype), field.settler
+            )
+        row[BOUNDS : BOUNDS + 2] = np.array(declared.bounds, declared.dtype).view(np.int64)
+        row[state.SPEC :][: len(declared.spec)] = np.array(declared.spec).view(np.int64)
+        used += LOG_SIZE * field.logged
+    return table.ravel(), max(used, LINE)
+
+
+@kernel(inline=True)
+def _reals(words: Any, start: int, size: int) -> np.ndarray:
+    return window(words, start, (size,), np.float64)  # type: ignore[no-any-return]
+
+
+@kernel(inline=True)
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for j in range(source.size):
+        target[j] = source[j]
+
+
+@kernel(inline=True)
+def _await_updates(words: np.ndarray, scratch: np.ndarray, table: np.ndarray, is_due: bool) -> None:
+    """Begin an audit of each real field if one `is_due`, and copy the fields whose audits are waiting."""
+    for first in range(0, table.size, state.COLUMNS):
+        row = window(table, first, (state.COLUMNS,), np.int64)
+        size, tally = (row[SIZE],), window(words, row[TALLY_AT], (TALLY,), np.float64)
+        if tally[LEDGER_SIZE] and row[BEFORE_AT] and (is_due or tally[WAITING]):
+            tally[WAITING] = 1
+            _copy(window(words, row[OFFSET], size, np.float64), window(scratch, row[BEFORE_AT], size, np.float64))
+
+
+@functools.cache
+def _settler(round_all: Any, grid: Any, dtype: Any) -> Any:
+    """The kernel that rounds what a step wrote in a field of one kind, and says whether it fits.
+
+    An audit that is waiting takes the first update that asks for a change.
+    """
+
+    def settle(words: Any, scratch: Any, row: Any, spec: Any, key: np.uint64, writes: int, visit: Any) -> bool:
+        size, tally = row[SIZE], _reals(words, row[TALLY_AT], TALLY)
+        values, reals = window(words, row[OFFSET], (size,), dtype), _reals(words, row[OFFSET], size)
+        is_audited, clipped = tally[WAITING] and tally[LEDGER_SIZE], tally[SATURATED]
+        if is_audited:
+            _copy(reals, _reals(scratch, row[UNROUNDED_AT], size))
+        fits = True
+        if row[LOG_AT] and writes <= min(LOG_SIZE, size // 8):
+            for w in range(writes):
+                j = scratch[row[LOG_AT] + w]
+                entry = window(values, j, (1,), dtype)
+                fits &= round_all(entry, spec, entry_key(key, j)) or _clip(entry, row, tally)
+        else:
+            fits = round_all(values, spec, key) or _clip(values, row, tally)
+        if is_audited:
+            before, wanted = _reals(scratch, row[BEFORE_AT], size), _reals(scratch, row[UNROUNDED_AT], size)
+            ledger = _reals(words, int(tally[LEDGER_START]), int(tally[LEDGER_SIZE]))
+            # An update that was clipped says nothing of rounding.
+            if tally[SATURATED] > clipped:
+                _copy(reals, before)
+            elif fits:
+                tally[WAITING] = not note_update(before, wanted, reals, grid(reals, spec), ledger, *visit)
+            if row[LOG_AT]:  # a large field cannot be copied at every write, so its audit ends with the first
+                tally[WAITING] = 0
+        return fits
+
+    settle.__qualname__ = f"settle_{round_all.__name__}_{grid.__name__}_{dtype.__name__}"
+    return kernel(settle)
+
+
+@kernel(inline=True)
+def _clip(values: np.ndarray, row: Any, tally: np.ndarray) -> bool:
+    """Bring values that are out of range within it, if their field saturates."""
+    if not (row[SATURATES] and all_finite(values)):
+        return False
+    bounds = window(row, BOUNDS, (2,), values.dtype)
+    tally[SATURATED] += saturate(values, bounds[0], bounds[1])
+    return True
+
+
+_SOURCE = """
+def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, vetted, asking):
+    parameters, table, extents, used, longest, T, N = fixed
+    self, shape, size = {parameters}, {shape}, {size}
+    scratch = window(memory, to_line(memory), (memory.size - LINE,), np.int64)
+    workspace = window(scratch, used + longest, (scratch.size - used - longest,), np.int64)
+    scratch[0] = scratch[WANTED] = 0
+    state = open_state(words, scratch, workspace, table, extents)
+    {before_asking}
+    next_audit = (stride // 2 - first) % stride
+    for r in range(count):
+        scratch[0] = r
+        if {is_real} and not (vetted or all_finite(read_window(block, r * size, (size,), block.dtype))):
+            return r
+        if r == 0 or r == next_audit:
+            _await_updates(words, scratch, table, r == next_audit)
+            next_audit += stride * (r == next_audit)
+        {get_sample}
+        # The next samples can be on their way from memory while this one is absorbed.
+        for ahead in range(0, size if size < 1024 else 1024, 8):
+            prefetch(block, r * size + (size if size > 1536 else 1536) + ahead)
+        coins = child_key(key, first + r)
+        begin_step(state, coins)
+        if update(self, state, x, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared))) is not None:
+            return r
+        end_step(state, (t, first + r, stride))
+    scratch[0] = count
+    return count
+"""
+"""It returns how many samples it finished without trouble. The scratch memory holds the number of the sample in hand,
+what the table places there, `longest` words for a probe's answer, and the workspace."""
+
+_BEFORE_ASKING = """
+    seen = view_state(words, scratch, workspace, table, extents)
+    room, law = window(scratch, used, (longest,), np.float64), borrowed(asking.law)
+"""
+_ASK = """
+        coins = child_key(asking.key, first + r)
+        begin_step(seen, coins)
+        request = probe(self, seen, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared)))
+        length = answer_size(request, shape)
+        if length == UNSUITED:
+            return r
+        if length > room.size:
+            room = np.empty(length)
+        row, x = read_window(block, r * size, (size,), np.float64), read_window(room, 0, (length,), np.float64)
+        if not call_answerer(asking.address, (request, law, row, window(room, 0, (length,), np.float64))):
+            return r
+"""
+"""The answer's size is worked out here and not by the answerer, so that the optimiser sees which extent it equals."""
+
+
 def _tuple(items: Any) -> str:
     return "(" + "".join(f"{item}, " for item in items) + ")"
 
 
-def _shape(places: tuple[int, ...]) -> str:
-    return _tuple(f"extents[{place}]" for place in places)
-
-
-def _size(places: tuple[int, ...]) -> str:
-    return " * ".join(f"extents[{place}]" for place in places) or "1"
-
-
-def _views(f: int, rule: Rule) -> list[str]:
-    """Only those that the field needs, since each takes time to compile."""
-    field, flat = rule.field, f"({_size(rule.extents)},)"
-    shape, view = _shape(rule.extents) if rule.extents else flat, "read_window" if field.read_only else "window"
-    home = [f"offset = offsets[{f}]", f"home{f} = {view}(words, offset, {shape}, {field.dtype})"]
-    log = f"window(scratch, spare + 2 * changing + {f * LOG_SIZE}, ({LOG_SIZE},), int64)" if field.logged else "no_log"
-    lines = [*home, f"log{f} = {log}", f"spec{f} = specs[{f}]"]
-    if field.read_only:
-        return [*lines, f"spare{f} = home{f}"]
-    lines += [
-        f"flat{f} = window(words, offset, {flat}, {field.dtype})" if field.ndim > 1 else f"flat{f} = home{f}",
-        f"spare{f} = window(scratch, spare + offset, flat{f}.shape, {field.dtype})",
-    ]
-    if field.dtype == "float64":
-        start, size = (f"int64({_tally(f, place)})" for place in (LEDGER_START, LEDGER_SIZE))
-        lines += [
-            f"before{f} = window(scratch, spare + changing + offset, flat{f}.shape, float64)",
-            f"ledger{f} = window(words, {start}, ({size},), float64)",
-        ]
-    return lines
-
-
-def _tally(f: int, place: int) -> str:
-    return f"tallies[{TALLY * f + place}]"
-
-
-def _round(f: int, rule: Rule, values: str, key: str) -> list[str]:
-    lines = [f"if not round{f}({values}, spec{f}, {key}):"]
-    if not rule.saturates:
-        return [*lines, "    return r"]
-    return [
-        *lines,
-        f"    if not all_finite({values}):",
-        "        return r",
-        "    clipped = True",
-        f"    {_tally(f, SATURATED)} += saturate({values}, bounds[{f}][0], bounds[{f}][1])",
-    ]
-
-
-def _indent(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
-
-
-def _audit(f: int, rule: Rule) -> list[str]:
-    """Enter the update that has just been rounded. One that was clipped says nothing of rounding."""
-    update = f"before{f}, spare{f}, flat{f}, grid{f}(flat{f}, spec{f}), ledger{f}, t, first + r, stride"
-    lines = [f"if waiting{f} and not clipped:", f"    waiting{f} = not note_update(auditor, ({update}))"]
-    if rule.field.logged:  # a large field cannot be swept at every write, so its audit ends with the first
-        return [*lines, f"waiting{f} = False"]
-    return [*lines, f"elif waiting{f}:", f"    copy(flat{f}, before{f})"] if rule.saturates else lines
-
-
-def _settle(f: int, rule: Rule) -> list[str]:
-    """Round what was written. An audit that is waiting takes the first update that asks for a change."""
-    lines = _round(f, rule, f"flat{f}", f"key{f}")
-    if rule.field.logged:
-        entry = f"window(flat{f}, j, (1,), np.{rule.field.dtype})"
-        few = [f"j = log{f}[w]", *_round(f, rule, entry, f"key{f} + np.uint64(j) * GAMMA")]
-        choice = [
-            f"if writes[{f}] <= {LOG_SIZE} and writes[{f}] <= flat{f}.size // 8:",
-            f"    for w in range(writes[{f}]):",
-        ]
-        lines = [*choice, *_indent(_indent(few)), "else:", *_indent(lines)]
-    if rule.field.dtype == "float64":
-        lines = [f"if waiting{f}:", f"    copy(flat{f}, spare{f})", "clipped = False", *lines, *_audit(f, rule)]
-    return [f"if writes[{f}]:", *_indent(lines)]
-
-
-def _step(coins: str) -> str:
-    return f"Step(t, first + r, T, N, shape, Coins({coins}), Coins(shared))"
-
-
-def _ask() -> list[str]:
-    """Make `x` the answer to this sample's probe.
-
-    Its size is worked out here and not by the answerer, so that the optimiser sees which extent it equals.
-    """
-    return [
-        "seen = view_state(homes, logs, roundings, workspace)",
-        f"request = probe(self, seen, {_step('child_key(asking.key, first + r)')})",
-        "length = answer_size(request, shape)",
-        "if length == UNSUITED:",
-        "    return r",
-        "if length > room.size:",
-        "    room = np.empty(length)",
-        "row, x = read_window(block, r * size, (size,), np.float64), read_window(room, 0, (length,), np.float64)",
-        "if not call_answerer(asking.address, (request, law, row, window(room, 0, (length,), np.float64))):",
-        "    return r",
-    ]
-
-
-def source(loop: Loop) -> str:
-    """A function that absorbs `count` samples, and returns how many it finished without trouble.
-
-    `scratch` holds the number of the sample in hand, the place of the word in which more workspace is asked for, two
-    copies of the changing fields, the logs of writes, `longest` words for a probe's answer, and the workspace.
-    """
-    fields = range(len(loop.rules))
-    changing = [(f, rule) for f, rule in enumerate(loop.rules) if not rule.field.read_only]
-    real = [f for f, rule in changing if rule.field.dtype == "float64"]
-    parameters = (
-        f"parameters[{p}]"
-        if rank is None
-        else f"read_window(parameters[{p}], 0, parameters[{p}].shape, parameters[{p}].dtype)"
-        for p, rank in enumerate(loop.parameter_ranks)
-    )
-    dtype = f"np.{loop.x_dtype}"
-    row = f"read_window(block, r * size, {_shape(loop.row_extents)}, {dtype})" if loop.row_extents else "block[r]"
-    vet = [f"if not (vetted or all_finite(read_window(block, r * size, (size,), {dtype}))):", "    return r"]
-    step = [
-        "scratch[0] = r",
-        *(vet if loop.x_dtype == "float64" else []),
-        "if r == next_audit:",
-        "    next_audit += stride",
-        *(line for f in real for line in (f"    waiting{f} = True", f"    copy(flat{f}, before{f})")),
-        "coins = child_key(key, first + r)",
-        *(f"key{f} = rounding_key(coins, {f})" for f in fields),
-        "roundings = "
-        + _tuple(f"Rounding({f'not waiting{f}' if f in real else True}, spec{f}, key{f})" for f in fields),
-        *(_ask() if loop.probing else [f"x = {row}"]),
-        # The next samples can be on their way from memory while this one is absorbed.
-        "for ahead in range(0, size if size < 1024 else 1024, 8):",
-        "    prefetch(block, r * size + (size if size > 1536 else 1536) + ahead)",
-        "state = open_state(homes, logs, roundings, workspace)",
-        f"answer = update(self, state, x, {_step('coins')})",
-        "writes = close_state(state, homes, spares)",
-        "if answer is not None:",
-        "    return r",
-        *(line for f, rule in changing for line in _settle(f, rule)),
-    ]
-    room = ["room, law = window(scratch, used, (longest,), np.float64), borrowed(asking.law)"]
-    body = [
-        "parameters, specs, bounds, extents, offsets, changing, longest, auditor, T, N = fixed",
-        "spare = LINE + to_line(scratch)",
-        f"used = spare + 2 * changing + {len(fields) * LOG_SIZE}",
-        "free = used + longest + LINE",
-        "workspace = window(scratch, free, (scratch.size - free,), np.int64)",
-        "scratch[1], scratch[free - 1] = free - 1, 0",
-        f"self, shape, size = {_tuple(parameters)}, {_shape(loop.sample_extents)}, {_size(loop.row_extents)}",
-        f"tallies, no_log = window(words, 0, ({TALLY * len(fields)},), float64), workspace",
-        *(line for f, rule in enumerate(loop.rules) for line in _views(f, rule)),
-        *(f"{name}s = {_tuple(f'{name}{f}' for f in fields)}" for name in ("home", "spare", "log")),
-        *(room if loop.probing else []),
-        "next_audit = (stride // 2 - first) % stride",
-        *(f"waiting{f} = {_tally(f, WAITING)} != 0" for f in real),
-        *(line for f in real for line in (f"if waiting{f}:", f"    copy(flat{f}, before{f})")),
-        "for r in range(count):",
-        *_indent(step),
-        *(f"{_tally(f, WAITING)} = waiting{f}" for f in real),
-        "scratch[0] = count",
-        "return count",
-    ]
-    header = "def absorb(fixed, words, scratch, block, count, first, t, key, shared, stride, vetted, asking):"
-    return "\n".join([header, *_indent(body)])
-
-
 def build(loop: Loop, update: Any, probe: Any = None) -> Any:
     """The loop as a Python function that is ready to compile."""
-    fields = tuple(rule.field for rule in loop.rules)
-    names = vars(rounding) | {
-        "__name__": __name__,
-        "np": np,
-        **{dtype.__name__: dtype for dtype in (np.float64, np.int64, np.uint64)},
-        "note_update": _NOTE_UPDATE,
-        "copy": copy,
-        "GAMMA": GAMMA,
-        "LINE": LINE,
-        "to_line": to_line,
-        "Coins": Coins,
-        "Rounding": Rounding,
-        "Step": Step,
-        "child_key": child_key,
-        "prefetch": prefetch,
-        "window": window,
-        "read_window": read_window,
-        "open_state": state_opener(fields),
-        "view_state": state_opener(tuple(field._replace(read_only=True, logged=False) for field in fields)),
-        "close_state": close_state,
-        "update": update,
-        "probe": probe,
-        "answer_size": answer_size,
-        "UNSUITED": UNSUITED,
-        "borrowed": borrowed,
-        "call_answerer": call_answerer,
-    }
-    for f, rule in enumerate(loop.rules):
-        names |= {f"round{f}": rule.rounder, f"grid{f}": rule.grid}
-    exec(compile(source(loop), "<streamlb loop>", "exec"), names)
+    row, shape = ([f"extents[{place}]" for place in places] for places in (loop.row_extents, loop.sample_extents))
+    read = f"x = read_window(block, r * size, {_tuple(row)}, block.dtype)" if row else "x = block[r]"
+    source = _SOURCE.format(
+        parameters=_tuple(
+            f"read_window(parameters[{p}], 0, parameters[{p}].shape, parameters[{p}].dtype)"
+            if rank
+            else f"parameters[{p}]"
+            for p, rank in enumerate(loop.parameter_ranks)
+        ),
+        shape=_tuple(shape),
+        size=" * ".join(row) or "1",
+        is_real=loop.x_dtype == "float64",
+        before_asking=_BEFORE_ASKING * loop.probing,
+        get_sample=_ASK if loop.probing else read,
+    )
+    viewed = tuple(field._replace(read_only=True, logged=False) for field in loop.fields)
+    called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, state.begin_step, state.end_step)
+    names = globals() | {function.__name__: function for function in called}
+    names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
+    names |= {"read_window": read_window, "WANTED": state.WANTED}
+    names |= {"open_state": state.state_opener(loop.fields), "view_state": state.state_opener(viewed)}
+    exec(compile(source, "<streamlb loop>", "exec"), names)
     return names["absorb"]

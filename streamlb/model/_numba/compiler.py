@@ -1,23 +1,27 @@
 """Compiling a loop around an algorithm's `update`, or saying why that cannot be done."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
+from numba.np import arrayobj
 
 from .._leaks.reach import Reach
 from ..context import warn
 from ..errors import EngineWarning
 from ..state.layout import Layout
-from . import linking
 from .explain import NotCompiled, explain
-from .jit import JIT_DISABLED, DiskCache, compiling
+from .jit import JIT_DISABLED, DiskCache, substituted
 from .selftest import Unsupported
+from .translate import Translator
 
 
 class MachineCode(NamedTuple):
@@ -51,6 +55,27 @@ def _extensions() -> list[tuple[str, str | None]]:
     return sorted((entry.value, entry.dist.version if entry.dist else None) for entry in found)
 
 
+@register_jitable
+def _refuse_shapes(given: Any, wanted: Any) -> None:
+    raise ValueError("cannot assign slice from input of different size")
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Hold numba's lock, and set numba up for a user's code.
+
+    NUMBA_BOUNDSCHECK=0 would let a wrong index write outside the state. And numba would spend seconds compiling the
+    text of an error about shapes, which the Python engine words anyway.
+    """
+    with global_compiler_lock, warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+        numba.config.reload_config()
+        with (
+            substituted(numba.config, BOUNDSCHECK=None),
+            substituted(arrayobj, raise_with_shape_context=_refuse_shapes),
+        ):
+            yield
+
+
 def compile_loop(
     subject: Subject, build: Callable[..., Any], design: Any, arguments: tuple[Any, ...]
 ) -> MachineCode | NotCompiled:
@@ -64,8 +89,8 @@ def compile_loop(
         signature = tuple(map(numba.typeof, arguments))
     except (ValueError, numba.NumbaError) as error:
         return explain(error, subject.algorithm.update.__code__, ())
-    identity = subject.reach.digest, subject.parameters, subject.hooks, design, str(signature), _extensions()
-    key = hashlib.sha256(repr(identity).encode()).hexdigest()
+    code = subject.reach.digest, subject.parameters, subject.hooks, subject.layout.has_bits
+    key = hashlib.sha256(repr((code, design, str(signature), _extensions())).encode()).hexdigest()
     if key not in _built:
         with _lock:
             if key not in _built:
@@ -75,10 +100,6 @@ def compile_loop(
 
 def _compile(subject: Subject, around: Callable[..., Any], signature: Any, key: str) -> MachineCode | NotCompiled:
     """Each time that a library's call does not compile, the attempt is repeated with that call delegated."""
-    try:
-        from .translate import Translator  # most of what we use of numba's private interface is imported from here
-    except (ImportError, AttributeError) as error:
-        return NotCompiled(f"{Unsupported('compiler')} ({error})", Unsupported.remedy)
     algorithm, parameters, reach, layout, _ = subject
     first_failures: dict[Any, NotCompiled] = {}
     while True:
@@ -93,32 +114,31 @@ def _compile(subject: Subject, around: Callable[..., Any], signature: Any, key: 
 
 
 def _attempt(
-    subject: Subject, translator: Any, around: Callable[..., Any], signature: Any, key: str
+    subject: Subject, translator: Translator, around: Callable[..., Any], signature: Any, key: str
 ) -> MachineCode | NotCompiled:
     algorithm, reach, translated = subject.algorithm, subject.reach, []
-    for hook in subject.hooks:
-        method = translator.plain_function(getattr(type(algorithm), hook))
-        if method is None:
-            return NotCompiled(f"{hook} is not a plain function", "write it as an ordinary method")
-        translated.append(translator.translate(method, 0, algorithm, outermost=hook == "update"))
-    function = around(*translated)
-    function.__qualname__ = f"absorb_{key[:16]}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    # Only a probe gives the loop arrays to own. Without one, counting references would only slow the compilation.
-    compiled = numba.njit(pipeline_class=linking.Loop, _nrt="probe" in subject.hooks, **options)(function)
-    cache = DiskCache(lambda: key, translator.verify)
-    if not reach.unknown:
-        compiled._cache = cache
+    methods = {hook: translator.plain_function(getattr(type(algorithm), hook)) for hook in subject.hooks}
     try:
-        with compiling(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", numba.NumbaWarning)
+        for hook, method in methods.items():
+            if method is None:
+                return NotCompiled(f"{hook} is not a plain function", "write it as an ordinary method")
+            translated.append(translator.translate(method, 0, algorithm, outermost=hook == "update"))
+        function = around(*translated)
+        function.__qualname__ = f"absorb_{key[:16]}"
+        # Only a probe gives the loop arrays to own. Otherwise counting references would leak samples at an exception.
+        options = {"_nrt": "probe" in subject.hooks, "no_cfunc_wrapper": True}
+        compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+        cache = None if reach.unknown else DiskCache(compiled, lambda: key, translator.verify)
+        with compiling():
             call = compiled.compile(signature)
         translator.verify()
     except Unsupported as error:
         return NotCompiled(str(error), error.remedy)
     except Exception as error:  # numba raises many kinds, and all mean the same here
+        if not translated:
+            return NotCompiled(f"{Unsupported('compiler')} ({error})", Unsupported.remedy)
         failures = filter(None, (translator.failures.get(hook.py_func) for hook in translated))
         return next(failures, None) or explain(error, translated[0].py_func.__code__, translator.files)
-    if not (cache.works or reach.unknown):
+    if cache and not cache.works:
         warn(EngineWarning(f"{Unsupported('disk cache')}, so each process compiles afresh; {Unsupported.remedy}"))
     return MachineCode(call, (compiled, translator.constants))

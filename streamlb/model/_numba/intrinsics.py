@@ -1,16 +1,35 @@
-"""Machine operations that numba has no name for. They work in compiled code only."""
+"""Machine operations that numba has no name for. They work in compiled code only.
+
+Kernels use them, so nothing is imported from numba's private modules.
+"""
 
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 _VECTOR = 8
 LANES = 3 * _VECTOR
 _STACK = 2048
+_BYTES, _WORD = ir.IntType(8).as_pointer(), ir.IntType(64)
+
+
+def _items(builder: Any, values: Any, count: int) -> list[Any]:
+    return [builder.extract_value(values, place) for place in range(count)]
+
+
+def array_at(context: Any, builder: Any, kind: Any, start: Any, extents: list[Any]) -> Any:
+    """Emit a C-ordered array of this type, which begins at the pointer `start` and owns nothing."""
+    size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    strides = [_WORD(size)]
+    for extent in extents[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], extent))
+    view = context.make_array(kind)(context, builder)
+    data = builder.bitcast(start, view.data.type)
+    context.populate_array(view, data=data, shape=extents, strides=strides, itemsize=size, meminfo=None)
+    return view._getvalue()
 
 
 def _bitcast(source: Any, target: Any) -> Any:
@@ -58,24 +77,28 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
         word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), word(0), word(3), word(1)])
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.bitcast(address, _BYTES), word(0), word(3), word(1)])
 
     return types.none(array, types.intp), build
 
 
+def call_at(context: Any, builder: Any, address: Any, signature: Any, given: Any) -> Any:
+    """Emit a call of the kernel at an address. A call by name would compile the kernel over again."""
+    convention, result, arguments = context.call_conv, signature.return_type, signature.args
+    function = builder.inttoptr(address, convention.get_function_type(result, arguments).as_pointer())
+    status, value = convention.call_function(builder, function, result, arguments, given)
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
+    return value
+
+
 def caller(result: Any, arguments: tuple[Any, ...]) -> Any:
-    """call(address, arguments), for a kernel of these types. A call by name would compile the kernel over again."""
+    """call(address, arguments), for a kernel of these types."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention = context.call_conv
-        function = builder.inttoptr(args[0], convention.get_function_type(result, arguments).as_pointer())
-        given = cgutils.unpack_tuple(builder, args[1])
-        status, value = convention.call_function(builder, function, result, arguments, given)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
+        return call_at(context, builder, args[0], result(*arguments), _items(builder, args[1], len(arguments)))
 
     @intrinsic
     def call(typing: Any, address: Any, given: Any) -> Any:
@@ -84,32 +107,15 @@ def caller(result: Any, arguments: tuple[Any, ...]) -> Any:
     return call
 
 
-@intrinsic
-def copy(typing: Any, source: Any, target: Any) -> Any:
-    """Copy one C-ordered array into another of its size, which it does not overlap."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        given, room = (context.make_array(source)(context, builder, value) for value in args)
-        cgutils.raw_memcpy(builder, room.data, given.data, given.nitems, given.itemsize)
-
-    return types.none(source, source), build
-
-
 def _window(readonly: bool) -> Any:
     def window(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> Any:
         result = types.Array(dtype.dtype, len(shape), "C", readonly=readonly)
 
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            size = context.get_abi_sizeof(context.get_data_type(result.dtype))
-            extents = cgutils.unpack_tuple(builder, args[2])
-            strides = [context.get_constant(types.intp, size)]
-            for extent in extents[:0:-1]:
-                strides.insert(0, builder.mul(strides[0], extent))
-            view = context.make_array(result)(context, builder)
-            start = builder.gep(context.make_array(buffer)(context, builder, args[0]).data, [args[1]])
-            data = builder.bitcast(start, view.data.type)
-            context.populate_array(view, data=data, shape=extents, strides=strides, itemsize=size, meminfo=None)
-            return view._getvalue()
+            is_array = isinstance(buffer, types.Array)
+            start = context.make_array(buffer)(context, builder, args[0]).data if is_array else args[0]
+            extents = _items(builder, args[2], len(shape))
+            return array_at(context, builder, result, builder.gep(start, [args[1]]), extents)
 
         return result(buffer, types.intp, types.UniTuple(types.intp, len(shape)), dtype), build
 
@@ -117,7 +123,7 @@ def _window(readonly: bool) -> Any:
 
 
 window = _window(readonly=False)
-"""window(buffer, offset, shape, dtype): a C-ordered view that owns nothing, so it costs no reference counts."""
+"""window(buffer, offset, shape, dtype): a C-ordered view of an array or a pointer, which costs no reference counts."""
 read_window = _window(readonly=True)
 
 
@@ -132,10 +138,9 @@ def scratch(typing: Any, size: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         with builder.goto_entry_block():
             words = builder.alloca(ir.DoubleType(), _STACK)
-        words.align, stack = 64, context.make_array(row)(context, builder)
-        shape, strides = [cgutils.intp_t(_STACK)], [cgutils.intp_t(8)]
-        context.populate_array(stack, data=words, shape=shape, strides=strides, itemsize=8, meminfo=None)
-        return context.compile_internal(builder, choose, row(row, types.intp), [stack._getvalue(), args[0]])
+        words.align = 64
+        stack = array_at(context, builder, row, words, [_WORD(_STACK)])
+        return context.compile_internal(builder, choose, row(row, types.intp), [stack, args[0]])
 
     return row(types.intp), build
 
@@ -155,18 +160,27 @@ def clenshaw(typing: Any, terms: Any, cosines: Any, sines: Any, even: Any, odd: 
         for first in range(0, LANES, _VECTOR):
             at = builder.add(args[5], args[5].type(first))
             places = [builder.bitcast(builder.gep(row.data, [at]), vector.as_pointer()) for row in rows]
-            sums = (cgutils.alloca_once_value(builder, vector(None)) for _ in range(2))
+            with builder.goto_entry_block():
+                sums = builder.alloca(vector), builder.alloca(vector)
+            for total in sums:
+                builder.store(vector(None), total)
             parts.append((*(builder.load(place, align=8) for place in places[:2]), *places[2:], *sums))
-        last = builder.sub(series.nitems, series.nitems.type(1))
-        with cgutils.for_range(builder, series.nitems) as loop:
-            term = builder.load(builder.gep(series.data, [builder.sub(last, loop.index)]))
-            term = builder.insert_element(vector(None), term, word(0))
-            term = builder.shuffle_vector(term, term, ir.VectorType(word, _VECTOR)(None))
-            for cosine, *_, newer, older in parts:
-                previous, rest = builder.load(newer), builder.fsub(term, builder.load(older), flags=fused)
-                turned = builder.fmul(builder.fadd(cosine, cosine), previous, flags=fused)
-                builder.store(builder.fadd(turned, rest, flags=fused), newer)
-                builder.store(previous, older)
+        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.cbranch(builder.icmp_signed(">", series.nitems, _WORD(0)), body, after)
+        builder.position_at_end(body)
+        left = builder.phi(_WORD)
+        index = builder.sub(left, _WORD(1))
+        left.add_incoming(series.nitems, before)
+        left.add_incoming(index, body)
+        term = builder.insert_element(vector(None), builder.load(builder.gep(series.data, [index])), word(0))
+        term = builder.shuffle_vector(term, term, ir.VectorType(word, _VECTOR)(None))
+        for cosine, *_, newer, older in parts:
+            previous, rest = builder.load(newer), builder.fsub(term, builder.load(older), flags=fused)
+            turned = builder.fmul(builder.fadd(cosine, cosine), previous, flags=fused)
+            builder.store(builder.fadd(turned, rest, flags=fused), newer)
+            builder.store(previous, older)
+        builder.cbranch(builder.icmp_signed(">", index, _WORD(0)), body, after)
+        builder.position_at_end(after)
         for cosine, sine, evens, odds, newer, older in parts:
             builder.store(builder.fsub(builder.load(newer), builder.fmul(cosine, builder.load(older))), evens, align=8)
             builder.store(builder.fmul(sine, builder.load(older)), odds, align=8)

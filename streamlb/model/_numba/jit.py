@@ -2,6 +2,9 @@
 
 numba's own cache looks only at the file that holds a function, so it would serve stale code after a helper
 or a constant elsewhere was edited, and it cannot serve a class defined at a prompt.
+
+Kernels need only numba's public interface, so the Python engine outlives any change in the private one. The cache
+does use that, but whatever goes wrong in it only costs time.
 """
 
 import contextlib
@@ -20,24 +23,18 @@ import llvmlite
 import numba
 import numpy as np
 import platformdirs
-from numba.core import compiler, config, serialize
-from numba.core.caching import NullCache
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
 
 from .._leaks.reach import Reach
-from .linking import InlineKernel
 
 MAX_CACHED = 2000
 """Past this many kernels on disk, the older half is removed."""
 
-JIT_DISABLED = bool(config.DISABLE_JIT)
+JIT_DISABLED = bool(numba.config.DISABLE_JIT)
 """Whether NUMBA_DISABLE_JIT is set, so that users' code must run on the Python engine."""
 
 _ABANDONED_SECONDS = 3600
-_CHANGED = (ImportError, AttributeError, TypeError)
-"""What a change in numba's private interface raises."""
 _NO_EFFECT_ON_CODE = {"CACHE_DIR", "NUMBA_DEFAULT_NUM_THREADS", "NUMBA_NUM_THREADS"}
+_enabling = threading.RLock()
 
 
 def cache_folder() -> Path:
@@ -46,25 +43,26 @@ def cache_folder() -> Path:
 
 
 @contextlib.contextmanager
-def compiling() -> Iterator[None]:
-    """Hold numba's lock, and set aside the two settings of numba's that would change our results.
+def substituted(module: Any, **ours: Any) -> Iterator[None]:
+    """Replace some names in one of numba's modules. The caller holds a lock, so that no other compilation sees it."""
+    theirs = {name: getattr(module, name, None) for name in ours}
+    vars(module).update(ours)
+    try:
+        yield
+    finally:
+        vars(module).update(theirs)
 
-    NUMBA_BOUNDSCHECK=0 would let a wrong index write outside the state. NUMBA_DISABLE_JIT=1 would run our kernels
-    as Python, which has other integers and no fused multiply-add, and so would give other bits.
-    """
-    with global_compiler_lock:
-        config.reload_config()
-        before = config.DISABLE_JIT, config.BOUNDSCHECK
-        config.DISABLE_JIT, config.BOUNDSCHECK = 0, config.BOUNDSCHECK or None
-        try:
-            yield
-        finally:
-            config.DISABLE_JIT, config.BOUNDSCHECK = before
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT would run kernels as Python, which has other integers, and so would give other bits."""
+    with _enabling if JIT_DISABLED else contextlib.nullcontext(), substituted(numba.config, DISABLE_JIT=0):
+        yield
 
 
 def _toolchain() -> tuple[Any, ...]:
     """All that decides the machine code, apart from the function and the processor."""
-    settings = {name: value for name, value in vars(config).items() if name.isupper() and not name.startswith("_")}
+    settings = {name: value for name, value in vars(numba.config).items() if name.isupper() and name[0] != "_"}
     python = sys.implementation.cache_tag, sysconfig.get_config_var("EXT_SUFFIX"), sys.flags.optimize
     versions = [library.__version__ for library in (numba, llvmlite, np)]
     return python, versions, sorted(item for item in settings.items() if item[0] not in _NO_EFFECT_ON_CODE)
@@ -89,51 +87,55 @@ def _tidy(folder: Path) -> None:
         old.unlink()
 
 
-class DiskCache(NullCache):
+class DiskCache:
     """One file for each (code, signature, processor, toolchain). A cache that cannot be used only costs time.
 
-    `vet` is called before code is saved, and raises if it must not be.
+    It takes the place of the cache of the `compiled` function. `vet` raises if code must not be saved.
     """
 
-    def __init__(self, key: Callable[[], str], vet: Callable[[], None] = lambda: None) -> None:
-        self._key, self._vet = key, vet
+    def __init__(self, compiled: Any, key: Callable[[], str], vet: Callable[[], None] = lambda: None) -> None:
+        self._key, self._vet, self._replaced = key, vet, getattr(compiled, "_cache", None)
+        compiled._cache = self
         self.works = False
         """Whether numba has taken code from this cache, or has given it code in a form that could be saved."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._replaced, name)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         key = (self._key(), str(signature), codegen.magic_tuple(), _toolchain())
         return cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:40]}.kernel"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
+        with contextlib.suppress(Exception):
             stored = self._path(sig, target_context.codegen()).read_bytes()
-        except OSError:
-            return None
-        if hashlib.sha256(stored[32:]).digest() != stored[:32]:
-            return None
-        with contextlib.suppress(*_CHANGED):  # the code may also name a module that has since gone
-            numba.core.runtime.rtsys.initialize(target_context)
-            result = compiler.CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
-            self.works = True
-            return result
+            if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+                numba.core.runtime.rtsys.initialize(target_context)
+                result = numba.core.compiler.CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
+                self.works = True
+                return result
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         self._vet()
-        with contextlib.suppress(OSError, pickle.PicklingError, *_CHANGED):
+        with contextlib.suppress(Exception):
             path = self._path(sig, cres.codegen)
             reduced = None if cres.library.has_dynamic_globals else cres._reduce()  # addresses cannot be kept
             self.works = True
             if reduced:
-                payload = serialize.dumps(reduced)
+                payload = numba.core.serialize.dumps(reduced)
                 path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 _write_whole(path, hashlib.sha256(payload).digest() + payload)
                 _tidy(path.parent)
 
 
-class _InlineKernel(CPUDispatcher):
+with _jit_enabled():
+    _Jitted: Any = type(numba.njit(lambda: None))
+
+
+class _InlineKernel(_Jitted):
     def compile(self, sig: Any) -> Any:
-        with compiling():
+        with _jit_enabled():
             return super().compile(sig)
 
 
@@ -158,15 +160,12 @@ def kernel(function: Any = None, *, fastmath: Any = False, inline: bool = False)
     """
     if function is None:
         return lambda function: kernel(function, fastmath=fastmath, inline=inline)
-    options = {"fastmath": fastmath, "forceinline": inline, "error_model": "numpy", "no_cfunc_wrapper": True}
-    options["_nrt"] = True  # or it would be taken from the first caller
-    options |= {"pipeline_class": InlineKernel} if inline else {}
-    with compiling():
-        compiled = numba.njit(nogil=not inline, **options)(function)
+    with _jit_enabled():
+        compiled = numba.njit(function, nogil=not inline, fastmath=fastmath, forceinline=inline, error_model="numpy")
     compiled.__class__ = _InlineKernel if inline else _Kernel
     flags = fastmath if isinstance(fastmath, bool) else sorted(fastmath)
     name = function.__module__, function.__qualname__, inline, flags
-    compiled._cache = DiskCache(lambda: repr((name, Reach(function).digest)))
+    DiskCache(compiled, lambda: repr((name, Reach(function).digest)))
     return compiled
 
 
@@ -176,6 +175,11 @@ def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
         compiled.compile(arguments)
     form = compiled.overloads[arguments]
     return int(form.library.get_pointer_to_function(form.fndesc.llvm_func_name))
+
+
+def is_jitted(value: Any) -> bool:
+    """Whether `value` came from `numba.njit`."""
+    return isinstance(value, _Jitted)
 
 
 def is_kernel(value: Any) -> bool:

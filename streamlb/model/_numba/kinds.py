@@ -117,7 +117,7 @@ READS, WRITES = ("getitem", "static_getitem"), (ir.SetItem, ir.StaticSetItem)
 """numba's names for `a[i]`, and its statements for `a[i] = value`."""
 KNOWN_EXPRESSIONS = {
     *OPERATIONS,
-    *("getattr", "getitem", "static_getitem", "typed_getitem", "sweep", "cast", "null", "undef"),
+    *("getattr", "getitem", "static_getitem", "typed_getitem", "fused", "cast", "null", "undef"),
     *("build_tuple", "build_list", "build_set", "build_map", "make_function"),
     *("getiter", "iternext", "exhaust_iter", "pair_first", "pair_second"),
 }

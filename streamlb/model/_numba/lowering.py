@@ -31,7 +31,7 @@ def _is_right_of_and(variable: ir.Var, use: Any) -> bool:
     if isinstance(use, Map):
         here = use.function is np.bitwise_and and getattr(use.parts[1], "variable", None) == variable
         return here or any(_is_right_of_and(variable, part) for part in use.parts)
-    if op_of(use) == "sweep":
+    if op_of(use) == "fused":
         return _is_right_of_and(variable, use.value.formula)
     return op_of(use) in kinds.BINARY and kinds.operator_of(use.value) is operator.and_ and use.value.rhs == variable
 

@@ -109,7 +109,6 @@ class ScalarLower(lowering.Lower):
     def init(self) -> None:
         super().init()
         self._sizes = Sizes(ir_utils.build_definitions(self.func_ir.blocks), self._kind)
-        self._accumulating: set[int] = set()
         uses: dict[str, list[Any]] = defaultdict(list)
         statements = statements_of(self.func_ir)
         for statement in statements:

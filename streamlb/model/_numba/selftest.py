@@ -7,7 +7,7 @@ Code from the disk cache has therefore passed already, under the same numba.
 
 import enum
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 
@@ -25,6 +25,13 @@ class Extension(enum.Enum):
     ARRAY_OVERFLOW = "checks on overflow in arrays"
     BOUNDS = "checks on indices"
     WRITES = "notes of writes"
+
+
+class NotCompiled(NamedTuple):
+    """Why an update cannot be compiled, with the line at fault if there is one."""
+
+    reason: str
+    remedy: str = "rewrite that line"
 
 
 class Unsupported(Exception):

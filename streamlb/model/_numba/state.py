@@ -1,9 +1,11 @@
 """The state inside compiled code: a record on the stack that the optimiser dissolves into registers.
 
-For each field it holds the current value and a count of writes. An array starts as a view of the field's home
-that owns nothing. Assignment rebinds it, as in Python, and `close_state` copies it home afterwards, so code that
-only writes entries pays for no copy and no reference count. It also holds what is needed to round an entry as it is
+For each field it holds the current value and a count of writes. An array starts each step as a view of the field's
+storage that owns nothing. Assignment rebinds it, as in Python, and `end_step` copies it back, so code that only writes
+entries pays for no copy and no reference count. The record also holds what is needed to round an entry as it is
 written, and the workspace, in which a step's temporary arrays lie.
+
+All that is done for each field is emitted here, since numba's own time grows as the square of a function's length.
 """
 
 from typing import Any, NamedTuple
@@ -15,10 +17,11 @@ from numba.core.runtime.context import NRTContext
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, overload, register_model
 
-from ..coins import GAMMA
+from ..state.audit import TALLY, WAITING
 from ..state.integers import EXACT_FLOATS
-from ..state.rounding import ONE_ENTRY
+from ..state.rounding import ONE_ENTRY, rounding_key
 from .exact import Exact
+from .intrinsics import array_at, call_at
 from .kinds import NATURAL
 
 WHOLE = 2**40
@@ -27,7 +30,13 @@ LOG_SIZE = 1024
 """How many written entries of a logged field are remembered in one step."""
 ALIGNMENT = 64
 """The bytes in a cache line, on which each temporary array starts."""
-_WORDS = types.Array(types.int64, 1, "C")
+WANTED = 1
+"""The word of the scratch memory in which code that has run out of workspace says how much it wanted."""
+OFFSET, SIZE, TALLY_AT, LOG_AT, BEFORE_AT, UNROUNDED_AT, SATURATES, SETTLER, BOUNDS, _, SPEC = range(11)
+COLUMNS = SPEC + 4
+"""The loop is given a table with a row of words for each field. It says where the field and its tally lie in the
+state's memory, where its log and two copies lie in the scratch memory, and how it is rounded."""
+_WORDS, _POINTER = types.Array(types.int64, 1, "C"), types.CPointer(types.int64)
 
 
 class Field(NamedTuple):
@@ -35,14 +44,30 @@ class Field(NamedTuple):
 
     name: str
     dtype: str
-    ndim: int
+    extents: tuple[int, ...]
+    """Their places in the tuple of distinct extents."""
     read_only: bool
     logged: bool
     """Whether single writes are noted, so that only those entries are rounded."""
-    rounder: str = ""
-    """The name of the kernel that may round an entry as it is written, if any may."""
-    bits: bool = False
-    """Whether it is an array of single bits, which the user may take for booleans."""
+    spec: Any
+    """The type of the numbers that describe its grid."""
+    rounder: str
+    """The name of the kernel that rounds one entry on its own, if there is one."""
+    saturates: bool
+
+    @property
+    def ndim(self) -> int:
+        return len(self.extents)
+
+    @property
+    def storage(self) -> Any:
+        """A single number is stored as an array of one."""
+        return self.type if self.ndim else types.Array(self.entry, 1, "C")
+
+    @property
+    def settler(self) -> tuple[Any, ...]:
+        """The types of `settle(words, scratch, row, spec, key, writes, visit)`, which rounds what a step has left."""
+        return _POINTER, _POINTER, _POINTER, self.spec, types.uint64, types.intp, types.UniTuple(types.intp, 3)
 
     @property
     def entry(self) -> Any:
@@ -53,28 +78,19 @@ class Field(NamedTuple):
         return types.Array(self.entry, self.ndim, "C", readonly=self.read_only) if self.ndim else self.entry
 
 
-class Rounding(NamedTuple):
-    """How a field is rounded in one step. It is not done `at_once` if an audit is to see the values before rounding."""
-
-    at_once: bool
-    spec: Any
-    key: np.uint64
-
-
 class StateType(types.Type):
-    """numba's type for a state with these fields, and a `Rounding` of the given type for each."""
+    """numba's type for a state with these fields."""
 
-    def __init__(self, fields: tuple[Field, ...], roundings: tuple[Any, ...]) -> None:
-        self.fields, self.roundings = fields, roundings
-        self.places = {field.name: place for place, field in enumerate(fields)}
-        counts = types.intp, types.CPointer(types.intp), types.intp, types.int64
-        slots = [types.Tuple([field.type, *counts, how]) for field, how in zip(fields, roundings, strict=True)]
-        self.record = types.Tuple([*slots, _WORDS])
+    def __init__(self, fields: tuple[Field, ...]) -> None:
+        self.fields, self.places = fields, {field.name: place for place, field in enumerate(fields)}
+        each_step = types.intp, types.intp, types.int64, types.boolean, types.uint64
+        slots = [types.Tuple([f.type, *each_step, f.storage, _POINTER, _POINTER, f.spec]) for f in fields]
+        self.record = types.Tuple([*slots, types.Tuple([_POINTER, _POINTER, _WORDS])])
         super().__init__(f"State{[tuple(field) for field in fields]}")
 
     @property
     def key(self) -> Any:
-        return self.fields, self.roundings
+        return self.fields
 
     def field(self, name: str) -> Field | None:
         return self.fields[self.places[name]] if name in self.places else None
@@ -91,9 +107,19 @@ class Slot:
 
     def __init__(self, context: Any, builder: Any, kind: StateType, state: Any, name: str) -> None:
         self.context, self.builder, self.field = context, builder, kind.fields[kind.places[name]]
-        self._rounding_type = kind.roundings[kind.places[name]]
-        parts = (cgutils.gep_inbounds(builder, state, 0, kind.places[name], part) for part in range(6))
-        self.value, self.writes, self.log, self.finished, self.margins, self.rounding = parts
+        parts = [cgutils.gep_inbounds(builder, state, 0, kind.places[name], part) for part in range(10)]
+        self.value, self.writes, self.rounded, self.margins, self.at_once, self.key = parts[:6]
+        """`rounded` counts the entries that were rounded as they were written. That is not done `at_once` if an audit
+        is to see the values before rounding."""
+        self.storage, self.row, self.log, self.spec = parts[6:]
+
+    def column(self, column: int) -> Any:
+        """A word of the field's row in the table."""
+        return self.builder.load(self.builder.gep(self.builder.load(self.row), [cgutils.intp_t(column)]))
+
+    def array(self, part: Any) -> Any:
+        """The members of the array that is the `value` or the `storage`."""
+        return self.context.make_array(self.field.storage)(self.context, self.builder, self.builder.load(part))
 
     def load(self) -> Any:
         """A new reference to the value."""
@@ -110,46 +136,63 @@ class Slot:
 
     def place_of(self, data: Any) -> Any:
         """The number of the entry that a pointer into the field points to."""
-        home = self.context.make_array(self.field.type)(self.context, self.builder, self.builder.load(self.value))
-        addresses = (self.builder.ptrtoint(pointer, cgutils.intp_t) for pointer in (data, home.data))
+        addresses = (self.builder.ptrtoint(pointer, cgutils.intp_t) for pointer in (data, self.array(self.value).data))
         return self.builder.ashr(self.builder.sub(*addresses), cgutils.intp_t(3))
 
-    def finish(self, value: Any, place: Any) -> Any:
-        """What to store as the last value that this step gives the entry with this number."""
-        context, builder, kind = self.context, self.builder, self._rounding_type
-        at_once, spec, key = cgutils.unpack_tuple(builder, builder.load(self.rounding), len(kind))
-        kernel = types.Dispatcher(ONE_ENTRY[self.field.rounder])
-        signature = context.typing_context.resolve_function_type(kernel, (self.field.entry, kind[1], kind[2]), {})
-        short = builder.and_(place, place.type(2**32 - 1))  # no field has more entries, and the product is cheaper
-        key = builder.add(key, builder.mul(short, place.type(int(GAMMA))))
-        rounded, margin = cgutils.unpack_tuple(
-            builder, context.get_function(kernel, signature)(builder, (value, spec, key))
+    def _round(self, value: Any, place: Any) -> list[Any]:
+        """The rounded value of the entry with this number, and a margin that is negative if it is out of range."""
+        builder, kinds = self.builder, (self.field.entry, self.field.spec, types.uint64, types.intp)
+        given = value, builder.load(self.spec), builder.load(self.key), place
+        return list(
+            cgutils.unpack_tuple(builder, _call(self.context, builder, ONE_ENTRY[self.field.rounder], kinds, given))
         )
-        builder.store(builder.add(builder.load(self.finished), place.type(1)), self.finished)
-        builder.store(builder.or_(builder.load(self.margins), margin), self.margins)
-        return builder.select(at_once, rounded, value)
 
-    def unrounded_writes(self, size: Any) -> Any:
-        """The count of writes that are still to be rounded. The code is left if a finished entry was out of range."""
-        builder = self.builder
+    def last_write(self, value: Any, place: Any) -> Any:
+        """What to store as the last value that this step gives the entry with this number."""
+        builder, (rounded, margin) = self.builder, self._round(value, place)
+        builder.store(builder.add(builder.load(self.rounded), place.type(1)), self.rounded)
+        builder.store(builder.or_(builder.load(self.margins), margin), self.margins)
+        return builder.select(builder.load(self.at_once), rounded, value)
+
+    def store_number(self) -> None:
+        """Store a field that is a single number. It is rounded here, unless it is out of range or being audited."""
+        builder, value = self.builder, self.builder.load(self.value)
+        if self.field.rounder:
+            rounded, margin = self._round(value, cgutils.intp_t(0))
+            done = builder.and_(builder.load(self.at_once), builder.not_(cgutils.is_neg_int(builder, margin)))
+            value = builder.select(done, rounded, value)
+            builder.store(builder.select(done, cgutils.intp_t(0), builder.load(self.writes)), self.writes)
+        builder.store(value, self.array(self.storage).data)
+
+    def unrounded_writes(self) -> Any:
+        """The count of writes that are still to be rounded. The code is left if a rounded entry was out of range."""
+        builder, word = self.builder, cgutils.intp_t
+        rounded, writes = builder.load(self.rounded), builder.load(self.writes)
+        if not self.field.ndim:
+            return writes
         Exact(self.context, builder).leave_if(cgutils.is_neg_int(builder, builder.load(self.margins)))
-        finished, writes = builder.load(self.finished), builder.load(self.writes)
-        left = builder.select(builder.icmp_signed("==", finished, size), size.type(0), writes)
-        at_once = builder.extract_value(builder.load(self.rounding), 0)
-        return builder.select(
-            cgutils.is_null(builder, finished), writes, builder.select(at_once, left, size.type(WHOLE))
-        )
+        left = builder.select(builder.icmp_signed("==", rounded, self.array(self.storage).nitems), word(0), writes)
+        left = builder.select(builder.load(self.at_once), left, word(WHOLE))
+        return builder.select(cgutils.is_null(builder, rounded), writes, left)
+
+
+def _call(context: Any, builder: Any, kernel: Any, kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
+    callee = context.typing_context.resolve_value_type(kernel)
+    signature = context.typing_context.resolve_function_type(callee, kinds, {})
+    return context.get_function(callee, signature)(builder, values)
+
+
+def _memories(builder: Any, kind: StateType, state: Any) -> list[Any]:
+    """Pointers to the state's memory and to the scratch memory, and the workspace."""
+    return [builder.load(cgutils.gep_inbounds(builder, state, 0, len(kind.fields), part)) for part in range(3)]
 
 
 class Workspace:
-    """Emits the instructions that hand out a step's temporary memory, none of which is given back within the step.
-
-    The word before the workspace is where the code says how many words it wanted, before it leaves for lack of them.
-    """
+    """Emits the instructions that hand out a step's temporary memory. None is given back within the step."""
 
     def __init__(self, context: Any, builder: Any, kind: StateType, state: Any) -> None:
         self._context, self._builder = context, builder
-        words = builder.load(cgutils.gep_inbounds(builder, state, 0, len(kind.fields)))
+        _, self._scratch, words = _memories(builder, kind, state)
         self._words = context.make_array(_WORDS)(context, builder, words)
 
     def take(self, used: Any, size: Any) -> Any:
@@ -158,7 +201,7 @@ class Workspace:
         lines = builder.lshr(builder.add(size, word(ALIGNMENT - 1)), word(ALIGNMENT.bit_length() - 1))
         stop = builder.add(start, builder.mul(lines, word(ALIGNMENT // 8)))
         with builder.if_then(builder.icmp_unsigned(">", stop, self._words.nitems), likely=False):
-            builder.store(stop, builder.gep(self._words.data, [word(-1)]))
+            builder.store(stop, builder.gep(self._scratch, [word(WANTED)]))
             Exact(self._context, builder).leave_if(cgutils.true_bit)
         builder.store(stop, used)
         return builder.gep(self._words.data, [start])
@@ -313,63 +356,92 @@ def assign(typing: Any, state: Any, name: Any, value: Any) -> Any:
     return types.none(state, name, value), build
 
 
-def _parts(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    unpacked = cgutils.unpack_tuple(builder, values, len(kinds))
-    return [context.make_array(kind)(context, builder, value) for kind, value in zip(kinds, unpacked, strict=True)]
+def _slots(context: Any, builder: Any, kind: StateType, state: Any) -> list[Slot]:
+    return [Slot(context, builder, kind, state, field.name) for field in kind.fields]
 
 
 def state_opener(fields: tuple[Field, ...]) -> Any:
-    """open_state(homes, logs, roundings, workspace): a state whose fields are views of `homes`, with no writes yet."""
+    """open_state(words, scratch, workspace, table, extents): a state whose fields lie in `words`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = signature.return_type
+        state = cgutils.alloca_once(builder, context.get_value_type(kind.record))
+        words, scratch, _, table = (context.make_array(_WORDS)(context, builder, array).data for array in args[:4])
+        for part, value in enumerate((words, scratch, args[2])):
+            builder.store(value, cgutils.gep_inbounds(builder, state, 0, len(fields), part))
+        for f, slot in enumerate(_slots(context, builder, kind, state)):
+            builder.store(row := builder.gep(table, [cgutils.intp_t(f * COLUMNS)]), slot.row)
+            builder.store(builder.gep(scratch, [slot.column(LOG_AT)]), slot.log)
+            builder.store(
+                builder.load(builder.bitcast(builder.gep(row, [cgutils.intp_t(SPEC)]), slot.spec.type)), slot.spec
+            )
+            extents = [builder.extract_value(args[4], place) for place in slot.field.extents] or [cgutils.intp_t(1)]
+            start = builder.gep(words, [slot.column(OFFSET)])
+            builder.store(array_at(context, builder, slot.field.storage, start, extents), slot.storage)
+        return state
 
     @intrinsic
-    def open_state(typing: Any, homes: Any, logs: Any, roundings: Any, workspace: Any) -> Any:
-        kind = StateType(fields, tuple(roundings))
-
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            state = cgutils.alloca_once(builder, context.get_value_type(kind.record), zfill=True)
-            arrays = _parts(context, builder, homes, args[0]), _parts(context, builder, logs, args[1])
-            hows = cgutils.unpack_tuple(builder, args[2], len(fields))
-            for field, home, log, how in zip(fields, *arrays, hows, strict=True):
-                slot = Slot(context, builder, kind, state, field.name)
-                builder.store(home._getvalue() if field.ndim else builder.load(home.data), slot.value)
-                builder.store(log.data, slot.log)
-                builder.store(how, slot.rounding)
-            builder.store(args[3], cgutils.gep_inbounds(builder, state, 0, len(fields)))
-            return state
-
-        return kind(homes, logs, roundings, workspace), build
+    def open_state(typing: Any, words: Any, scratch: Any, workspace: Any, table: Any, extents: Any) -> Any:
+        return StateType(fields)(_WORDS, _WORDS, _WORDS, _WORDS, extents), build
 
     return open_state
 
 
 @intrinsic
-def close_state(typing: Any, state: Any, homes: Any, spares: Any) -> Any:
-    """Copy each rebound field home, and return the counts of writes that are still to be rounded."""
-    counts = types.UniTuple(types.intp, len(state.fields))
+def begin_step(typing: Any, state: Any, coins: Any) -> Any:
+    """Make the state ready for a hook, which has these coins."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        slots = [Slot(context, builder, state, args[0], field.name) for field in state.fields]
-        arrays = _parts(context, builder, homes, args[1]), _parts(context, builder, spares, args[2])
-        moves, workspace = [], Workspace(context, builder, state, args[0])
-        for slot, home, spare in zip(slots, *arrays, strict=True):
-            if slot.field.read_only:
-                continue
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word, (words, *_) = cgutils.intp_t, _memories(builder, state, args[0])
+        for f, slot in enumerate(_slots(context, builder, state, args[0])):
+            builder.store(builder.load(slot.storage if slot.field.ndim else slot.array(slot.storage).data), slot.value)
+            for count in (slot.writes, slot.rounded, slot.margins):
+                builder.store(word(0), count)
+            waiting = builder.load(builder.gep(words, [word(f * TALLY + WAITING)]))
+            is_real = slot.field.dtype == "float64"
+            builder.store(cgutils.is_null(builder, waiting) if is_real else cgutils.true_bit, slot.at_once)
+            builder.store(
+                _call(context, builder, rounding_key, (types.uint64, types.intp), (args[1], word(f))), slot.key
+            )
+
+    return types.none(state, types.uint64), build
+
+
+def _copy_back(builder: Any, slots: list[Slot], scratch: Any, workspace: Workspace) -> None:
+    """Copy the array of each field that was rebound into the field's storage."""
+    moves = []
+    for slot in slots:
+        now, storage = slot.array(slot.value), slot.array(slot.storage).data
+        moved, source = builder.icmp_unsigned("!=", now.data, storage), cgutils.alloca_once_value(builder, now.data)
+        # After a swap, the value lies in another field's storage, which is about to be overwritten.
+        temporary = builder.or_(cgutils.is_not_null(builder, now.meminfo), workspace.holds(now.data))
+        with builder.if_then(builder.and_(moved, builder.not_(temporary)), likely=False):
+            builder.store(builder.bitcast(builder.gep(scratch, [slot.column(UNROUNDED_AT)]), storage.type), source)
+            cgutils.raw_memcpy(builder, builder.load(source), now.data, now.nitems, 8)
+        moves.append((slot, now, storage, moved, source))
+    for slot, now, storage, moved, source in moves:
+        with builder.if_then(moved):
+            cgutils.raw_memcpy(builder, storage, builder.load(source), now.nitems, 8)
+        NRTContext(slot.context, enabled=True).decref(builder, slot.field.type, now._getvalue())
+
+
+@intrinsic
+def end_step(typing: Any, state: Any, visit: Any) -> Any:
+    """Store and round what was written. The code is left if a value does not fit its field."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        slots = [slot for slot in _slots(context, builder, state, args[0]) if not slot.field.read_only]
+        words, scratch, _ = _memories(builder, state, args[0])
+        workspace = Workspace(context, builder, state, args[0])
+        _copy_back(builder, [slot for slot in slots if slot.field.ndim], scratch, workspace)
+        for slot in slots:
             if not slot.field.ndim:
-                builder.store(builder.load(slot.value), home.data)
-                continue
-            now = context.make_array(slot.field.type)(context, builder, builder.load(slot.value))
-            moved = builder.icmp_unsigned("!=", now.data, home.data)
-            # After a swap, the value lies in another field's home, which is about to be overwritten.
-            temporary = builder.or_(cgutils.is_not_null(builder, now.meminfo), workspace.holds(now.data))
-            displaced = builder.and_(moved, builder.not_(temporary))
-            with builder.if_then(displaced, likely=False):
-                cgutils.raw_memcpy(builder, spare.data, now.data, home.nitems, 8)
-            moves.append((slot, home, now, moved, builder.select(displaced, spare.data, now.data)))
-        for slot, home, now, moved, source in moves:
-            with builder.if_then(moved):
-                cgutils.raw_memcpy(builder, home.data, source, home.nitems, 8)
-            NRTContext(context, enabled=True).decref(builder, slot.field.type, now._getvalue())
-        writes = [slot.unrounded_writes(home.nitems) for slot, home in zip(slots, arrays[0], strict=True)]
-        return context.make_tuple(builder, counts, writes)
+                with builder.if_then(cgutils.is_not_null(builder, builder.load(slot.writes))):
+                    slot.store_number()
+            writes = slot.unrounded_writes()
+            with builder.if_then(cgutils.is_not_null(builder, writes)):
+                given = words, scratch, *map(builder.load, (slot.row, slot.spec, slot.key)), writes, args[1]
+                fits = call_at(context, builder, slot.column(SETTLER), types.boolean(*slot.field.settler), given)
+                Exact(context, builder).leave_if(builder.not_(fits))
 
-    return counts(state, homes, spares), build
+    return types.none(state, types.UniTuple(types.intp, 3)), build

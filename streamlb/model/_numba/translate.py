@@ -21,7 +21,6 @@ from .._leaks.origins import module_of, within
 from .._leaks.reach import Reach
 from ..state.formats import Bits
 from ..state.layout import Layout
-from . import linking
 from .arrays.lowering import FuseArrays
 from .explain import NotCompiled, Site, explain, explain_site, sites_of
 from .idioms import syntax, table
@@ -343,10 +342,9 @@ class _InferTypes(NopythonTypeInference):
             raise
 
 
-class _Pipeline(linking.Linked):
+class _Pipeline(compiler.Compiler):
     """numba's usual passes, with the translation and the extra checks."""
 
-    prepare = linking.only_inlined
     translator: Translator
     bound: tuple[int | None, Any]
     is_outermost: bool

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import InputError
-from ..validate import as_shape, one_of, real, whole
+from ..validate import one_of, real, whole
 from . import rounding
 
 Rounding = Literal["nearest", "stochastic"]
@@ -37,7 +37,7 @@ class Format(ABC):
     """What all formats share.
 
     Args:
-        shape: the field's shape; `()` for a single number.
+        shape: the field's shape; `()` for a single number. A field with no entries costs no bits.
         per_pass: the field is read-only in `update`, so it is not rounded after each sample.
         overflow: "error" raises `StateOverflowError` for a value that is out of range after rounding;
             "saturate" clips it, and counts it in the result.
@@ -48,14 +48,13 @@ class Format(ABC):
     per_pass: bool = False
     overflow: Literal["error", "saturate"] = "error"
 
-    header: ClassVar[int] = 0
-    """Bits that come before the entries."""
     shares_exponent: ClassVar[bool] = False
     """Whether one entry can change the others' grid, so that the field is always rounded whole."""
     remedy: ClassVar[str]
 
     def __post_init__(self) -> None:
-        self._set(shape=as_shape(self.shape))
+        extents = self.shape if isinstance(self.shape, tuple | list) else (self.shape,)
+        self._set(shape=tuple(whole("each extent of shape", extent, 0) for extent in extents))
         one_of("per_pass", self.per_pass, (False, True))
         one_of("overflow", self.overflow, ("error", "saturate"))
 
@@ -78,6 +77,11 @@ class Format(ABC):
     def total_bits(self) -> int:
         """What the field adds to s."""
         return self.header + self.size * self.width
+
+    @property
+    def header(self) -> int:
+        """The bits of a shared exponent, which come before the entries."""
+        return 11 if self.shares_exponent and self.size else 0
 
     @property
     def dtype(self) -> type[np.generic]:
@@ -251,7 +255,7 @@ class BlockFloat(RealFormat):
 
     bits: int
 
-    header, shares_exponent = 11, True
+    shares_exponent = True
     kernels: ClassVar = {"nearest": rounding.block_nearest, "stochastic": rounding.block_stochastic}
     grid = staticmethod(rounding.block_grid)
     coding = Coding.BLOCK

@@ -14,7 +14,7 @@ from ..errors import InputError, MemoryBudgetError
 from ..validate import fits_in_memory, whole
 from . import audit
 from .audit import TALLY
-from .formats import Format, RealFormat, check_format
+from .formats import Bits, Format, RealFormat, check_format
 from .packing import Codec
 from .rounding import rounding_key
 from .settling import coerce, settle
@@ -64,7 +64,15 @@ class Layout(Mapping[str, int]):
             self.words += padded(declared.size)
             if not declared.per_pass:
                 self.changing_words = self.words
-        self.codec = Codec([*self.formats.values()], [self.offsets[name] for name in formats])
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec([*self.formats.values()], [self.offsets[name] for name in self.formats])
+
+    @cached_property
+    def has_bits(self) -> bool:
+        """Whether a field holds single bits, which its author may take for booleans."""
+        return any(isinstance(declared, Bits) for declared in self.formats.values())
 
     @cached_property
     def ledgers(self) -> dict[str, slice]:

@@ -44,12 +44,12 @@ def _specs(numbers: np.ndarray) -> tuple[FixedSpec, FloatSpec]:
 
 
 @kernel
-def _pack(words: np.ndarray, table: np.ndarray, specs: np.ndarray, string: np.ndarray) -> None:
-    reals, at = words.view(np.float64), 0
+def _pack(words: np.ndarray, table: np.ndarray, specs: np.ndarray, octets: np.ndarray) -> None:
+    reals, at, string = words.view(np.float64), 0, np.zeros(octets.size // 8 + 2, np.uint64)
     for f in range(len(table)):
         coding, first, stop, width, header = table[f]
         (fixed, floating), scale = _specs(specs[f]), 1.0
-        if coding == _BLOCK:
+        if header:
             exponent = block_exponent(reals[first:stop], width, 0.0)
             _put(string, at, exponent - LEAST_BLOCK_EXPONENT, header)
             scale = power_of_two(-exponent)
@@ -66,16 +66,20 @@ def _pack(words: np.ndarray, table: np.ndarray, specs: np.ndarray, string: np.nd
                 code = ((code >> 63) << (width - 1)) | (float_bits(abs(reals[j]) * scale) >> _dropped_bits(floating))
             _put(string, at, code, width)
             at += width
+    for k in range(octets.size):
+        octets[k] = string[k >> 3] >> np.uint64(56 - 8 * (k & 7))
 
 
 @kernel
-def _unpack(string: np.ndarray, table: np.ndarray, specs: np.ndarray, words: np.ndarray) -> int:
+def _unpack(octets: np.ndarray, table: np.ndarray, specs: np.ndarray, words: np.ndarray) -> int:
     """Returns the first field with a code that stands for no value, or -1."""
-    reals, at = words.view(np.float64), 0
+    reals, at, string = words.view(np.float64), 0, np.zeros(octets.size // 8 + 2, np.uint64)
+    for k in range(octets.size):
+        string[k >> 3] |= np.uint64(octets[k]) << np.uint64(56 - 8 * (k & 7))
     for f in range(len(table)):
         coding, first, stop, width, header = table[f]
         (fixed, floating), scale, least = _specs(specs[f]), 1.0, -1 << (width - 1)
-        if coding == _BLOCK:
+        if header:
             exponent = _get(string, at, header, False) + LEAST_BLOCK_EXPONENT
             if exponent > 1023 - width:
                 return f
@@ -111,17 +115,16 @@ class Codec:
 
     def pack(self, words: np.ndarray) -> frozenbitarray:
         """The bits of fields that lie on their grids."""
-        string = np.zeros(self.total // 64 + 2, np.uint64)
-        _pack(words, self._table, self._specs, string)
-        return frozenbitarray(bitarray(buffer=string.astype(">u8").data, endian="big")[: self.total])
+        octets = np.empty(-(-self.total // 8), np.uint8)
+        _pack(words, self._table, self._specs, octets)
+        return frozenbitarray(bitarray(buffer=octets.data, endian="big")[: self.total])
 
     def unpack(self, bits: bitarray, words: np.ndarray) -> None:
         """Fill the fields with the values that `bits` stands for."""
         if not isinstance(bits, bitarray) or len(bits) != self.total:
             given = f"{len(bits)} bits" if isinstance(bits, bitarray) else f"a {type(bits).__name__}"
             raise InputError(f"got {given}, but the layout takes a bitarray of exactly {self.total} bits")
-        padded = bitarray(bits, endian="big").tobytes().ljust(8 * (self.total // 64 + 2), b"\0")
-        bad = _unpack(np.frombuffer(padded, ">u8").astype(np.uint64), self._table, self._specs, words)
+        bad = _unpack(np.frombuffer(bitarray(bits, endian="big"), np.uint8), self._table, self._specs, words)
         if bad >= 0:
             at, declared = sum(earlier.total_bits for earlier in self._formats[:bad]), self._formats[bad]
             raise InputError(

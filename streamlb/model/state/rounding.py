@@ -2,7 +2,7 @@
 
 Each takes (values, spec, key) and says whether every result is finite and in range. A value that is already
 on the grid is left as it is, so rounding only the entries that were written equals rounding them all. With
-stochastic rounding, entry j takes its coin from key + j * GAMMA.
+stochastic rounding, `entry_key(key, j)` gives the first entry the coin that `key` gives entry j.
 """
 
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ import numpy as np
 
 from .._numba.intrinsics import bits_float, float_bits, fma
 from .._numba.jit import kernel
-from ..coins import GAMMA, derive, mix
+from ..coins import derive
 
 _SHIFT = 1.5 * 2.0**52  # adding and subtracting this rounds to a whole number, ties to even, never to -0
-_ONE = 0x3FF0000000000000
 _EXPONENT = 0x7FF0000000000000
 _MAGNITUDE = 0x7FFFFFFFFFFFFFFF
+_SPAN = 2.0**32  # of a coin
 LEAST_BLOCK_EXPONENT = -1022
 ONE_ENTRY: dict[str, Any] = {}
 """By the name of a kernel that takes each entry on its own, the kernel for one entry."""
@@ -55,15 +55,33 @@ def rounding_key(coins: np.uint64, field: int) -> np.uint64:
     return derive(coins ^ np.uint64(4), field)
 
 
+@kernel(inline=True)
+def entry_key(key: np.uint64, j: int) -> np.uint64:
+    return key + (np.uint64(j) << np.uint64(32))
+
+
+@kernel(inline=True)
+def _coin(key: np.uint64, j: int) -> float:
+    """Entry j's coin, uniform on the 2**52 points that lie evenly between -_SPAN / 2 and _SPAN / 2.
+
+    The key's upper half shifts j and its lower half scales it, which gives each entry a uniform even word. A bijection
+    of those words then breaks their linear pattern. All this is in 32 bits, which any processor does in bulk. The
+    entries share the coin's last 21 bits.
+    """
+    word = (np.uint64(j) + (key >> np.uint64(32))) * (key << np.uint64(2) | np.uint64(2))
+    fraction = ((np.int64(key) >> 9 & 0x1FFFFF) + 0.5) * 2.0**-20
+    return np.int32(word * (word ^ np.uint64(0x6A5D39EB))) + fraction  # type: ignore[return-value]
+
+
 def _entrywise(rule: Any) -> Any:
-    """The kernel for a whole field, made from `rule(value, spec, key)`, which gives one result and its `_margin`."""
+    """The kernel for a whole field, made from `rule(value, spec, key, j)`, which gives entry j and its `_margin`."""
     one = ONE_ENTRY[rule.__name__] = kernel(rule, inline=True)
 
     def every(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
         margins = 0
         for j in range(values.size):
-            values[j], margin = one(values[j], spec, key)
-            margins, key = margins | margin, key + GAMMA
+            values[j], margin = one(values[j], spec, key, j)
+            margins |= margin
         return margins >= 0
 
     every.__name__, every.__qualname__ = rule.__name__, f"every_{rule.__name__}"
@@ -74,13 +92,6 @@ def _entrywise(rule: Any) -> Any:
 def _margin(value: float, limit: float) -> int:
     """A number that is negative unless |value| <= limit. Gathering sign bits is cheaper than gathering comparisons."""
     return float_bits(limit) - (float_bits(value) & _MAGNITUDE)
-
-
-@kernel(inline=True)
-def _dither(code: float, excess: float, key: np.uint64) -> float:
-    """Move the nearest code one step towards the true value, with probability |excess|."""
-    coin = bits_float(_ONE | np.int64(mix(key) >> np.uint64(12))) - 1.0  # few processors convert integers in bulk
-    return code + (np.copysign(1.0, excess) if coin < abs(excess) else 0.0)
 
 
 @kernel(inline=True)
@@ -95,15 +106,17 @@ def fixed_value(code: float, spec: FixedSpec) -> float:
 
 
 @_entrywise
-def fixed_nearest(value: float, spec: FixedSpec, key: np.uint64) -> tuple[float, int]:
+def fixed_nearest(value: float, spec: FixedSpec, key: np.uint64, j: int) -> tuple[float, int]:
     code = fixed_code(value, spec)
     return fixed_value(code, spec), _margin(code, spec.top)
 
 
 @_entrywise
-def fixed_stochastic(value: float, spec: FixedSpec, key: np.uint64) -> tuple[float, int]:
-    code = fixed_code(value, spec)
-    code = _dither(code, (value - fixed_value(code, spec)) * spec.inverse, key)
+def fixed_stochastic(value: float, spec: FixedSpec, key: np.uint64, j: int) -> tuple[float, int]:
+    """The coin is added to the distance from the nearest value, which is exactly 0 on the grid, however wide."""
+    shifted = fma(value, spec.inverse, _SHIFT)
+    dithered = fma(value - fixed_value(shifted - _SHIFT, spec), spec.inverse * _SPAN, _coin(key, j))
+    code = fma(dithered, 1 / _SPAN, shifted) - _SHIFT
     return fixed_value(code, spec), _margin(code, spec.top)
 
 
@@ -115,17 +128,17 @@ def _float_scaled(value: float, spec: FloatSpec) -> tuple[float, float]:
 
 
 @_entrywise
-def float_nearest(value: float, spec: FloatSpec, key: np.uint64) -> tuple[float, int]:
+def float_nearest(value: float, spec: FloatSpec, key: np.uint64, j: int) -> tuple[float, int]:
     scaled, spacing = _float_scaled(value, spec)
     rounded = np.rint(scaled) * spacing
     return rounded, _margin(rounded, spec.largest)
 
 
 @_entrywise
-def float_stochastic(value: float, spec: FloatSpec, key: np.uint64) -> tuple[float, int]:
+def float_stochastic(value: float, spec: FloatSpec, key: np.uint64, j: int) -> tuple[float, int]:
     scaled, spacing = _float_scaled(value, spec)
     code = np.rint(scaled)
-    rounded = np.copysign(_dither(code, scaled - code, key), scaled) * spacing
+    rounded = np.copysign(code + np.rint(fma(_coin(key, j), 1 / _SPAN, scaled - code)), scaled) * spacing
     return rounded, _margin(rounded, spec.largest)
 
 
@@ -165,14 +178,13 @@ def block_stochastic(values: np.ndarray, spec: BlockSpec, key: np.uint64) -> boo
     inverse, step = power_of_two(-exponent), power_of_two(exponent)
     for j in range(values.size):
         scaled = values[j] * inverse
-        code = (scaled + _SHIFT) - _SHIFT
-        values[j] = _dither(code, scaled - code, key) * step
-        key += GAMMA
+        shifted = scaled + _SHIFT
+        values[j] = ((shifted + fma(_coin(key, j), 1 / _SPAN, scaled - (shifted - _SHIFT))) - _SHIFT) * step
     return True
 
 
 @_entrywise
-def integer_range(value: Any, spec: IntSpec, key: np.uint64) -> tuple[Any, int]:
+def integer_range(value: Any, spec: IntSpec, key: np.uint64, j: int) -> tuple[Any, int]:
     return value, 0 if (value >= spec.low) & (value <= spec.high) else -1
 
 

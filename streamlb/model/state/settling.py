@@ -20,7 +20,7 @@ def guarded(name: str, value: Any, declared: Format | None = None) -> Any:
 def coerce(name: str, declared: Format, value: Any) -> Any:
     """What a field holds after `state.name = value`: the same array if it is of the field's own kind."""
     if type(value) is np.ndarray and value.shape == declared.shape != () and value.dtype == declared.dtype:
-        return guarded(name, value if value.flags.carray else np.array(value, order="C"), declared)
+        return guarded(name, value if value.flags.writeable else np.array(value, order="C"), declared)
     if isinstance(value, float) and declared.dtype is np.float64:
         return np.full(declared.shape, value) if declared.shape else np.float64(value)
     if type(value) is int and not declared.shape and declared.dtype is not np.float64:
@@ -38,7 +38,7 @@ def coerce(name: str, declared: Format, value: Any) -> Any:
         require_whole(name, array)
     if not declared.shape:
         return np.float64(array) if declared.dtype is np.float64 else int(array)
-    if array.shape and array.dtype == declared.dtype and array.flags.carray:
+    if array.shape and array.dtype == declared.dtype and array.flags.writeable:
         return guarded(name, array, declared)
     fresh = guarded(name, np.empty(declared.shape, declared.dtype), declared)
     fresh[...] = array

@@ -93,10 +93,10 @@ def define(body):
 
 
 class PlainState(SimpleNamespace):
-    """Attributes that keep an array they are given, if it is writable and contiguous, and otherwise copy it."""
+    """Attributes that keep an array they are given, if it is writable, and otherwise copy it."""
 
     def __setattr__(self, name, value):
-        keeps = isinstance(value, np.ndarray) and value.flags.carray
+        keeps = isinstance(value, np.ndarray) and value.flags.writeable
         super().__setattr__(name, value if keeps else np.full(SHAPES[name], value, float))
 
 
@@ -154,10 +154,10 @@ def test_random_programs(seed, make, python_updates):
     ids=["read later", "kept", "reread", "nested"],
 )
 def test_only_an_entrys_last_write_is_rounded_at_once(body, at_once, make, monkeypatch):
-    chosen, run = set(), fields.Outermost.run
-    monkeypatch.setattr(fields.Outermost, "run", lambda self: chosen.update((found := run(self)).values()) or found)
+    chosen, run = set(), fields.InPlaceWrites.run
+    monkeypatch.setattr(fields.InPlaceWrites, "run", lambda self: chosen.update((found := run(self)).values()) or found)
     monkeypatch.setattr(compiler, "_built", {})
-    monkeypatch.setattr(compiler, "DiskCache", lambda key, vet: jit.DiskCache(lambda: os.urandom(8).hex(), vet))
+    monkeypatch.setattr(compiler, "DiskCache", lambda loop, *_: jit.DiskCache(loop, lambda: os.urandom(8).hex()))
     update = define(body.split("|"))
     np.testing.assert_equal(make(grid(), update).run(SAMPLES, engine="numba").estimate, in_numpy(update))
     assert chosen == set(at_once)
@@ -207,5 +207,5 @@ def test_a_handler_never_catches_the_way_out_to_python(make):
             state.u[0] = 3
 
     algorithm = make({"u": sl.Int(1, 8)}, update, sample_dtype=np.int64)
-    with pytest.warns(sl.EngineWarning, match=r"test_sweeps.py, line \d+ .*`try` and `with` cannot be compiled"):
+    with pytest.warns(sl.EngineWarning, match=r"test_loop_fusion.py, line \d+ .*`try` and `with` cannot be compiled"):
         assert algorithm.run([2**40]).estimate["u"][0] == 1

@@ -1,7 +1,5 @@
 """A numba that ignores one of our extensions is noticed, and what it compiled is neither run nor kept."""
 
-import sys
-
 import numba
 import numpy as np
 import pytest
@@ -24,7 +22,7 @@ def doubled(v, n):
 def compile_alone(function):
     """Translate a function and compile it, as one that `update` calls would be."""
     translator = translate.Translator(object(), [], Reach(), "selftest", sl.Layout({}), set())
-    with jit.compiling():
+    with compiler.compiling():
         translator.translate(function).compile((numba.typeof(np.zeros(1, np.int64)), numba.int64))
     translator.verify()
 
@@ -82,14 +80,6 @@ def test_the_run_falls_back_and_nothing_is_saved(squares, monkeypatch):
     assert not any(b"absorb" in contents for contents in saved)
 
 
-def test_a_private_module_that_has_moved_is_no_obstacle(squares, monkeypatch):
-    squares.run([1], engine="python")  # numba itself needs the module, to compile the rounding
-    monkeypatch.delitem(sys.modules, translate.__name__)
-    monkeypatch.setitem(sys.modules, typed_passes.__name__, None)
-    with pytest.warns(sl.EngineWarning, match="does not work with streamlb's compiler"):
-        assert squares.run([2**40]).estimate["total"][0] == 1
-
-
 def test_a_disk_cache_that_numba_ignores_only_costs_time(monkeypatch):
     monkeypatch.setattr(jit.DiskCache, "load_overload", lambda *_: None)
     monkeypatch.setattr(jit.DiskCache, "save_overload", lambda *_: None)
@@ -97,3 +87,9 @@ def test_a_disk_cache_that_numba_ignores_only_costs_time(monkeypatch):
     with pytest.warns(sl.EngineWarning, match="disk cache"):
         code = compiler.compile_loop(subject, lambda design: lambda n: n + design, 1, (0,))
     assert code.call(2) == 3
+
+
+def test_numbas_settings_remove_no_checks(monkeypatch):
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 0)
+    with pytest.raises(IndexError), compiler.compiling():
+        numba.njit(boundscheck=True)(lambda row: row[1])(np.zeros(2)[:1])

@@ -1,4 +1,4 @@
-"""Finding the writes that are an entry's last in its step. Each can be rounded at once, which saves a sweep."""
+"""Finding the writes that are an entry's last in its step. Each can be rounded at once, which saves a loop."""
 
 from typing import Any
 
@@ -13,32 +13,38 @@ from .formulas import Operand
 from .fusion import Fusion
 
 
-class Outermost:
+class InPlaceWrites:
     """The further rewriting that is sound only in the `update` that the loop calls, since nothing runs after it."""
 
     def __init__(self, fused: Fusion, state: ir.Var) -> None:
-        self._fused, self._state = fused, state
+        self._fusion, self._state = fused, state
         self._last_writes: dict[Any, str] = {}
 
     def run(self) -> dict[Any, str]:
         """Returns the statements after which the step leaves alone the entries that they write, with their fields."""
-        kind: StateType = self._fused.kind(self._state)
+        kind: StateType = self._fusion.kind(self._state)
         flow = self._flow()
         in_sight = all(op_of(use) == "getattr" or self._assigned(use) for use in flow.uses[self._state.name])
         for field in kind.fields if in_sight and len(flow.definitions[self._state.name]) == 1 else ():
-            if field.ndim and not field.read_only and self._keep_at_home(field) and field.rounder:
+            if (
+                field.ndim
+                and not field.read_only
+                and self._assign_in_place(field)
+                and field.rounder
+                and not field.saturates
+            ):
                 self._find_last_writes(field)
         flow = self._flow()
         for statement in flow.places:
-            if op_of(statement) == "sweep":
+            if op_of(statement) == "fused":
                 statement.value.in_workspace = not flow.loops(statement)
         return self._last_writes
 
     def _flow(self) -> Flow:
-        return Flow(self._fused.ir, self._fused.kind)
+        return Flow(self._fusion.ir, self._fusion.kind)
 
     def _assigned(self, statement: Any) -> str | None:
-        name = self._fused.assigned_field(statement)
+        name = fusion.assigned_field(statement, self._fusion.kind)
         return name if name and statement.value.args[0] == self._state != statement.value.args[2] else None
 
     def _loads(self, flow: Flow, field: Field) -> dict[Any, list[Access] | None]:
@@ -46,8 +52,8 @@ class Outermost:
         loads = [use for use in flow.uses[self._state.name] if op_of(use) == "getattr" and use.value.attr == field.name]
         return {load: flow.accesses(load.target) for load in loads}
 
-    def _keep_at_home(self, field: Field) -> bool:
-        """Turn every `state.name = value` into a sweep over the field's own memory, or none if that could be seen."""
+    def _assign_in_place(self, field: Field) -> bool:
+        """Turn every `state.name = value` into a loop over the field's storage, or none if that could be seen."""
         flow = self._flow()
         loads = self._loads(flow, field)
         stores = [use for use in flow.uses[self._state.name] if self._assigned(use) == field.name]
@@ -57,33 +63,33 @@ class Outermost:
         if None in sources.values() or any(_outlives(flow, *load, store) for load in loads.items() for store in stores):
             return False
         for store, source in sources.items():
-            self._sweep_home(flow, store, source, field)
+            self._write_in_place(flow, store, source, field)
         return True
 
     def _movable(self, flow: Flow, store: Any, field: Field) -> Any:
         """The statement whose work can be done straight into the field, for one assignment; None if there is none.
 
-        That is the sweep just before it, if nothing else uses its array, or else an assignment that copies anyway.
+        That is the fused loop just before it, if nothing else uses its array, or else an assignment that copies anyway.
         """
         value = store.value.args[2]
-        kind, source = self._fused.kind(value), flow.definitions[value.name][0]
+        kind, source = self._fusion.kind(value), flow.definitions[value.name][0]
         if not fusion.fits_floats(kind) or getattr(kind, "ndim", 0) not in (0, field.ndim):
             return None
         (label, position), (made_in, made_at) = flow.places[store], flow.places[source]
-        between = self._fused.ir.blocks[label].body[made_at + 1 : position]
+        between = self._fusion.ir.blocks[label].body[made_at + 1 : position]
         adjacent = made_in == label and made_at < position and all(_is_constant(statement) for statement in between)
         alone = len(flow.definitions[value.name]) == 1 and flow.uses[value.name] == [store]
-        if op_of(source) == "sweep" and source.value.formula.ndim and adjacent and alone:
+        if op_of(source) == "fused" and source.value.formula.ndim and adjacent and alone:
             return source
         return store if not isinstance(kind, types.Array) or not kind.mutable else None
 
-    def _sweep_home(self, flow: Flow, store: Any, source: Any, field: Field) -> None:
+    def _write_in_place(self, flow: Flow, store: Any, source: Any, field: Field) -> None:
         value, loc = store.value.args[2], store.loc
-        formula = Operand(self._fused.kind(value), value) if source is store else source.value.formula
-        home = self._fused.variable(field.type, self._state)
-        load = ir.Assign(ir.Expr.getattr(self._state, field.name, loc), home, loc)
-        write = ir.Assign(fusion.sweep(formula, loc, into=home, exact=True), store.target, loc)
-        block = self._fused.ir.blocks[flow.places[store][0]]
+        formula = Operand(self._fusion.kind(value), value) if source is store else source.value.formula
+        storage = self._fusion.variable(field.type, self._state)
+        load = ir.Assign(ir.Expr.getattr(self._state, field.name, loc), storage, loc)
+        write = ir.Assign(fusion.fused(formula, loc, into=storage, exact=True), store.target, loc)
+        block = self._fusion.ir.blocks[flow.places[store][0]]
         replacements = {id(source): [], id(store): [load, write]}
         block.body = [new for old in block.body for new in replacements.get(id(old), [old])]
 
@@ -120,7 +126,7 @@ class Outermost:
             part is not None and part is other for part, other in zip(write.leading, access.leading, strict=True)
         )
         value = write.statement.value
-        holds_it = self._fused.kind(value) == field.entry and len(flow.definitions[value.name]) == 1
+        holds_it = self._fusion.kind(value) == field.entry and len(flow.definitions[value.name]) == 1
         return same_entry and holds_it and flow.places[access.statement][0] == flow.places[write.statement][0]
 
 

@@ -22,7 +22,7 @@ class Access(NamedTuple):
 
     @property
     def is_single(self) -> bool:
-        return op_of(self.statement) != "sweep"
+        return op_of(self.statement) != "fused"
 
 
 class Counter(NamedTuple):
@@ -36,7 +36,7 @@ class Flow:
     """The flow of one function's typed intermediate form."""
 
     def __init__(self, function_ir: Any, kind: Callable[[ir.Var], Any]) -> None:
-        self._blocks, self._kind = function_ir.blocks, kind
+        self._blocks, self.kind = function_ir.blocks, kind
         self._graph = analysis.compute_cfg_from_blocks(self._blocks)
         self.places: dict[Any, tuple[int, int]] = {}
         """Each statement's block, and its position there."""
@@ -64,7 +64,7 @@ class Flow:
 
     def leading(self, index: ir.Var) -> tuple[Any, ...]:
         """The sources of the whole numbers that an index begins with."""
-        kind, source = self._kind(index), self.source(index)
+        kind, source = self.kind(index), self.source(index)
         parts = parts_of(kind)
         count = next((at for at, part in enumerate(parts) if not isinstance(part, types.Integer)), len(parts))
         if not isinstance(kind, types.BaseTuple):
@@ -79,18 +79,18 @@ class Flow:
         found: list[Access] = []
         for use in self.uses[view.name]:
             node = use.value if op_of(use) else use
-            if op_of(node) == "sweep":
+            if op_of(node) == "fused":
                 found.append(Access(use, view, index, writes=node.into == view))
             elif isinstance(node, WRITES) or op_of(node) in READS:
                 array, key = node.target if isinstance(node, WRITES) else node.value, index_of(node)
-                if array != view or key is None or not fusion.is_basic(self._kind(key)):
+                if array != view or key is None or not fusion.is_basic(self.kind(key)):
                     return None
                 leading = self.leading(key)
                 longer = index if sliced else index + leading
-                if len(leading) == self._kind(view).ndim:
+                if len(leading) == self.kind(view).ndim:
                     found.append(Access(use, view, longer, writes=isinstance(node, WRITES)))
                     continue
-                given = len(parts_of(self._kind(key)))
+                given = len(parts_of(self.kind(key)))
                 within = self.accesses(use.target, longer, sliced or given > len(leading)) if op_of(use) else None
                 if within is None:
                     return None
@@ -101,7 +101,7 @@ class Flow:
 
     def _measures(self, node: Any) -> bool:
         if op_of(node) == "call":
-            return function_of(self._kind(node.func)) is len
+            return function_of(self.kind(node.func)) is len
         return op_of(node) == "getattr" and node.attr in ("size", "shape", "ndim")
 
     def loops(self, statement: Any) -> list[Any]:
@@ -130,7 +130,7 @@ class Flow:
             return None
         starts = self._origins(steps[0].value.value, set())
         counted: Any = self.source(starts[0].value) if len(starts) == 1 and op_of(starts[0]) == "getiter" else None
-        is_range = op_of(counted) == "call" and function_of(self._kind(counted.value.func)) is range
+        is_range = op_of(counted) == "call" and function_of(self.kind(counted.value.func)) is range
         return Counter(values[0], counted) if is_range and len(counted.value.args) == 1 else None
 
     def _origins(self, node: Any, seen: set[str]) -> list[Any]:

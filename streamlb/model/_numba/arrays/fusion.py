@@ -1,7 +1,8 @@
-"""Gathering a function's array operations into sweeps, each of which computes a whole formula in one loop."""
+"""Loop fusion: gathering a function's array operations into formulas, each of which is computed in one loop."""
 
 import collections
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,14 @@ from . import formulas
 from .formulas import EXACT, UFUNCS, Formula, Map, Operand, Total
 
 _DTYPES = (types.float64, types.complex128, types.int64, types.boolean)
-_LOW_POWERS = (2, 3, 4)
 
 
-def sweep(formula: Formula, loc: Any, into: ir.Var | None = None, exact: bool = False) -> ir.Expr:
+def fused(formula: Formula, loc: Any, into: ir.Var | None = None, exact: bool = False) -> ir.Expr:
     """The expression that computes a formula as a new value, or else `into` an array.
 
     The formula is broadcast to the shape of `into`, unless `exact`. In that case it must be one number, or match.
     """
-    return ir.Expr(op="sweep", loc=loc, formula=formula, into=into, exact=exact, in_workspace=False)
+    return ir.Expr(op="fused", loc=loc, formula=formula, into=into, exact=exact, in_workspace=False)
 
 
 def is_basic(index: Any) -> bool:
@@ -33,7 +33,7 @@ def is_basic(index: Any) -> bool:
 
 
 def is_home(kind: Any) -> bool:
-    """Whether a sweep can write into an array of this type."""
+    """Whether a fused loop can write into an array of this type."""
     is_array = isinstance(kind, types.Array) and kind.ndim > 0
     return is_array and kind.dtype == types.float64 and kind.layout == "C" and kind.mutable
 
@@ -42,6 +42,13 @@ def fits_floats(kind: Any) -> bool:
     """Whether a type is that of a number, or an array of them, that a float64 array can be given."""
     dtype = kind.dtype if isinstance(kind, types.Array) and kind.ndim else types.unliteral(kind)
     return dtype in (types.float64, types.int64, types.boolean)
+
+
+def assigned_field(statement: Any, kind: Callable[[ir.Var], Any]) -> str | None:
+    """The field's name, if the statement is `state.name = value`. `kind` gives a variable's type."""
+    if op_of(statement) == "call" and function_of(kind(statement.value.func)) is assign:
+        return str(kind(statement.value.args[1]).literal_value)
+    return None
 
 
 def _can_change(kind: Any) -> bool:
@@ -62,21 +69,15 @@ class Fusion:
 
     def variable(self, kind: Any, near: ir.Var) -> ir.Var:
         """A new variable of this type."""
-        variable = near.scope.redefine("$swept", near.loc)
+        variable = near.scope.redefine("$fused", near.loc)
         self._typemap[variable.name] = kind
         return variable
-
-    def assigned_field(self, statement: Any) -> str | None:
-        """The field's name, if the statement is `state.name = value`."""
-        if op_of(statement) == "call" and function_of(self.kind(statement.value.func)) is assign:
-            return str(self.kind(statement.value.args[1]).literal_value)
-        return None
 
     def run(self) -> None:
         for block in self.ir.blocks.values():
             body: list[Any] = []
             for statement in block.body:
-                body += self._as_sweeps(statement, body)
+                body += self._as_loops(statement, body)
             block.body = body
         mentions = collections.Counter(v.name for statement in statements_of(self.ir) for v in statement.list_vars())
         for block in self.ir.blocks.values():
@@ -85,7 +86,7 @@ class Fusion:
     def _is_idle_copy(self, statement: Any, mentions: collections.Counter[str]) -> bool:
         return is_copy(statement) and statement.target.is_temp and mentions[statement.target.name] == 1
 
-    def _as_sweeps(self, statement: Any, before: list[Any]) -> list[Any]:
+    def _as_loops(self, statement: Any, before: list[Any]) -> list[Any]:
         """The statements that replace one, given those before it in its block."""
         if self._writes_back(statement, before):
             return []
@@ -96,9 +97,9 @@ class Fusion:
             return [statement]
         expr, loc = statement.value, statement.loc
         if expr.op == "inplace_binop" and isinstance(self.kind(expr.lhs), types.Array):
-            done = ir.Assign(sweep(formula, loc, into=expr.lhs), self.variable(types.none, expr.lhs), loc)
+            done = ir.Assign(fused(formula, loc, into=expr.lhs), self.variable(types.none, expr.lhs), loc)
             return [done, ir.Assign(expr.lhs, statement.target, loc)]
-        return [ir.Assign(sweep(formula, loc), statement.target, loc)]
+        return [ir.Assign(fused(formula, loc), statement.target, loc)]
 
     def _formula(self, expr: ir.Expr) -> Formula | None:
         if expr.op == "call" and (expr.kws or expr.vararg):
@@ -136,9 +137,9 @@ class Fusion:
         suits = of_entries and of_entries.return_type == result.dtype and result.dtype in _DTYPES
         if not suits or ufunc in REMAINDERS:  # the float may be a key, which is checked elsewhere
             return None
-        if ufunc is np.power and [operand.dtype for operand in operands] == [types.float64, types.int64]:
-            exponent = getattr(self.kind(operands[1].variable), "literal_value", None)
-            return Map(exponent, operands[:1]) if exponent in _LOW_POWERS else Map(operator.pow, operands)
+        exponent = getattr(self.kind(operands[-1].variable), "literal_value", None)
+        if ufunc is np.power and operands[0].dtype == types.float64 and exponent in (2, 3, 4):
+            return Map(exponent, operands[:1])
         return Map(ufunc, operands, result.dtype)
 
     def _into_view(self, statement: Any) -> list[Any]:
@@ -155,12 +156,12 @@ class Fusion:
         loc, view = statement.loc, self.variable(picking.return_type, array)
         pick = ir.Expr.getitem(array, index, loc)
         self._calltypes[pick] = picking
-        return [ir.Assign(pick, view, loc), ir.Assign(sweep(given, loc, view), self.variable(types.none, array), loc)]
+        return [ir.Assign(pick, view, loc), ir.Assign(fused(given, loc, view), self.variable(types.none, array), loc)]
 
     def _writes_back(self, statement: Any, before: list[Any]) -> bool:
         """Whether this is the needless last part of `state.u += v` or `array[k] += v`."""
         is_item = isinstance(statement, ir.SetItem | ir.StaticSetItem)
-        if not (is_item or self.assigned_field(statement)):
+        if not (is_item or assigned_field(statement, self.kind)):
             return False
         owner, value = (statement.target, statement.value) if is_item else statement.value.args[::2]
         index = index_of(statement) if is_item else owner
@@ -173,7 +174,7 @@ class Fusion:
                 if not isinstance(self.kind(value), types.Array) or op_of(node) not in (*kinds.READS, "getattr"):
                     return False
                 if op_of(node) == "getattr":
-                    return node.value == owner and node.attr == self.assigned_field(statement)
+                    return node.value == owner and node.attr == assigned_field(statement, self.kind)
                 return is_item and node.value == owner and index_of(node) == index and is_basic(self.kind(index))
             rebinds = not is_item and op_of(node) == "call" and self._may_get_state(node)
             if index is None or rebinds or (node is not None and earlier.target in (owner, index)):
@@ -189,7 +190,7 @@ class Fusion:
         if not isinstance(statement, ir.Assign):
             return True
         expr, operation = statement.value, op_of(statement)
-        if operation == "sweep":
+        if operation == "fused":
             return expr.into is not None
         if operation == "call":
             callee = self.kind(expr.func)
@@ -206,12 +207,12 @@ class Fusion:
         waiting: dict[str, ir.Assign] = {}
         moved: set[int] = set()
 
-        def grafted(formula: Formula, ndim: int) -> Formula:
-            """`ndim` axes are swept here. A part with fewer would be computed again and again, so it is left."""
+        def inlined(formula: Formula, ndim: int) -> Formula:
+            """`ndim` axes are looped over here. A part with fewer would be computed again and again, so it is left."""
             if isinstance(formula, Map):
-                return formula._replace(parts=tuple(grafted(part, ndim) for part in formula.parts))
+                return formula._replace(parts=tuple(inlined(part, ndim) for part in formula.parts))
             if isinstance(formula, Total):
-                return formula._replace(part=grafted(formula.part, formula.part.ndim))
+                return formula._replace(part=inlined(formula.part, formula.part.ndim))
             if isinstance(formula, Operand) and formula.ndim == ndim and formula.variable.name in waiting:
                 moved.add(id(source := waiting.pop(formula.variable.name)))
                 return source.value.formula
@@ -221,13 +222,13 @@ class Fusion:
             if is_copy(statement) and statement.value.name in waiting:
                 moved.add(id(source := waiting.pop(statement.value.name)))
                 statement.value = source.value
-            elif op_of(statement) == "sweep":
+            elif op_of(statement) == "fused":
                 expr = statement.value
-                expr.formula = grafted(expr.formula, self.kind(expr.into).ndim if expr.into else expr.formula.ndim)
+                expr.formula = inlined(expr.formula, self.kind(expr.into).ndim if expr.into else expr.formula.ndim)
             if self._may_write(statement):
                 waiting.clear()
                 continue
             waiting = {name: other for name, other in waiting.items() if statement.target not in other.list_vars()}
-            if op_of(statement) == "sweep" and statement.value.formula.ndim and mentions[statement.target.name] == 2:
+            if op_of(statement) == "fused" and statement.value.formula.ndim and mentions[statement.target.name] == 2:
                 waiting[statement.target.name] = statement
         return [statement for statement in body if id(statement) not in moved]

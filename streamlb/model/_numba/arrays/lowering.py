@@ -1,4 +1,4 @@
-"""The part of lowering a user's function that concerns sweeps, single entries, and notes of what was written."""
+"""The part of lowering a user's function that concerns fused loops, single entries, and notes of what was written."""
 
 import functools
 from typing import Any
@@ -11,11 +11,12 @@ from numba.core.typed_passes import NopythonRewrites
 from ..kinds import BINARY, READS, WRITES, index_of, is_integer_array, op_of, parts_of, statements_of
 from ..scalars import ScalarLower
 from ..state import Slot, StateType, Workspace
-from .fields import Outermost
+from .fields import InPlaceWrites
 from .flow import Access, Flow
 from .formulas import type_of
 from .fusion import Fusion
-from .sweeps import Sweep
+from .loops import FusedLoop
+from .reductions import adds_to_total, loosen
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -30,7 +31,7 @@ class FuseArrays(NopythonRewrites):
         arguments = [s.target for s in statements_of(state.func_ir) if isinstance(getattr(s, "value", None), ir.Arg)]
         states = [variable for variable in arguments if isinstance(fusion.kind(variable), StateType)]
         is_outermost = state.pipeline.is_outermost and len(states) == 1
-        state.metadata[FuseArrays] = Outermost(fusion, *states).run() if is_outermost else {}
+        state.metadata[FuseArrays] = InPlaceWrites(fusion, *states).run() if is_outermost else {}
         for statement in statements_of(state.func_ir):
             if op_of(statement) in BINARY and is_integer_array(fusion.kind(statement.value.lhs)):
                 statement.value.static_rhs = ir.UNDEFINED  # or numba would type a power afresh, by its own rules
@@ -39,7 +40,7 @@ class FuseArrays(NopythonRewrites):
 
 
 class ArrayLower(ScalarLower):
-    """Lowers sweeps, fields, and reads and writes of one entry."""
+    """Lowers fused loops, fields, and reads and writes of one entry."""
 
     def init(self) -> None:
         super().init()
@@ -60,9 +61,9 @@ class ArrayLower(ScalarLower):
     def lower_inst(self, inst: Any) -> None:
         self._waiting.discard(inst)
         operation = op_of(inst)
-        if operation == "sweep":
+        if operation == "fused":
             self._follow_unset(inst)
-            self.storevar(self._sweep(inst), inst.target.name)
+            self.storevar(self._fused_loop(inst), inst.target.name)
         elif isinstance(inst, WRITES) and self._picks_one_entry(inst.target, index_of(inst)):
             self._follow_unset(inst)
             self._write_entry(inst)
@@ -75,7 +76,12 @@ class ArrayLower(ScalarLower):
             for counter in self._counts:
                 if counter.call is inst:
                     self.builder.store(self._cast_var(inst.value.args[0], types.intp), self._counts[counter])
+            block, known = self.builder.block, len(self.builder.block.instructions)
             super().lower_inst(inst)
+            if operation in BINARY and adds_to_total(self._flow, inst):
+                for instruction in block.instructions[known:]:
+                    if instruction.opname in ("fadd", "fsub"):
+                        loosen(instruction)
 
     def _index_parts(self, index: ir.Var) -> list[tuple[Any, Any]]:
         kind, value = self._value(index)
@@ -124,7 +130,7 @@ class ArrayLower(ScalarLower):
         value = context.cast(builder, self._cast_var(inst.value, taken_as), taken_as, kind.dtype)
         if inst in self._last_writes:
             slot = Slot(context, builder, *self._state(), self._last_writes[inst])
-            value = slot.finish(value, slot.place_of(pointer))
+            value = slot.last_write(value, slot.place_of(pointer))
         elif inst in self._logged:
             self._logged[inst].mark_entry(self._logged[inst].place_of(pointer))
         context.pack_value(builder, kind.dtype, value, pointer, None if kind.aligned else 1)
@@ -134,20 +140,19 @@ class ArrayLower(ScalarLower):
         arguments = zip(self.fndesc.argtypes, self.fnargs, strict=True)
         return next(argument for argument in arguments if isinstance(argument[0], StateType))
 
-    def _sweep(self, inst: ir.Assign) -> Any:
+    def _fused_loop(self, inst: ir.Assign) -> Any:
         context, builder, expr = self.context, self.builder, inst.value
-        sweep = Sweep(context, builder, self._cast_var, expr.formula)
+        loop = FusedLoop(context, builder, self._cast_var, expr.formula)
         if expr.into:
             is_last = inst in self._last_writes
             slot = Slot(context, builder, *self._state(), self._last_writes[inst]) if is_last else None
-            sweep.into(*self._value(expr.into), expr.exact, slot)
+            loop.into(*self._value(expr.into), expr.exact, slot)
             value = context.get_dummy_value()
         else:
             workspace = Workspace(context, builder, *self._state()) if expr.in_workspace else None
             take = functools.partial(workspace.take, self._used) if workspace else None
-            value = sweep.new_array(take) if expr.formula.ndim else sweep.number()
+            value = loop.new_array(take) if expr.formula.ndim else loop.number()
             value = context.cast(builder, value, type_of(expr.formula), self._kind(inst.target))
-        self._accumulating.update(map(id, sweep.additions))
         return value
 
     def _watched(self, inst: Any) -> list[Access] | None:

@@ -6,8 +6,8 @@ from numba.core import inline_closurecall, ir, ir_utils
 from numba.core.compiler_machinery import register_pass
 from numba.core.untyped_passes import InlineClosureLikes
 
+from ..jit import substituted
 from ..kinds import op_of
-from ..linking import substituted
 from . import python
 
 

@@ -1,4 +1,4 @@
-"""Machine instructions for a sweep: nested loops that compute a formula entry by entry."""
+"""Machine instructions for a fused loop, which computes a formula entry by entry."""
 
 import contextlib
 import functools
@@ -14,6 +14,7 @@ from numba.core import cgutils
 from ..exact import Exact
 from ..state import ALIGNMENT, Slot
 from .formulas import EXACT, Column, Formula, Map, Operand, Total, type_of
+from .reductions import loosen
 
 _ONE = cgutils.intp_t(1)
 _NO_UNROLLING = ["llvm.loop.unroll.runtime.disable"]  # of the few turns that vectors leave over
@@ -27,7 +28,7 @@ class Entries(NamedTuple):
 
 
 class _Read(NamedTuple):
-    """An array that the sweep reads. It is `in_step` if each entry is read only for the result's entry at its index."""
+    """An array that the loop reads. It is `in_step` if each entry is read only for the result's entry at its index."""
 
     kind: Any
     array: Any
@@ -47,8 +48,8 @@ class _Distinct(ir.MDValue):
         super().descr(text)
 
 
-class Sweep:
-    """Emits one sweep. `load(variable, kind)` gives a variable's value as one of that type.
+class FusedLoop:
+    """Emits one fused loop. `load(variable, kind)` gives a variable's value as one of that type.
 
     Where NumPy would raise an error, the code leaves the sample to the Python engine.
     """
@@ -59,8 +60,6 @@ class Sweep:
         self._independent = _Distinct(builder.module)
         """Marks the loads and stores, to tell the optimiser that no turn of a loop depends on another's."""
         self._reads: list[_Read] = []
-        self.additions: list[Any] = []
-        """The instructions that add to a running total, and so may be reordered."""
         self._entries = self._prepared(formula, in_step=True)
 
     def number(self) -> Any:
@@ -83,29 +82,29 @@ class Sweep:
         )
         return array._getvalue()
 
-    def into(self, kind: Any, value: Any, exact: bool, finished: Slot | None) -> None:
-        """Write the formula into a contiguous array of floats. It is rounded too if a field is thereby `finished`."""
+    def into(self, kind: Any, value: Any, exact: bool, last: Slot | None) -> None:
+        """Write the formula into a contiguous array of floats. It is rounded too if this is a field's `last` write."""
         context, builder = self._context, self._builder
         target = context.make_array(kind)(context, builder, value)
         shape = cgutils.unpack_tuple(builder, target.shape, kind.ndim)
         entries = self._fitted(self._entries, shape, stretches=not exact)
-        first = finished and finished.place_of(target.data)
+        first = last and last.place_of(target.data)
 
         def entry(index: Sequence[Any], offset: Any) -> Any:
             value = context.cast(builder, entries.at(index), self._formula.dtype, types.float64)
-            return finished.finish(value, builder.add(first, offset)) if finished else value
+            return last.last_write(value, builder.add(first, offset)) if last else value
 
         # NumPy computes the whole right side first. That matters only if the loop would read what it has written.
-        clashes = functools.reduce(
-            builder.or_, (self._clash(read, kind, target) for read in self._reads), cgutils.false_bit
+        aliased = functools.reduce(
+            builder.or_, (self._aliases(read, kind, target) for read in self._reads), cgutils.false_bit
         )
         data, owner = cgutils.alloca_once_value(builder, target.data), cgutils.alloca_once(builder, cgutils.voidptr_t)
-        with builder.if_then(clashes, likely=False):
+        with builder.if_then(aliased, likely=False):
             spare = context.nrt.meminfo_alloc_aligned(builder, builder.mul(target.nitems, target.itemsize), ALIGNMENT)
             builder.store(spare, owner)
             builder.store(builder.bitcast(context.nrt.meminfo_data(builder, spare), target.data.type), data)
         self._fill(builder.load(data), shape, entry)
-        with builder.if_then(clashes, likely=False):
+        with builder.if_then(aliased, likely=False):
             cgutils.raw_memcpy(builder, target.data, builder.load(data), target.nitems, target.itemsize)
             context.nrt.decref(builder, types.MemInfoPointer(types.voidptr), builder.load(owner))
 
@@ -126,7 +125,7 @@ class Sweep:
     @contextlib.contextmanager
     def _loop(self, extent: Any) -> Iterator[Any]:
         builder, before = self._builder, self._builder.block
-        body, after = builder.append_basic_block("sweep"), builder.append_basic_block("swept")
+        body, after = builder.append_basic_block("fused"), builder.append_basic_block("done")
         builder.cbranch(builder.icmp_signed(">", extent, extent.type(0)), body, after)
         builder.position_at_end(body)
         position = builder.phi(extent.type)
@@ -155,7 +154,7 @@ class Sweep:
             high = builder.select(backwards, high, builder.add(high, reach))
         return low, high
 
-    def _clash(self, read: _Read, kind: Any, target: Any) -> Any:
+    def _aliases(self, read: _Read, kind: Any, target: Any) -> Any:
         builder = self._builder
         (low, high), (start, stop) = self._span(read.kind, read.array), self._span(kind, target)
         overlaps = builder.and_(builder.icmp_unsigned("<", low, stop), builder.icmp_unsigned("<", start, high))
@@ -218,7 +217,7 @@ class Sweep:
         context, builder, function = self._context, self._builder, formula.function
         dtypes = [part.dtype for part in formula.parts]
         if isinstance(function, int):
-            return functools.reduce(builder.fmul, values * function)
+            return self._power(values[0], function)
         if function is np.where:
             arms = (context.cast(builder, *arm, types.float64) for arm in zip(values[1:], dtypes[1:], strict=True))
             return builder.select(values[0], *arms)
@@ -228,6 +227,16 @@ class Sweep:
         signature = context.typing_context.resolve_function_type(callee, dtypes, {})
         return context.get_function(callee, signature)(builder, values)
 
+    def _power(self, value: Any, exponent: int) -> Any:
+        """A square, cube or fourth power. The square's rounding error is carried, so it rounds once, as pow does."""
+        builder, square = self._builder, self._builder.fmul(value, value)
+        if exponent == 2:
+            return square
+        other, slope = (value, value) if exponent == 3 else (square, builder.fadd(square, square))
+        error = builder.fmul(builder.fma(value, value, builder.fneg(square)), slope)
+        power = builder.fma(square, other, error)
+        return builder.select(builder.fcmp_ordered("!=", power, power.type(0)), power, builder.fmul(square, other))
+
     def _total(self, formula: Total) -> Entries:
         builder, part = self._builder, self._prepared(formula.part, in_step=False)
         kept, summed = part.shape[: formula.ndim], part.shape[formula.ndim :]
@@ -236,8 +245,8 @@ class Sweep:
             total = cgutils.alloca_once_value(builder, ir.DoubleType()(0.0))
             with self._loops(summed) as inner:
                 term = part.at([*index, *inner])
-                self.additions.append(builder.fadd(builder.load(total), term))
-                builder.store(self.additions[-1], total)
+                builder.store(addition := builder.fadd(builder.load(total), term), total)
+                loosen(addition)
             count = builder.sitofp(functools.reduce(builder.mul, summed), ir.DoubleType())
             return builder.fdiv(builder.load(total), count) if formula.mean else builder.load(total)
 
