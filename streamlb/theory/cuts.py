@@ -23,10 +23,17 @@ _ROUNDING = 1e-9
 
 
 class Part(NamedTuple):
-    """A part of the signal: the length u of its shift, and its κ as a share of the first part's."""
+    """A part of the signal.
+
+    Attributes:
+        shift: its length u.
+        relative_kappa: its κ, as a share of the first part's.
+        lift: how much higher than the first part it is cut.
+    """
 
     shift: float
     relative_kappa: float = 1.0
+    lift: float = 0.0
 
 
 class Cuts(NamedTuple):
@@ -60,19 +67,19 @@ def cuts_at(u: float, z: np.ndarray) -> Cuts:
 
 @lru_cache(maxsize=2**14)
 def log_gamma(parts: tuple[Part, ...], z: float) -> float:
-    """The logarithm of an upper bound on γ, when every part is cut at the height `z`."""
-    cuts = [cuts_at(part.shift, np.array(z)) for part in parts]
+    """The logarithm of an upper bound on γ, when the first part is cut at the height `z`."""
+    cuts = [cuts_at(part.shift, np.array(z + part.lift)) for part in parts]
     from_cap = float(sum(cut.log_cap for cut in cuts)) + math.log(sum(part.relative_kappa for part in parts))
     if not all(LEAST_SHIFT <= part.shift <= MOST_SHIFT for part in parts):
         return from_cap
-    densities = [_spread_out(part, z, float(cut.loss)) for part, cut in zip(parts, cuts, strict=True)]
+    densities = [_spread_out(part, z + part.lift, float(cut.loss)) for part, cut in zip(parts, cuts, strict=True)]
     squares = np.cumprod([f.masses @ f.values**2 for f in densities])
     transport = float(squares @ [part.relative_kappa for part in parts])
     cap = math.prod(f.values[-1] for f in densities)
-    least_tilt = 0.2 * min(f.price for f in densities) / cap
+    least_tilt = 0.02 * min(f.price for f in densities) / cap
 
     # The tilts go on until each part's law has gathered at its cut.
-    nats = (z + max(part.shift for part in parts)) ** 2 + 20
+    nats = (z + max(part.lift + part.shift for part in parts)) ** 2 + 20
     most_tilt = max(f.price * nats / (f.values[-1] - 1) for f in densities)
     gamma = _ratios(densities, _geometric(least_tilt, most_tilt), cap - 1)[1].max()
     if gamma < transport:  # otherwise the transport bound settles every r below 1

@@ -213,7 +213,7 @@ def least_cost(problem: Any, p: float = 0.5, rho: float = 0.5) -> Floor | None:
 
     >>> cost = least_cost(Setting("tpca", d=64, k=4, snr=1.0))
     >>> round(cost, -2), cost.n
-    (15400.0, 644)
+    (16000.0, 670)
     """
     log_p, known, bits = math.log(_probability(p)), _with_guess(problem, rho), least_bits(problem, p, rho)
     if known is None or bits is None:

@@ -18,6 +18,8 @@ from .setting import PRIORS, Setting
 
 GAUSSIAN = ("tpca", "atpca")
 PRODUCT_FLOORS = ("transport", "sharp", "split", "two-level")
+_LIFT = 0.5
+"""The higher levels add little to γ, so they are cut this much higher than the lowest, and lose less mass."""
 
 
 class Level(NamedTuple):
@@ -121,7 +123,7 @@ class _Division:
     @cached_property
     def losses(self) -> np.ndarray:
         """-ln(1 - e) at each of `HEIGHTS`, summed over the parts."""
-        return np.sum([cuts_at(part.shift, HEIGHTS).loss for part in self.parts], axis=0)
+        return np.sum([cuts_at(part.shift, HEIGHTS + part.lift).loss for part in self.parts], axis=0)
 
     def log_nats(self, n: float, log_p0: float, log_p: float, known: float) -> float:
         """The logarithm of the least ln 2·λ²·κ·N·T·s, or `known` if that is greater."""
@@ -154,8 +156,8 @@ def _cases(setting: Setting) -> dict[str, _ClosedForm | _Division]:
     if dense and setting.k > 2:
         shortest = min(snr, LEAST_SHIFT)
         parts = [
-            Part(max(_length(snr, among), shortest), math.exp(among[0].log_kappa - lowest.log_kappa))
-            for among in ([lowest], higher)
+            Part(max(_length(snr, among), shortest), math.exp(among[0].log_kappa - lowest.log_kappa), lift)
+            for among, lift in (([lowest], 0.0), (higher, _LIFT))
             if among
         ]
         cases["two-level"] = _Division(lowest.log_kappa, tuple(parts))

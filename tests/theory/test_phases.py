@@ -61,3 +61,12 @@ def test_the_best_spectral_method_succeeds_on_the_easy_side_only(share, name, so
     traces = rng.normal(0, math.sqrt(d / n), (6, d, d)).mean(axis=0)
     top = np.linalg.eigh(np.outer(v, v) + (traces + traces.T) / 2)[1][:, -1]
     assert (theory.phase(Setting("tpca", d, 4, 1), n).name, (top @ v) ** 2 > 0.5) == (name, solved)
+
+
+def test_refining_the_spectral_start_seldom_solves_an_asymmetric_setting_that_is_called_hard():
+    def rate(effective_samples):
+        problems = [sl.AsymmetricTensorPCA(d=10, k=4, snr=effective_samples**0.5, seed=seed) for seed in range(16)]
+        return np.mean([p.success(sl.StoredMeanTensor().run(p.stream(1), engine="python").estimate) for p in problems])
+
+    boundary = easy_from("atpca", 10, 4, 1)
+    assert rate(boundary) < 0.5 < rate(2 * boundary)

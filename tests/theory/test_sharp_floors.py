@@ -42,7 +42,7 @@ def quadrature(u, z):
 
 def worst_tilt(z, u_a, u_b=None, ratio=1.0):
     """The largest ψ(r)/cost among the laws that have the least cost for their r, each written out in full."""
-    (f_a, null_a), (f_b, null_b) = quadrature(u_a, z), quadrature(u_b, z) if u_b else (np.ones(1), np.ones(1))
+    (f_a, null_a), (f_b, null_b) = quadrature(u_a, z), quadrature(u_b, z + 0.5) if u_b else (np.ones(1), np.ones(1))
     price_a, price_b = u_a**2, (u_b or 1) ** 2 / ratio
     f, worst = np.outer(f_a, f_b), 0.0
     upwards = np.geomspace(0.1 * price_a / f.max(), max(100 * u_a, 30 * price_b if u_b else 0), 500)
@@ -73,14 +73,15 @@ def test_the_constant_lies_above_its_worst_case_and_near_it(u):
 def test_so_does_the_constant_of_two_parts(u_a, u_b, ratio):
     for z in 1, 4:
         worst = worst_tilt(z, u_a, u_b, ratio)
-        assert worst <= math.exp(log_gamma((Part(u_a), Part(u_b, ratio)), z)) <= (1.1 if z > 1 else 1.5) * worst
+        assert worst <= math.exp(log_gamma((Part(u_a), Part(u_b, ratio, 0.5)), z)) <= (1.1 if z > 1 else 1.5) * worst
 
 
 @pytest.mark.parametrize(("d", "estimate"), [(64, 1.61e4), (256, 1.20e6), (1024, 8.22e7), (16_384, 3.58e11)])
-def test_the_two_level_floor_is_just_below_its_estimate_by_quadrature(d, estimate):
+def test_the_two_level_floor_matches_its_estimate_by_quadrature(d, estimate):
     cost = theory.least_cost(Setting("tpca", d, 4, 1))
     assert cost.name == "two-level"
-    assert 0.95 * estimate < cost < estimate < d**3 / 12
+    assert cost == pytest.approx(estimate, rel=0.015)
+    assert cost < d**3 / 12
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_one_bit_of_any_half_space_obeys_the_two_level_divergence(d, k, snr):
     setting, rng, shares = Setting("tpca", d, k, snr), np.random.default_rng(4), []
     tensors, centre = signals(setting)
     a, b = levels(setting)
-    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa))
+    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa), 0.5)
     rate = math.exp(log_gamma(parts, 4.0) + a.log_kappa) * snr**2
     strongest = np.linalg.svd(tensors - centre, full_matrices=False)[2][0]
     for aim, level in itertools.product([strongest, tensors[0] - centre, rng.normal(size=d**k)], [0, 1, 2]):
@@ -126,10 +127,10 @@ def test_one_bit_of_any_half_space_obeys_the_two_level_divergence(d, k, snr):
 @pytest.mark.parametrize("setting", [Setting("tpca", 40, 4, 1), Setting("tpca", 300, 3, 0.2, "sphere")], ids=repr)
 def test_the_cuts_that_are_skipped_could_not_have_won(setting):
     (a, b), p0, snr = levels(setting), theory.guess_probability(setting), setting.snr
-    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa))
+    parts = Part(snr * a.share**0.5), Part(snr * b.share**0.5, math.exp(b.log_kappa - a.log_kappa), 0.5)
 
     def floor(n, z):
-        p1 = max(p0, 1 - 0.5 / math.prod(cut_mass(part.shift, z, -np.inf) for part in parts) ** n)
+        p1 = max(p0, 1 - 0.5 / math.prod(cut_mass(part.shift, z + part.lift, -np.inf) for part in parts) ** n)
         needed = rel_entr([p0, 1 - p0], [p1, 1 - p1]).sum()
         return needed / (math.exp(log_gamma(parts, z) + a.log_kappa) * math.log(2) * snr**2)
 
@@ -141,10 +142,10 @@ def test_the_cuts_that_are_skipped_could_not_have_won(setting):
 @pytest.mark.parametrize(
     ("setting", "n", "rho", "expected"),
     [
-        (Setting("tpca", 64, 4, 1), 8367, 0.5, (253, 3349, 0, 1.40e4)),
-        (Setting("tpca", 256, 4, 1), 150, 0.5, (4.78e4, 4.20e5, 2.15e6, 1.25e6)),
-        (Setting("tpca", 1024, 4, 1), 600, 0.5, (2.01e6, 2.08e7, 4.25e8, 8.42e7)),
-        (Setting("tpca", 4096, 4, 1), 3000, 0.5, (8.35e7, 1.01e9, 4.86e10, 5.52e9)),
+        (Setting("tpca", 64, 4, 1), 8367, 0.5, (253, 3351, 0, 1.45e4)),
+        (Setting("tpca", 256, 4, 1), 150, 0.5, (4.78e4, 4.20e5, 2.15e6, 1.28e6)),
+        (Setting("tpca", 1024, 4, 1), 600, 0.5, (2.01e6, 2.08e7, 4.25e8, 8.53e7)),
+        (Setting("tpca", 4096, 4, 1), 3000, 0.5, (8.35e7, 1.01e9, 4.86e10, 5.57e9)),
         (Setting("atpca", 8, 4, 1, "sparse"), 120, 1, (149, 1270, None, None)),
         (Setting("atpca", 8, 4, 0.1, "sparse"), 1e4, 1, (2.71e5, 3.75e5, None, None)),
     ],

@@ -175,7 +175,7 @@ def test_phases():
         return [theory.phase(setting, n).name[0] for n in counts]
 
     assert names(Setting("tpca", 100, 4, 0.5), 399, 400, 3333, 3334) == list("ihhe")  # d²/(12λ²)
-    assert names(Setting("atpca", 100, 4, 0.5), 39_999, 40_000) == list("he")
+    assert names(Setting("atpca", 100, 4, 0.5), 26_666, 26_667) == list("he")
     assert names(Setting("tpca", 100, 2, 1), 99, 100) == list("ie")
     assert names(Setting("atpca", 100, 4, 1, "sparse"), 18, 19) == list("ie")  # 4 ln 100 = 18.4
     assert names(Setting("parity", 100, 0, 0.5), 399, 1e30) == list("ih")
