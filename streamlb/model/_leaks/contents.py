@@ -1,16 +1,11 @@
 """What a library's object holds. It is pickled into a hash, with help for the kinds whose pickle is not all of them."""
 
-import contextlib
-import contextvars
-import copy
-import gc
 import hashlib
 import io
 import logging
 import mmap
 import os
 import pickle
-import queue
 import random
 import struct
 import sys
@@ -24,7 +19,7 @@ import numpy as np
 
 from .._numba.objects import is_jitted, parts_of
 from .datasets import array_digest, dataset_contents, is_a, is_dataset, is_read_only
-from .libraries import Stamp
+from .libraries import FileStamp
 
 GLOBAL_RANDOM = vars(random)["_inst"]
 _GLOBAL_GENERATORS = (GLOBAL_RANDOM, np.random.random.__self__)  # type: ignore[attr-defined]
@@ -37,9 +32,6 @@ _HOLDS_NO_DATA = (
     type(threading.RLock()),
 )
 _PICKLED = object()
-_LARGEST_COPIED = 2**24  # bytes
-_steady: set[bytes] = set()
-"""The digests of objects whose copies were found to agree."""
 
 
 class Contents(NamedTuple):
@@ -52,8 +44,6 @@ class Contents(NamedTuple):
     """The arrays and data sets in it."""
     files: list[str]
     """The files that it names, and may read later."""
-    size: int
-    """About how many bytes it holds, leaving out data sets."""
     obstacle: str | None
     """Why it could not be read to the end."""
 
@@ -63,7 +53,7 @@ def _file_contents(file: Any) -> Any:
         return None
     if isinstance(file, io.BytesIO | io.StringIO):
         return file.tell(), file.getvalue()
-    return file.tell(), Stamp.of(os.fstat(file.fileno()))
+    return file.tell(), FileStamp.of(os.fstat(file.fileno()))
 
 
 def _hidden_contents(value: Any) -> Any:
@@ -73,10 +63,6 @@ def _hidden_contents(value: Any) -> Any:
             return _file_contents(value)
         case threading.local():
             return vars(value)
-        case contextvars.ContextVar():
-            with contextlib.suppress(LookupError):
-                return [value.get()]
-            return []
         case weakref.ref():
             return value()
         case types.MappingProxyType():
@@ -85,8 +71,6 @@ def _hidden_contents(value: Any) -> Any:
             return list(value)
         case struct.Struct():
             return value.format
-        case queue.SimpleQueue():
-            return gc.get_referents(value)
         case memoryview() | mmap.mmap():
             return np.asarray(memoryview(value))
     if (parts := parts_of(value)) is not None:
@@ -95,8 +79,6 @@ def _hidden_contents(value: Any) -> Any:
         return value.L, value.U, value.perm_r, value.perm_c
     if type(value).__name__ == "fortran" and callable(value):  # a BLAS or LAPACK routine, whose type has no other name
         return repr(value)
-    if is_a(value, "multiprocessing.sharedctypes", "SynchronizedBase"):
-        return bytes(value.get_obj())
     return _PICKLED
 
 
@@ -106,12 +88,7 @@ class _Reader(pickle.Pickler):
         self.code: list[Any] = []
         self.data: list[Any] = []
         self.files: list[str] = []
-        self.size = 0
-        super().__init__(types.SimpleNamespace(write=self._take), protocol=5)
-
-    def _take(self, chunk: Any) -> None:
-        self.hash.update(chunk)
-        self.size += memoryview(chunk).nbytes
+        super().__init__(types.SimpleNamespace(write=self.hash.update), protocol=5)
 
     def persistent_id(self, value: Any) -> Any:
         """Called for every object, strings included. What it returns, if anything, is read in the object's place."""
@@ -124,7 +101,6 @@ class _Reader(pickle.Pickler):
 
     def _array_contents(self, array: np.ndarray) -> Any:
         self.data.append(array)
-        self.size += array.nbytes
         if array.dtype.hasobject and not set(map(type, array.flat)) <= {str, int, float, bool, type(None)}:
             return _PICKLED
         return array.dtype, array.shape, array_digest(array), getattr(array, "__dict__", None)
@@ -159,16 +135,4 @@ def contents_of(value: Any, changeable_only: bool = False) -> Contents:
         reader.dump(value)
     except Exception as error:  # an object's own pickling code may raise anything
         obstacle = str(error) or type(error).__name__
-    return Contents(reader.hash.digest(), reader.code, reader.data, reader.files, reader.size, obstacle)
-
-
-def differs_in_each_copy(value: Any, contents: Contents) -> bool:
-    """Whether an object holds addresses or the like, as a k-d tree does, so that it would never be recognised again."""
-    if contents.digest in _steady or contents.size > _LARGEST_COPIED or any(map(is_dataset, contents.data)):
-        return False
-    with contextlib.suppress(Exception):  # an object that cannot be copied may still be read well
-        first, second = copy.deepcopy(value), copy.deepcopy(value)
-        if contents_of(first).digest != contents_of(second).digest:
-            return True
-    _steady.add(contents.digest)
-    return False
+    return Contents(reader.hash.digest(), reader.code, reader.data, reader.files, obstacle)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .libraries import Stamp
+from .libraries import FileStamp
 
 _BLOCK_BYTES = 2**22
 _LARGEST_READ = 2**26
@@ -71,14 +71,14 @@ def same_dataset(first: Any, second: Any) -> bool:
     return all(is_a(handle, "h5py", "Dataset") for handle in (first, second)) and bool(first == second)
 
 
-def _stamps(array: Any) -> list[Stamp] | None:
+def _stamps(array: Any) -> list[FileStamp] | None:
     """The stamps of the files that hold the whole of an h5py or zarr array, if no write can be on its way to them."""
     if is_a(array, "h5py", "Dataset"):
         file = array.file
         in_one_file = file.driver == "sec2" and not (array.is_virtual or array.external)
-        return [Stamp.of(os.fstat(file.id.get_vfd_handle()))] if in_one_file and file.mode == "r" else None
+        return [FileStamp.of(os.fstat(file.id.get_vfd_handle()))] if in_one_file and file.mode == "r" else None
     if is_a(array.store, "zarr.storage", "LocalStore"):
-        return [Stamp.of(path.stat()) for path in sorted((array.store.root / array.path).rglob("*"))]
+        return [FileStamp.of(path.stat()) for path in sorted((array.store.root / array.path).rglob("*"))]
     return None
 
 

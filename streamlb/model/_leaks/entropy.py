@@ -6,7 +6,7 @@ import os
 import pickle
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,14 +27,9 @@ class Draw(NamedTuple):
 
     source: str
     place: Place | None
-
-
-class _Seeding(NamedTuple):
-    """Entropy that NumPy took, and the generators that it may have been for."""
-
-    entropy: int
-    generators: list[Any]
-    place: Place | None
+    entropy: int | None = None
+    generators: Sequence[Any] = ()
+    """NumPy's generators that `entropy` may have been taken to seed."""
 
     def is_in_use(self) -> bool:
         """`RandomState(0)`, like a copy of any generator, is first seeded by the system and then seeded again."""
@@ -62,30 +57,29 @@ def _generators_being_made() -> list[Any]:
     return found
 
 
-class Spy:
+class EntropyTracer:
     """Watches the calls that one hook makes, unless a profiler has that place already."""
 
     def __init__(self, outermost: FrameType) -> None:
-        self._outermost, self._listening = outermost, sys.getprofile() is None
+        self._outermost, self._tracing = outermost, sys.getprofile() is None
         self._draws: list[Draw] = []
-        self._seedings: list[_Seeding] = []
         self._before = self._global_states()
 
     def _global_states(self) -> tuple[Any, ...]:
         """A Dask worker's other threads draw from `random` too, so its state is compared only as a last resort."""
-        return pickle.dumps(np.random.get_state(legacy=False)), None if self._listening else random.getstate()
+        return pickle.dumps(np.random.get_state(legacy=False)), None if self._tracing else random.getstate()
 
     def call(self, hook: Callable[..., T], args: tuple[Any, ...]) -> T:
-        """Call the hook. A context manager could be interrupted on its way out, and leave the spy listening."""
+        """Call the hook. A context manager could be interrupted on its way out, and leave the tracer on."""
         try:
-            if self._listening:
-                sys.setprofile(self._hear)
+            if self._tracing:
+                sys.setprofile(self._trace)
             return hook(*args)
         finally:
-            if self._listening:
+            if self._tracing:
                 sys.setprofile(None)
 
-    def _hear(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _trace(self, frame: FrameType, event: str, argument: Any) -> None:
         makes_seed = frame.f_code is random.SystemRandom.getrandbits.__code__
         if event == "c_call":
             if argument is os.urandom and not makes_seed:
@@ -105,14 +99,9 @@ class Spy:
             if place is None and is_users(frame):
                 place = Place(frame.f_code.co_filename, frame.f_lineno)
             frame = frame.f_back
-        if entropy is None:
-            self._draws.append(Draw(source, place))
-        else:
-            self._seedings.append(_Seeding(entropy, _generators_being_made(), place))
+        self._draws.append(Draw(source, place, entropy, () if entropy is None else _generators_being_made()))
 
     def first_draw(self) -> Draw | None:
         """A draw that could not be replayed, if there was one."""
-        draws = self._draws + [Draw(_SYSTEM, seeding.place) for seeding in self._seedings if seeding.is_in_use()]
-        if self._global_states() != self._before:
-            draws.append(Draw(_GLOBAL, None))
-        return draws[0] if draws else None
+        moved = Draw(_GLOBAL, None) if self._global_states() != self._before else None
+        return next(filter(Draw.is_in_use, self._draws), moved)

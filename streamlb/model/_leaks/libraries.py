@@ -3,15 +3,39 @@
 import functools
 import hashlib
 import sys
+import threading
 import types
+from collections.abc import Iterable
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .origins import CORE, Origin, location_of, module_of, origin_of_file, origin_of_module, package_of, within
+from .origins import (
+    CORE,
+    MODEL,
+    PROTOCOLS,
+    Origin,
+    location_of,
+    module_of,
+    origin_of_file,
+    origin_of_module,
+    package_of,
+    within,
+)
 
+PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 _SMALL = 50  # source files
 _LARGEST_READ = 2**22  # bytes
+
+
+def source_digest(paths: Iterable[Path]) -> str:
+    """Identifies some of this library's own files, whatever their line endings."""
+    sources = [path.read_text(encoding="utf-8") for path in sorted(paths, key=Path.as_posix)]
+    return hashlib.sha256("\0".join(sources).encode()).hexdigest()
+
+
+FRAMEWORK_DIGEST = source_digest([*MODEL.rglob("*.py"), *PROTOCOLS.glob("*.py")])
+"""It is taken on import, so that a later edit of a file cannot pass for loaded code."""
 
 
 def published(value: Any) -> bool:
@@ -58,7 +82,7 @@ def _source_count(location: str) -> int:
     return sum(path.suffix == ".py" for path in _files(location))
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     """Stands for the contents of a file that is too large to read. A write or a replacement changes it."""
 
     inode: int
@@ -67,21 +91,21 @@ class Stamp(NamedTuple):
     changed: int
 
     @classmethod
-    def of(cls, status: Any) -> "Stamp":
+    def of(cls, status: Any) -> "FileStamp":
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def file_digest(path: Path) -> bytes:
-    stamp = Stamp.of(path.stat())
+    stamp = FileStamp.of(path.stat())
     return hashlib.sha256(path.read_bytes() if stamp.size <= _LARGEST_READ else repr(stamp).encode()).digest()
 
 
-def _stamps(location: str) -> list[Stamp]:
-    return [Stamp.of(path.stat()) for path in _files(location)]
+def _stamps(location: str) -> list[FileStamp]:
+    return [FileStamp.of(path.stat()) for path in _files(location)]
 
 
 @functools.cache
-def _first_reading(location: str) -> tuple[list[Stamp], str]:
+def _first_reading(location: str) -> tuple[list[FileStamp], str]:
     files = [(path.relative_to(location).parts, file_digest(path)) for path in _files(location)]
     return _stamps(location), hashlib.sha256(repr(files).encode()).hexdigest()
 
@@ -97,6 +121,28 @@ def release_of(package: str) -> tuple[str, str | None]:
     """An installed package's version and, since an edit leaves that as it was, a digest of its files."""
     location = None if package in CORE else location_of(package)
     return version_of(package), location and _files_digest(location)
+
+
+def _plain_part(value: Any, depth: int) -> Any:
+    if isinstance(value, threading.local | types.SimpleNamespace):
+        value = vars(value)
+    if depth and isinstance(value, dict):  # other keys than names mark a cache, of threads or objects
+        return {key: _plain_part(held, depth - 1) for key, held in list(value.items()) if type(key) is str}
+    if depth and isinstance(value, list | tuple):  # a list of names may have the order of a set, which varies
+        parts = [_plain_part(held, depth - 1) for held in value]
+        return sorted(parts) if all(type(part) is str for part in parts) else parts
+    return value if type(value) in PLAIN else None
+
+
+def settings_of(module: str, is_used_directly: bool) -> list[tuple[str, Any]]:
+    """The numbers and strings that a loaded module's variables now hold.
+
+    Private ones and tables count in a package that the code uses. In those behind it, they differ in every process.
+    """
+    depth, hidden = (3, "__") if is_used_directly else (0, "_")
+    variables = sorted(getattr(sys.modules.get(module), "__dict__", {}).items())
+    found = ((name, _plain_part(held, depth)) for name, held in variables if not name.startswith(hidden))
+    return [(name, part) for name, part in found if part is not None]
 
 
 @functools.cache

@@ -18,9 +18,9 @@ import cloudpickle
 
 from ..errors import InputError, StreamlbError
 from .bytecode import mentions
+from .libraries import source_digest
 from .memos import MEMO
 from .origins import HOMES, Origin, origin_of_file
-from .sources import source_digest
 
 _PYTHON = f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
 _INTERPRETER = uuid.uuid4()

@@ -13,8 +13,8 @@ from bitarray import bitarray
 
 from .._engine.plan import HOOKS, Plan
 from .._leaks.origins import Origin, is_ours, module_of, origin_of, package_of
-from .._leaks.reach import Reach
-from .._leaks.walk import Trail
+from .._leaks.reach import Unverified
+from .._leaks.walk import AccessPath
 from ..data.columns import Names
 from ..errors import CheckpointError
 from ..state.audit import Loss
@@ -39,8 +39,11 @@ def _sizes(header: Any) -> list[int]:
 _FILE = Sealed("checkpoint", 2, CheckpointError, "live.save(path)", lambda header: sum(_sizes(header)))
 
 
-class _OwnCode(Reach):
-    """A digest of the user's own code and values. Libraries count by name alone, so an upgrade does not change it."""
+class _OwnCode(Unverified):
+    """A digest of the user's own code and values. Libraries count by name alone, so an upgrade does not change it.
+
+    Stored checkpoints hold it, so what a `Walk` notes, and in what order, must stay as it is.
+    """
 
     def __init__(self, *roots: Any, entries: tuple[str, ...] | None = None) -> None:
         self._own_hash = hashlib.sha256()
@@ -53,7 +56,7 @@ class _OwnCode(Reach):
     def _enters(self, value: Any) -> bool:
         return origin_of(value, self._own) is Origin.USER
 
-    def _meet_library(self, module: str, name: str, value: Any, trail: Trail) -> None:
+    def _on_library(self, module: str, name: str, value: Any, path: AccessPath) -> None:
         self._note(package_of(module), name)
 
     def _note_libraries(self) -> None:

@@ -59,7 +59,7 @@ class Live:
         self._chunk = max(1, CHUNK_BYTES // (8 * math.prod(plan.shape)))
         # Starting the engine costs far more than a sample, so a few that come singly wait here for one another.
         self._queue = np.empty((min(self._chunk, _MOST_WAITING), *plan.shape), plan.dtype)
-        self._absorbed = self._waiting = self._patience = self._last_error_at = 0
+        self._absorbed = self._waiting = self._queue_room = self._last_error_at = 0
         self._left_out: list[Exception] = []  # the errors of samples that waited, which are yet to be raised
         self._fault: StreamlbError | None = None  # an error that has made the state worthless
         self._excerpt, self._finished = Excerpt(), False
@@ -105,13 +105,14 @@ class Live:
         plan, shape = self._plan, self._plan.shape
         if isinstance(samples, float | int | np.number | np.bool_):
             samples = np.asarray(samples)
-        if isinstance(samples, np.ndarray) and samples.ndim == len(shape) and samples.size and not samples.dtype.names:
+        is_array = isinstance(samples, np.ndarray) and not samples.dtype.names
+        if is_array and samples.ndim == len(shape) and samples.size:
             samples = samples[None]
-        if self._patience and type(samples) is np.ndarray and samples.shape == (1, *shape) and not samples.dtype.names:
+        if is_array and self._queue_room and samples.shape == (1, *shape):
             self._enqueue(convert(samples, self.i, plan.dtype, shape))
         elif not is_empty(samples):
             source = self._source_of(samples)
-            if self._patience and source.n == 1 and not source.known_law:
+            if self._queue_room and source.n == 1 and not source.known_law:
                 self._enqueue(source.feed(plan.dtype).read(0, 1))
             else:
                 self._absorb_queue()
@@ -123,8 +124,8 @@ class Live:
         if np.count_nonzero(np.isfinite(block)) < block.size:
             require_finite(block, self.i)
         self._queue[self._waiting : self._waiting + 1] = block
-        self._waiting, self._patience = self._waiting + 1, self._patience - 1
-        if not self._patience:
+        self._waiting, self._queue_room = self._waiting + 1, self._queue_room - 1
+        if not self._queue_room:
             self._absorb_queue()
 
     def _source_of(self, samples: Any) -> Source:
@@ -163,7 +164,7 @@ class Live:
                 done = min(done + self._absorbed, self._waiting)
                 self._queue[: self._waiting - done] = self._queue[done : self._waiting]
                 self._waiting -= done
-                self._patience = 0 if self._waiting else self._patience
+                self._queue_room = 0 if self._waiting else self._queue_room
 
     def _flush(self) -> None:
         """Absorb the samples that wait, and then raise if any has been left out."""
@@ -208,7 +209,7 @@ class Live:
     def _absorb_until_error(self, block: np.ndarray, known_law: bool = False) -> None:
         """Absorb finite samples of one pass. If one raises, the block is undone and halved, to keep those before it."""
         plan, words = self._plan, self._execution.memory.words
-        before, self._patience = words.copy(), 0
+        before, self._queue_room = words.copy(), 0
         try:
             with serial_blas:
                 self._execution.advance(Source(block), *divmod(self._absorbed, plan.n), vetted=True)
@@ -229,7 +230,7 @@ class Live:
             self._excerpt = self._excerpt.add(block[: plan.n - self._excerpt.seen])
         # An error in a sample that waits is heard late, so none waits long next to the run since its last error.
         # Nor does one wait past the end of a pass, or begin a pass.
-        self._patience = min(len(self._queue), (self._absorbed - self._last_error_at) // 4, -self._absorbed % plan.n)
+        self._queue_room = min(len(self._queue), (self._absorbed - self._last_error_at) // 4, -self._absorbed % plan.n)
 
     def _ended_here(self) -> tuple[Execution, int]:
         """A copy of the run in which the present pass has ended, and the number of that pass."""
@@ -297,7 +298,7 @@ class Live:
             execution, _ = self._ended_here()
             if not one_of("assume", assume, (False, True)):
                 self._excerpt.check(plan.algorithm)
-            self._finished, self._patience = True, 0
+            self._finished, self._queue_room = True, 0
             return conclude(execution, self.fed // plan.passes, self._losses(execution.memory))
 
 

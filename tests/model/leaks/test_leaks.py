@@ -23,7 +23,7 @@ import scipy.stats
 import zarr
 
 import streamlb as sl
-from streamlb.model._leaks.survey import Survey
+from streamlb.model._leaks.watchlist import Watchlist
 
 ROWS = np.arange(1.0, 601.0).reshape(200, 3) / 600
 FIELDS = {"a": sl.Fixed(3, 32, 1000.0), "p": sl.Fixed(3, 32, 1000.0, per_pass=True)}
@@ -203,9 +203,7 @@ class TestLibraryObjects:
         ("create", "keep"),
         [
             (queue.Queue, lambda place, value: place.put(value)),
-            (queue.SimpleQueue, lambda place, value: place.put(value)),
             (threading.local, set_value),
-            (lambda: contextvars.ContextVar("last"), lambda place, value: place.set(value)),
             (lambda: numba.typed.List([0.0]), set_first),
             (Register, set_value),
             (lambda: pd.Series([0.0]), set_first),
@@ -242,6 +240,10 @@ class TestLibraryObjects:
         database = sqlite3.connect(":memory:")
         leaks(lambda self, state, x, step: database.commit(), "'database' is a Connection")
         database.close()
+
+    @pytest.mark.parametrize("place", [queue.SimpleQueue(), contextvars.ContextVar("last")])
+    def test_a_container_that_cannot_be_pickled_is_refused(self, leaks, place):
+        leaks(lambda self, state, x, step: place and None, "'place' is a .* could keep data unseen")
 
     def test_reading_them_is_fine(self, make, engine):
         table = functools.lru_cache(2)(lambda j: {"row": np.full(3, j)})
@@ -529,12 +531,12 @@ class TestBadWrites:
             make({"a": sl.Fixed(3, 32, 9.0, overflow="saturate")}, infinite).run(ROWS, engine=engine)
 
 
-def test_a_named_tuple_gives_the_guard_nothing_to_reread_or_spy_on(make):
+def test_a_named_tuple_gives_the_guard_nothing_to_reread_or_trace(make):
     Pair = collections.namedtuple("Pair", "low high")
 
     def update(self, state, x, step):
         state.total += Pair(x, 2 * x).high
 
-    survey = Survey(make({"total": sl.Int((), 8)}, update), ["update"])
-    assert not survey.impure
-    assert not any(watch.bulky for watch in survey.values)
+    watchlist = Watchlist(make({"total": sl.Int((), 8)}, update), ["update"])
+    assert not watchlist.may_use_entropy
+    assert not any(watch.large for watch in watchlist.values)

@@ -1,6 +1,5 @@
 """A digest changes with all that code depends on, and with nothing else. What cannot be known matches nothing."""
 
-import ast
 import collections
 import importlib
 import os
@@ -23,7 +22,6 @@ import streamlb as sl
 from streamlb.model._leaks import datasets, libraries
 from streamlb.model._leaks.origins import Origin, origin_of_file
 from streamlb.model._leaks.reach import Reach, fingerprint
-from streamlb.model._leaks.sources import without_remarks
 from streamlb.model._numba import jit
 
 IMPORTS = """
@@ -105,7 +103,10 @@ def test_a_digest_follows_contents(reach, text):
         ("root = lambda path: path.read_text()", "uses read_text"),
         ("root = lambda: os.environ['GAIN']", "uses os.environ"),
         ("root = lambda name: globals()[name]", "uses globals"),
-        ("import scipy.spatial\nroot = scipy.spatial.KDTree(np.eye(40))", "a KDTree, reads differently each time"),
+        ("import scipy.io\nroot = lambda: scipy.io.hb_read('d')", "uses scipy.hb_read"),
+        ("root = lambda: pd.ExcelFile('d')", "uses pandas.ExcelFile"),
+        ("import json\nroot = lambda file: json.load(file)", "uses json.load"),
+        ("root = lambda folder: list(folder.iterdir())", "uses iterdir"),
         ("np.save('d.npy', 0); root = collections.UserList(['d.npy'])", "may read d.npy"),
         (
             "class P(sl.TensorPCA):\n def plant(self, rng): return np.load('t')\nroot = P(d=2, k=2)",
@@ -151,31 +152,27 @@ def test_a_cache_counts_only_if_it_is_out_of_date(reach):
 
 
 @pytest.mark.parametrize(
-    ("definition", "edit"),
+    "definition",
     [
-        ("@numba.njit\ndef root(x): return TABLE[0] * x if x < 2 else root(x - 1)", "TABLE[0] = 2"),
-        ("@numba.vectorize\ndef root(x): return settings.gain * x", "settings.gain = 2.0"),
+        "@numba.njit\ndef root(x): return GAIN * x",
+        "@numba.vectorize\ndef root(x): return GAIN * x",
+        "root = (lambda GAIN: numba.njit(lambda x: GAIN * x))(2)",
     ],
-    ids=["njit", "vectorize"],
+    ids=["njit", "vectorize", "closure"],
 )
-def test_a_compiled_helper_counts_only_if_it_is_out_of_date(reach, definition, edit):
-    text = f"TABLE, settings = np.ones(2), types.ModuleType('settings'); settings.gain = 1.0\n{definition}\n"
-    unused, used = reach(text), reach(text + "root(1.0)")
-    assert unused.digest == used.digest
-    script = vars(sys.modules["__main__"])
-    exec(edit, script)
-    assert "numba compiled root when a variable" in Reach(script["root"]).unknown[0]
+def test_machine_code_that_has_frozen_a_variable_matches_nothing(reach, definition):
+    assert "with whatever 'GAIN' was" in reach(f"GAIN = 2\n{definition}\nroot(1.0)").unknown[0]
+
+
+def test_machine_code_that_reads_only_its_arguments_is_known(reach):
+    text = "@numba.njit\ndef root(x): return np.sqrt(abs(x)) if x < 2 else root(x - 1)\n"
+    assert reach(text).digest == reach(text + "root(1.0)").digest
 
 
 def test_numbas_own_cache_is_not_trusted(tmp_path):
-    def load(gain):
-        helper = runpy.run_path(str(tmp_path / "helper.py"), {"GAIN": gain}, "__main__")["helper"]
-        return helper, Reach(helper).unknown
-
     (tmp_path / "helper.py").write_text("import numba\n@numba.njit(cache=True)\ndef helper(x): return GAIN * x")
-    assert load(2)[0](1) == 2
-    assert load(2)[1] == []
-    assert "without cache=True" in load(3)[1][0]
+    helper = runpy.run_path(str(tmp_path / "helper.py"), {"GAIN": 2}, "__main__")["helper"]
+    assert "pass that to it as an argument" in Reach(helper).unknown[0]
 
 
 def test_a_set_inside_a_librarys_object_has_one_order():
@@ -226,9 +223,9 @@ def test_an_installed_package_counts(lab):
     assert digest(lab()) == first != digest(lab(), gain=3)
     for old, new in [("1.0", "5.0"), ("* x +", "* x -"), ('"a": 1', '"a": 2')]:
         assert digest(lab(LAB.replace(old, new))) != first
-    changed = lab()
-    changed.SHIFT = 1.0
-    assert digest(changed) != first
+    for setting in ("SHIFT = 1.0", "_GAIN = 2.0", "TABLE['a'] = 2"):
+        exec(setting, vars(changed := lab()))
+        assert digest(changed) != first
     Path(changed.__file__).write_text("")
     assert "restart Python" in Reach(changed).unknown[0]
 
@@ -272,13 +269,6 @@ def test_a_very_large_data_set_is_known_by_its_files(tmp_path, monkeypatch):
     assert digests() == first
     write(2)
     assert not digests() & first
-
-
-def test_only_remarks_are_taken_from_our_source():
-    source = 'def f(a):\n    b = "# kept"\n    return g(\n        """kept\n\n        too"""\n    )\n'
-    remarked = source.replace("(a):\n", '(a):  # it\'s "odd" (\n    """Doc.\n\n    More."""\n\n    # why\n')
-    assert without_remarks(remarked) == without_remarks(source)
-    assert ast.dump(ast.parse(without_remarks(remarked))) == ast.dump(ast.parse(source))
 
 
 def test_an_attribute_with_a_computed_name_is_never_stale(make):

@@ -49,6 +49,27 @@ def test_a_pass_cannot_end_or_begin_by_accident(first, second, remedy):
         advance(advance(None, t=0, **first), **{"t": 0} | second)
 
 
+def test_ranges_are_held_to_the_requirements_together():
+    """No range is enough to show the shift."""
+    algorithm, bits = type("Unshifted", (Count,), {"requires": (sl.Centred(),)})(), None
+    for start in range(0, 50, 10):
+        bits = algorithm.advance(bits, np.ones(10), t=0, start=start, n=60, engine="python")
+    for rest in (np.ones(10), np.ones(10)):  # the same bits may be taken up twice
+        with pytest.raises(sl.InputError, match="has mean 1,"):
+            algorithm.advance(bits, rest, t=0, start=50, n=60, engine="python")
+    assert algorithm.advance(bits, rest, t=0, start=50, n=60, engine="python", assume=True).count() == 4
+
+
+def test_ranges_have_their_columns_matched_by_name():
+    class Total(Count):
+        def update(self, state, x, step):
+            state.count += int(x[0])
+
+    table, algorithm = pd.DataFrame({"a": [1, 2], "b": [10, 20]}), Total(passes=2)
+    bits = algorithm.advance(None, table, t=0, engine="python")
+    assert algorithm.finish(algorithm.advance(bits, table[["b", "a"]], t=1, engine="python"), shape=2, n=2) == 6
+
+
 def test_paused_bits_are_stored_as_plain_bits():
     bits = advance(None, t=0, n=20)
     assert type(pickle.loads(pickle.dumps(bits))) is frozenbitarray

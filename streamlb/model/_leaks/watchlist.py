@@ -12,10 +12,11 @@ import numpy as np
 from .bytecode import Mentions, Place
 from .contents import contents_of
 from .datasets import array_digest
+from .libraries import PLAIN
 from .memos import Call, keys_of
 from .origins import is_ours, origin_of_module, within
 from .reach import is_stale
-from .walk import ABSENT, PLAIN, Trail, Walk, is_dunder
+from .walk import ABSENT, AccessPath, Walk, is_dunder
 
 _GENERATORS = (np.random.RandomState, random.Random)
 _PURE = {"builtins", "math", "cmath", "operator", "_operator", "itertools", "functools", "abc", "typing"}
@@ -25,29 +26,29 @@ _PURE |= {"numpy", "numba", "llvmlite", "bitarray", "scipy.linalg", "scipy.speci
 _MANY_ITEMS, _MANY_BYTES = 256, 4096
 
 
-class Watch(NamedTuple):
+class Watchpoint(NamedTuple):
     """A value that could hold data, and what it held when it was found."""
 
-    trail: Trail
+    path: AccessPath
     subject: Any
     read: Callable[[], Any]
     seen: Any
-    bulky: bool
+    large: bool
     """Whether reading it costs too much to do after every sample."""
 
     @property
     def label(self) -> str:
-        return f"'{self.trail.text}'"
+        return f"'{self.path.text}'"
 
     def change(self) -> str | None:
         """The name under which something has changed, if anything has."""
-        return self.trail.name if self.read() != self.seen else None
+        return self.path.name if self.read() != self.seen else None
 
 
 class Variables(NamedTuple):
     """Some variables of a module, or all the attributes of an object, and what they were bound to when found."""
 
-    trail: Trail
+    path: AccessPath
     subject: Mapping[str, Any]
     seen: dict[str, Any]
     whole: bool
@@ -55,7 +56,7 @@ class Variables(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"an attribute of {self.trail.text}" if self.whole else f"'{self.trail.text}'"
+        return f"an attribute of {self.path.text}" if self.whole else f"'{self.path.text}'"
 
     def change(self) -> str | None:
         """The name under which something has changed, if anything has."""
@@ -64,14 +65,14 @@ class Variables(NamedTuple):
         return next((name for name in names if self.subject.get(name, ABSENT) is not self.seen.get(name, ABSENT)), None)
 
 
-class Fault(NamedTuple):
+class StaticLeak(NamedTuple):
     """A leak that shows without running anything, and the name by which the code comes to it."""
 
     text: str
     name: str
 
 
-class _Met(NamedTuple):
+class _Function(NamedTuple):
     function: types.FunctionType
     found: Mentions
 
@@ -80,54 +81,54 @@ class _Memo:
     """The results that `functools.cache` keeps. It may gain more, but each must stay what the function gave."""
 
     def __init__(self, memo: Any, names: set[str]) -> None:
-        self._memo, self._names, self._spoilt = memo, names, False
-        self._results: dict[Any, Survey | None] = {}
+        self._memo, self._names, self._overwritten = memo, names, False
+        self._results: dict[Any, Watchlist | None] = {}
         self._take_in(verify=False)
 
     def _take_in(self, verify: bool) -> None:
         keys = keys_of(self._memo)
-        self._results = {key: survey for key, survey in self._results.items() if key in keys}
-        self._spoilt &= bool(keys)
+        self._results = {key: watchlist for key, watchlist in self._results.items() if key in keys}
+        self._overwritten &= bool(keys)
         for key in keys - self._results.keys():
             call = Call.of(self._memo, key)
             result = call.kept()
             can_change = not (type(result) in PLAIN or isinstance(result, np.number))
-            self._results[key] = Survey(result, self._names, kept_by_memo=True) if can_change else None
+            self._results[key] = Watchlist(result, self._names, kept_by_memo=True) if can_change else None
             if verify and can_change:  # the hook that asked for it may have written to it already
-                self._spoilt |= is_stale(call)
+                self._overwritten |= is_stale(call)
 
     def is_intact(self) -> bool:
         self._take_in(verify=True)
-        return not (self._spoilt or any(survey.changed() for survey in self._results.values() if survey))
+        return not (self._overwritten or any(watchlist.changed() for watchlist in self._results.values() if watchlist))
 
 
-class Survey(Walk):
+class Watchlist(Walk):
     """All that the `hooks` of `owner` can reach. The code of installed libraries is not entered.
 
     Attributes:
         values, variables: the places that could hold data.
         data: the arrays and data sets inside libraries' objects, and how each was reached.
-        faults: the leaks that show without running anything.
-        impure: whether the code uses a library that might draw hidden random numbers.
+        leaks: the leaks that show without running anything.
+        may_use_entropy: whether the code uses a library that might draw hidden random numbers.
     """
 
     def __init__(self, owner: Any, hooks: Collection[str], kept_by_memo: bool = False) -> None:
         super().__init__([owner], hooks)
-        self.values: list[Watch] = []
+        self.values: list[Watchpoint] = []
         self.variables: list[Variables] = []
-        self.data: list[tuple[Trail, Any]] = []
-        self.faults: list[Fault] = []
-        self.impure = False
-        self._functions: list[_Met] = []
-        self._memos: list[tuple[Any, Trail]] = []
-        self._visit(owner, Trail.of("self"))
+        self.data: list[tuple[AccessPath, Any]] = []
+        self.leaks: list[StaticLeak] = []
+        self.may_use_entropy = False
+        self._functions: list[_Function] = []
+        self._memos: list[tuple[Any, AccessPath]] = []
+        self._visit(owner, AccessPath.of("self"))
         self._follow_names()
-        for memo, trail in () if kept_by_memo else self._memos:  # a result may lead back to the cache that keeps it
-            self._watch(trail, memo, _Memo(memo, self.names).is_intact, bulky=True)
+        for memo, path in () if kept_by_memo else self._memos:  # a result may lead back to the cache that keeps it
+            self._watch(path, memo, _Memo(memo, self.names).is_intact, large=True)
 
     def changed(self) -> bool:
         """Whether anything differs from when it was found."""
-        return any(map(Variables.change, self.variables)) or any(map(Watch.change, self.values))
+        return any(map(Variables.change, self.variables)) or any(map(Watchpoint.change, self.values))
 
     def place_of(self, name: str | None, running: Sequence[Any] = ()) -> Place | None:
         """A line that uses `name`, if possible in a hook that is among `running`. Failing that, where a hook starts."""
@@ -137,48 +138,51 @@ class Survey(Walk):
         lines += [(met.function, met.function.__code__.co_firstlineno) for met in functions]
         return next((Place(function.__code__.co_filename, line) for function, line in lines), None)
 
-    def _watch(self, trail: Trail, subject: Any, read: Callable[[], Any], bulky: bool) -> None:
-        self.values.append(Watch(trail, subject, read, read(), bulky))
+    def _watch(self, path: AccessPath, subject: Any, read: Callable[[], Any], large: bool) -> None:
+        self.values.append(Watchpoint(path, subject, read, read(), large))
 
-    def _meet_function(self, function: types.FunctionType, found: Mentions) -> None:
-        self._functions.append(_Met(function, found))
+    def _on_function(self, function: types.FunctionType, found: Mentions) -> None:
+        self._functions.append(_Function(function, found))
         for name in found.rebinds:
-            self.faults.append(Fault(f"{function.__qualname__} assigns to the outer variable '{name}'", name))
+            self.leaks.append(StaticLeak(f"{function.__qualname__} assigns to the outer variable '{name}'", name))
 
-    def _meet_library(self, module: str, name: str, value: Any, trail: Trail) -> None:
+    def _on_library(self, module: str, name: str, value: Any, path: AccessPath) -> None:
         # If NumPy is imported inside a function or passed around, np.random is in reach.
         is_pure = origin_of_module(module).is_ours or within(module, _PURE)
-        self.impure |= not is_pure or within(module, [np.random.__name__]) or value is np
+        self.may_use_entropy |= not is_pure or within(module, [np.random.__name__]) or value is np
         if isinstance(getattr(value, "__self__", None), _GENERATORS):
-            self.faults.append(Fault(f"{trail.text} draws from a generator that keeps its own state", trail.name))
+            self.leaks.append(StaticLeak(f"{path.text} draws from a generator that keeps its own state", path.name))
 
-    def _meet_memo(self, memo: Any, trail: Trail) -> None:
-        self._memos.append((memo, trail))
+    def _on_memo(self, memo: Any, path: AccessPath) -> None:
+        self._memos.append((memo, path))
 
-    def _meet_binding(self, namespace: Mapping[str, Any], trail: Trail) -> None:
-        self.variables.append(Variables(trail, namespace, {trail.name: namespace.get(trail.name, ABSENT)}, False))
+    def _on_binding(self, namespace: Mapping[str, Any], path: AccessPath) -> None:
+        self.variables.append(Variables(path, namespace, {path.name: namespace.get(path.name, ABSENT)}, False))
 
-    def _meet_attributes(self, owner: Any, trail: Trail) -> None:
+    def _on_attributes(self, owner: Any, path: AccessPath) -> None:
         seen = {name: held for name, held in vars(owner).items() if not is_dunder(name)}
-        self.variables.append(Variables(trail, vars(owner), seen, True))
+        self.variables.append(Variables(path, vars(owner), seen, True))
 
-    def _meet_items(self, holder: Any, items: Callable[[], Iterable[Any]], trail: Trail) -> None:
+    def _on_items(self, holder: Any, items: Callable[[], Iterable[Any]], path: AccessPath) -> None:
         self._alive.append(held := list(items()))
-        self._watch(trail, holder, lambda: list(map(id, items())), bulky=len(held) > _MANY_ITEMS)
+        self._watch(path, holder, lambda: list(map(id, items())), large=len(held) > _MANY_ITEMS)
 
-    def _meet_array(self, array: np.ndarray, trail: Trail) -> None:
-        self._watch(trail, array, functools.partial(array_digest, array), bulky=array.nbytes > _MANY_BYTES)
+    def _on_array(self, array: np.ndarray, path: AccessPath) -> None:
+        large = array.nbytes > _MANY_BYTES
+        self._watch(path, array, functools.partial(array_digest, array) if large else array.tobytes, large)
 
-    def _meet_opaque(self, value: Any, trail: Trail) -> Iterable[Any]:
-        if type(value) is type(Trail.name):  # the getter of a named tuple's field, which holds nothing
+    def _on_opaque(self, value: Any, path: AccessPath) -> Iterable[Any]:
+        if type(value) is type(AccessPath.name):  # the getter of a named tuple's field, which holds nothing
             return ()
         if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
-            self.faults.append(Fault(f"'{trail.text}' is an iterator, which remembers its place", trail.name))
+            self.leaks.append(StaticLeak(f"'{path.text}' is an iterator, which remembers its place", path.name))
             return ()
         contents = contents_of(value, changeable_only=True)
         if contents.obstacle:
-            text = f"'{trail.text}' is a {type(value).__name__}, which could keep data unseen ({contents.obstacle})"
-            self.faults.append(Fault(text, trail.name))
-        self.data += [(trail, held) for held in contents.data]
-        self.values.append(Watch(trail, value, lambda: contents_of(value, True).digest, contents.digest, bulky=True))
+            text = f"'{path.text}' is a {type(value).__name__}, which could keep data unseen ({contents.obstacle})"
+            self.leaks.append(StaticLeak(text, path.name))
+        self.data += [(path, held) for held in contents.data]
+        self.values.append(
+            Watchpoint(path, value, lambda: contents_of(value, True).digest, contents.digest, large=True)
+        )
         return contents.code
