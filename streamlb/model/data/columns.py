@@ -10,6 +10,7 @@ from ..errors import InputError
 Names = tuple[str, ...]
 """Those of a sample's entries, in order. It is empty if they have none."""
 
+_SCALARS = (float, int, str, np.number)
 _ATTRIBUTES = ("column_names", "columns", "_fields")  # Arrow's `columns` are its data, so its names come first
 
 
@@ -76,10 +77,12 @@ def unnamed(rows: Any, names: Names, first: int) -> Any:
 
 def snapshot(sample: Any) -> Any:
     """A copy that keeps its names, and shares no buffer that could be refilled."""
-    if isinstance(sample, float | int | str):
-        return sample
     if isinstance(sample, np.ndarray):
-        return snapshot(sample.tolist()) if sample.dtype == object else sample.copy()
+        return snapshot(sample.tolist()) if sample.dtype.kind == "O" else sample.copy()
+    if isinstance(sample, _SCALARS):
+        return sample
+    if type(sample) in (list, tuple) and {float, int}.issuperset(map(type, sample)):
+        return sample[:]
     if isinstance(sample, Mapping):
         return {name: snapshot(entry) for name, entry in sample.items()}
     if isinstance(sample, Sequence) and not isinstance(sample, memoryview | bytes):

@@ -16,7 +16,7 @@ from .._engine.plan import Plan
 from .._engine.progress import Bar
 from .._engine.running import ONLY_X, Observer, conclude
 from ..data.columns import Names, names_in, snapshot, unnamed
-from ..data.samples import Source, convert, is_empty, require_finite
+from ..data.samples import Source, convert, dense, is_empty, require_finite
 from ..data.streams import CHUNK_BYTES
 from ..errors import InputError, StateLeakError, StateOverflowError, Stopped, StreamlbError
 from ..result import Run
@@ -133,7 +133,7 @@ class Live:
         if source.matrix_free:
             raise InputError("a matrix-free stream has no samples to feed; use run(stream), or advance")
         if (source.n, *source.sample_shape) == shape and not isinstance(samples, Mapping | np.void):
-            source = Source([samples])
+            source = Source([dense(samples)])
         columns = self._columns if self.fed else ()
         source = source.arranged(columns)
         if source.sample_shape != shape:
