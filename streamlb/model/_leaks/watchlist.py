@@ -87,15 +87,16 @@ class _Memo:
 
     def _take_in(self, verify: bool) -> None:
         keys = keys_of(self._memo)
-        self._results = {key: watchlist for key, watchlist in self._results.items() if key in keys}
+        results = {key: watchlist for key, watchlist in self._results.items() if key in keys}
         self._overwritten &= bool(keys)
-        for key in keys - self._results.keys():
+        for key in keys - results.keys():
             call = Call.of(self._memo, key)
             result = call.kept()
             can_change = not (type(result) in PLAIN or isinstance(result, np.number))
-            self._results[key] = Watchlist(result, self._names, kept_by_memo=True) if can_change else None
-            if verify and can_change:  # the hook that asked for it may have written to it already
-                self._overwritten |= is_stale(call)
+            results[key] = Watchlist(result, self._names, kept_by_memo=True) if can_change else None
+            if verify and can_change and is_stale(call):  # the hook that asked for it may have written to it already
+                self._overwritten = True
+        self._results = results  # all at once, since threads share a guard
 
     def is_intact(self) -> bool:
         self._take_in(verify=True)

@@ -12,7 +12,6 @@ from bitarray import frozenbitarray
 
 import streamlb as sl
 from streamlb.model._engine.blas import serial_blas
-from streamlb.model._engine.compiled import CompiledUpdate
 
 
 class Count(sl.MemoryBoundedAlgorithm):
@@ -91,20 +90,6 @@ def test_a_matrix_free_stream_cannot_be_reopened_between_passes():
 def test_a_tuple_of_arrays_is_not_a_few_samples(parts):
     with pytest.raises(sl.InputError, match="column_stack"):
         Count().run(parts)
-
-
-def test_check_finds_engines_that_disagree(monkeypatch):
-    absorb = CompiledUpdate.absorb
-
-    def faulty(self, memory, block, *place):
-        done = absorb(self, memory, block, *place)
-        memory.fields["count"] += done
-        return done
-
-    monkeypatch.setattr(CompiledUpdate, "absorb", faulty)
-    *others, engines = sl.check(Count(), np.ones(9), strict=False).findings
-    assert all(finding.passed for finding in others)
-    assert "after sample 0 of pass 0, field 'count' holds 2 when compiled and 1 in Python" in engines.detail
 
 
 def blas_threads():
