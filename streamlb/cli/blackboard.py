@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 import numpy as np
-from click.core import ParameterSource
 
 import protocols
 from protocols.frames import Field, Frame, choose_turns, frames
 
 from ..model import InputError, MemoryBoundedAlgorithm
-from .inputs import assume_option, open_samples, sample_options
+from .inputs import assume_option, open_samples, require_defaults, require_output, sample_options
 from .specs import Spec
 
 _EXAMPLE = "PartialTrace(passes=3, bits=11)"
@@ -102,18 +101,6 @@ def _run(
     return result.to_transcript(), notes
 
 
-def _check_outputs(outputs: dict[str, Path | None], inputs: list[Path | None]) -> None:
-    taken = [path.resolve() for path in inputs if path is not None]
-    for option, path in outputs.items():
-        if path is None:
-            continue
-        if not path.parent.is_dir():
-            raise click.UsageError(f"{option} {path} is not allowed; give a file in a folder that exists")
-        if path.resolve() in taken or path.suffix == ".py":
-            raise click.UsageError(f"{option} {path} could overwrite an input or the other output; choose another file")
-        taken.append(path.resolve())
-
-
 def _turns(context: click.Context, option: click.Parameter, text: str | None) -> slice | None:
     if text is None:
         return None
@@ -157,13 +144,13 @@ def command(
       streamlb blackboard SignVote -m 8 --data table.csv --html replay.html
       streamlb blackboard --load run.transcript
     """
-    _check_outputs({"--save": save, "--html": html}, [load, source["data"]])
+    require_output("--save", save, "", load, source["data"])
+    require_output("--html", html, "", load, source["data"], save)
     if load is None:
         transcript, notes = _run(protocol, machines, assume, source)
     else:
-        origin = click.get_current_context().get_parameter_source
-        if any(origin(name) is not ParameterSource.DEFAULT for name in ("protocol", "machines", "assume", *source)):
-            raise click.UsageError("--load runs nothing, so leave out the protocol, the machines and the samples")
+        message = "--load runs nothing, so leave out the protocol, the machines and the samples"
+        require_defaults(["protocol", "machines", "assume", *source], message)
         transcript, notes = protocols.load_transcript(load), []
     if save is not None:
         protocols.save_transcript(transcript, save)

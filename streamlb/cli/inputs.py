@@ -1,12 +1,13 @@
 """Where a command's samples come from: a planted problem, or a data file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from ..model import BinaryFeatures, InputError, Source
 from ..model.data import prepared
@@ -32,10 +33,6 @@ class DataFile(NamedTuple):
                 return cls(Path(text[:end]), text[end + 1 :] or None)
         raise ValueError(f"the file {text!r} does not exist, or is a folder")
 
-    def resolve(self) -> Path:
-        """The file's absolute path."""
-        return self.path.resolve()
-
     def __fspath__(self) -> str:
         return str(self.path)
 
@@ -52,6 +49,24 @@ def options(*decorators: Decorator) -> Decorator:
         return function
 
     return add
+
+
+def require_defaults(names: Iterable[str], message: str) -> None:
+    """Refuse these options of the running command, where they have no meaning."""
+    origin = click.get_current_context().get_parameter_source
+    if any(origin(name) is not ParameterSource.DEFAULT for name in names):
+        raise click.UsageError(message)
+
+
+def require_output(option: str, path: Path | None, suffix: str, *others: os.PathLike[str] | None) -> None:
+    """Refuse, before any work is done, a file that could not be written or that is one of the `others`."""
+    if path is None:
+        return
+    if not (path.name.lower().endswith(suffix) and path.parent.is_dir()) or path.suffix == ".py":
+        raise click.UsageError(f"{option} {path} is not allowed; give a {suffix or 'new'} file in a folder that exists")
+    for other in (Path(other) for other in others if other):
+        if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+            raise click.UsageError(f"{option} {path} would overwrite the data or another output; choose another file")
 
 
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Fixes all randomness.")

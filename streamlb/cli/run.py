@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
-from .inputs import assume_option, json_option, open_samples, sample_options
+from .inputs import assume_option, json_option, open_samples, require_output, sample_options
 from .json_output import json_text
 from .specs import Spec, parse_value
 from .workbench import ENGINES
@@ -59,10 +59,7 @@ def command(
         settings |= {"engine": engine, "memory": None if memory is None else parse_value(memory)}
     elif memory is not None or engine != "auto":
         raise click.UsageError("--memory and --engine are for algorithms, and this is a protocol")
-    if save is not None and (save.suffix != ".npy" or not save.parent.is_dir()):
-        raise click.UsageError(f"--save {save} is not allowed; give a .npy file in a folder that exists")
-    if save is not None and source["data"] is not None and save.exists() and save.samefile(source["data"]):
-        raise click.UsageError(f"--save {save} would overwrite the data; choose another file")
+    require_output("--save", save, ".npy", source["data"])
     samples = open_samples(method, **source)
     result, problem = method.run(samples.rows, **settings), samples.problem
 
@@ -99,4 +96,5 @@ def command(
         estimate = np.asarray(facts["estimate"])
         if estimate.dtype.hasobject:
             raise InputError(f"the estimate is a {type(result.estimate).__name__}, not an array; use --json instead")
-        np.save(save, estimate, allow_pickle=False)
+        with save.open("wb") as file:
+            np.save(file, estimate, allow_pickle=False)

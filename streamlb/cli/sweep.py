@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import streamlb as sl
 
@@ -16,7 +15,7 @@ from ..studies.jobs import Job, conduct
 from . import run
 from .catalog import load_file
 from .files.options import TableOptions
-from .inputs import open_samples
+from .inputs import open_samples, require_defaults
 from .specs import Spec, parse_values
 from .workbench import Workbench, experiment_options
 
@@ -99,9 +98,7 @@ def command(
         first = Spec.parse(algorithms[0]).build(**{"N": 1} | {name: values[0] for name, values in grid.items()})
         subject, judged = source["data"].path.stem, _dataset(first, **source)
     else:
-        origin = click.get_current_context().get_parameter_source
-        if any(origin(name) is not ParameterSource.DEFAULT for name in source):
-            raise click.UsageError("--loss, --tolerance, --whiten and the options for tables go with --data")
+        require_defaults(source, "--loss, --tolerance, --whiten and the options for tables go with --data")
         planted = Spec.parse(problem, "problem")
         subject, judged = planted.name, planted.factory(grid)
     experiment = sl.frontier if frontier else sl.sweep

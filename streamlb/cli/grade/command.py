@@ -17,7 +17,7 @@ from ...estimators import RandomGuess
 from ...model import InputError, Source
 from ...model.validate import whole
 from .. import terminal
-from ..inputs import open_samples, sample_options
+from ..inputs import open_samples, require_output, sample_options
 from ..specs import parse_value
 from .examination import FINISHED, MARK, STACK, TASK, Mark, Rubric, main, scorer
 
@@ -90,10 +90,7 @@ def command(
 
     if source["data"] is not None and score is None:
         raise click.UsageError("--data needs --score file.py:function, since nothing else can tell a good estimate")
-    if csv is not None and (csv.suffix.lower() != ".csv" or not csv.parent.is_dir()):
-        raise click.UsageError(f"--csv {csv} is not allowed; give a .csv file in a folder that exists")
-    if csv is not None and source["data"] is not None and csv.resolve() == source["data"].path.resolve():
-        raise click.UsageError(f"--csv {csv} would overwrite the data; choose another file")
+    require_output("--csv", csv, ".csv", source["data"])
     cap = None if memory is None else whole("memory", parse_value(memory), 0)
     rubric = Rubric(source, seeds, cap, score, pass_mark, timeout, int(ram * 10**9))
     # The lecturer's own mistakes must show here, and not as the failure of every submission.
