@@ -24,9 +24,9 @@ def _seconds_a_turn(turns: int) -> float:
 def rows(turns: int = 10**6) -> Iterator[Row]:
     array, stream = gaussian_rows(128)[:128_000], sl.NGCA(d=128, k=4).stream(128_000)
     for name, algorithm, samples, n in (
-        *(("loop-style subclass on an array", NGCAUpdate(), array, n) for n in (1000, 4000, 16000)),
-        ("array-style subclass on an array", ArrayOja(), array, 1000),
-        ("`NGCASpectral` on a stream", sl.NGCASpectral(k=4, passes=2), stream, 1000),
+        *(("loop-style subclass on an array", NGCAUpdate(), array, n) for n in (1000, 2000, 16000)),
+        ("array-style subclass on an array", ArrayOja(), array, 2000),
+        ("`NGCASpectral` on a stream", sl.NGCASpectral(k=4, passes=2), stream, 2000),
     ):
         relay = protocols.StateRelay(algorithm=algorithm, machines=len(samples) // n)
         work = f"Relay of {name}, d = 128, n = {n:,}"

@@ -13,7 +13,7 @@ from .messages import Formats, as_layout
 from .referee import Referee, Rules
 from .result import ProtocolRun
 from .shard import Shard
-from .simulator import locally, rules_for, simulate
+from .simulator import Speak, locally, rules_for, simulate
 from .transcript import Transcript
 from .turn import Turn
 
@@ -141,8 +141,11 @@ class Protocol(Method):
         if not one_of("assume", assume, (False, True)):
             self.check_samples(source)
         if client is None:
-            return simulate(rules, locally(source), transcript)
+            return simulate(rules, self._speak_locally(rules, source), transcript)
         return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)
+
+    def _speak_locally(self, rules: Rules, source: Source) -> Speak:
+        return locally(source)
 
     def _run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> ProtocolRun:
         return self.run(samples, seed=seed, transcript="keep" if settings.scored else "discard", assume=True)

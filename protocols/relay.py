@@ -4,11 +4,13 @@ from typing import Any, ClassVar
 
 from bitarray import frozenbitarray
 
-from streamlb.model import InputError, Layout, MemoryBoundedAlgorithm, one_of
+from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm, Source, one_of
 
 from .board import Board
 from .protocol import Protocol
+from .referee import Referee, Rules
 from .shard import Shard
+from .simulator import Speak
 from .turn import Turn, run_seed
 
 
@@ -68,6 +70,17 @@ class StateRelay(Protocol):
         return self.algorithm.advance(
             bits, shard, t=turn.round, start=start, n=total, seed=run_seed(turn), engine=self.engine
         )
+
+    def _speak_locally(self, rules: Rules, source: Source) -> Speak:
+        if type(self) is not StateRelay:  # a subclass may write, or order the turns, in a way of its own
+            return super()._speak_locally(rules, source)
+        run = Handover(self.algorithm, source, rules.seed, self.engine)
+
+        def speak(referee: Referee, turn: Turn) -> frozenbitarray:
+            last, start = referee.record.last, turn.machine * turn.n
+            return run.advance(last and last[-1], turn.round, start, start + turn.n)
+
+        return speak
 
     def estimate(self, board: Board, turn: Turn) -> Any:
         bits = board.last.bits if turn.b else frozenbitarray()

@@ -49,6 +49,10 @@ class Mixer(sl.MemoryBoundedAlgorithm):
         return np.append(state.fixed + state.block, [state.real, state.count, step.coins.uniform()])
 
 
+class ByAdvance(protocols.StateRelay):
+    """A subclass takes each turn through `write`, as a Dask worker does."""
+
+
 def divisors(total):
     return [m for m in range(1, total + 1) if total % m == 0]
 
@@ -64,6 +68,10 @@ def assert_relays(algorithm, samples, seed, engine):
         assert result.transcript[-s:] == result.turns[-1].bits == run.state
         assert [turn.machine for turn in result.turns] == list(range(m)) * T
         np.testing.assert_array_equal(result.estimate, run.estimate)
+    assert (
+        ByAdvance(algorithm=algorithm, machines=N, engine=engine).run(samples, seed=seed).transcript
+        == result.transcript
+    )
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -106,6 +114,14 @@ def test_each_message_is_the_state_after_that_machines_samples():
     assert len(seen) == 6
     for message, state in zip(result.turns, seen, strict=True):
         np.testing.assert_equal(vars(message.fields), vars(state))
+
+
+def test_a_machine_goes_on_from_the_bits_that_it_is_given():
+    samples, algorithm = np.random.default_rng(0).standard_normal((12, 3)), Mixer()
+    other = algorithm.advance(None, -samples[:4], t=0, n=12)
+    run = sl.model.Handover(algorithm, sl.Source(samples), 0, "auto")
+    assert run.advance(None, 0, 0, 4) != other
+    assert run.advance(other, 0, 4, 8) == algorithm.advance(other, samples[4:8], t=0, start=4, n=12)
 
 
 def test_integer_samples_stay_exact():
