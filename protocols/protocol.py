@@ -4,7 +4,18 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from streamlb.model import BLACKBOARD, Accounting, Method, Source, TrialSettings, one_of, serial_blas, whole
+from streamlb.model import (
+    BLACKBOARD,
+    Accounting,
+    Method,
+    Refuted,
+    Source,
+    TrialSettings,
+    in_trial,
+    one_of,
+    serial_blas,
+    whole,
+)
 
 from .board import Board
 from .cluster import Cluster
@@ -140,9 +151,17 @@ class Protocol(Method):
         rules.guard.require_apart(samples, _ONLY_SHARD)
         if not one_of("assume", assume, (False, True)):
             self.check_samples(source)
-        if client is None:
-            return simulate(rules, self._speak_locally(rules, source), transcript)
-        return simulate(rules, Cluster(client, rules, samples).speak, transcript, needs_board=True)
+
+        def attempt(source: Source) -> ProtocolRun:
+            speak = self._speak_locally(rules, source) if client is None else Cluster(client, rules, samples).speak
+            return simulate(rules, speak, transcript, needs_board=client is not None)
+
+        try:
+            return attempt(source)
+        except Refuted:
+            if in_trial():  # the experiment must start again, and not only this trial
+                raise
+        return attempt(Source.of(samples))
 
     def _speak_locally(self, rules: Rules, source: Source) -> Speak:
         return locally(source)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from bitarray import frozenbitarray
 
-from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm, Source, one_of
+from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm, Refuted, Source, one_of
 
 from .board import Board
 from .protocol import Protocol
@@ -52,6 +52,9 @@ class StateRelay(Protocol):
     def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
         return self.algorithm._reads_matrix_free(shape, n)
 
+    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
+        return self.algorithm._refutation(shape, n)
+
     def check_samples(self, samples: Any) -> None:
         self.algorithm.check_samples(samples)
 
@@ -68,7 +71,7 @@ class StateRelay(Protocol):
         bits = board.last.bits if turn.index else None
         start, total = turn.machine * turn.n, turn.m * turn.n
         return self.algorithm.advance(
-            bits, shard, t=turn.round, start=start, n=total, seed=run_seed(turn), engine=self.engine
+            bits, shard, t=turn.round, start=start, n=total, seed=run_seed(turn), engine=self.engine, assume=True
         )
 
     def _speak_locally(self, rules: Rules, source: Source) -> Speak:

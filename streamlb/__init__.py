@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from . import names as _names
-from .model import surroundings as _surroundings
+from . import surroundings as _surroundings
 from .model.version import __version__ as __version__
 
 if TYPE_CHECKING:  # a type checker must not see `__getattr__`, or it would accept any misspelt name

@@ -44,6 +44,18 @@ def test_a_layer_imports_no_later_one(layer):
     assert [(module, name) for module in modules for name in IMPORTS[module] if within(name, later)] == []
 
 
+def test_protocols_imports_only_what_the_layers_below_it_export():
+    exported = {
+        f"{package}.{alias.asname}"
+        for package in LAYERS[:3]
+        for node in ast.parse(FILES[package].read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    used = {name for module in FILES if within(module, ["protocols"]) for name in IMPORTS[module]}
+    assert {name for name in used if within(name, ["streamlb"])} - exported == set()
+
+
 def test_no_imports_form_a_circle():
     """The top of the package is left out, since it names its later layers only for type checkers."""
     graph = {

@@ -6,9 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb.estimators import PartialTrace
-from streamlb.estimators.convergence import convergence
-from streamlb.estimators.precision import movement
+from streamlb.estimators import PartialTrace, convergence, movement
 from streamlb.model import (
     BlockFloat,
     ConvergenceWarning,

@@ -4,7 +4,7 @@ Every start imports all the subcommands, so they import pandas, matplotlib and `
 functions.
 """
 
-from ..model.surroundings import file_hiding_protocols
+from ..surroundings import file_hiding_protocols
 
 if _file := file_hiding_protocols():
     raise SystemExit(f"Error: the command needs streamlb's own package `protocols`, and {_file} hides it; rename that")

@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
+from ..problems.problem import has_overlap
 from .inputs import assume_option, json_option, open_samples, require_output, sample_options
 from .json_output import json_text
 from .specs import Spec, parse_value
@@ -16,7 +17,8 @@ from .workbench import ENGINES
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
     scores = {"success": bool(problem.success(estimate))}
-    for name in ("overlap", "distance"):
+    kind: Any = type(problem)
+    for name in ("overlap", "distance") if has_overlap(kind) else ("distance",):
         try:
             scores[name] = getattr(problem, name)(estimate)
         except (AttributeError, InputError):  # a problem with a `success` of its own may have neither

@@ -65,6 +65,8 @@ SEVERAL = {
     "sparse.mat": lambda path, **named: scipy.io.savemat(path, {k: scipy.sparse.csc_array(named[k]) for k in named}),
     "new.mat": save_matlab_73,
     "matlab.h5": save_matlab_73,
+    "matlab.dat": save_matlab_73,
+    "hdf5.mat": save_hdf5,
     "x.h5": save_hdf5,
     "x.xlsx": save_excel,
 }
@@ -124,7 +126,7 @@ def test_files_and_names_may_hold_colons():
     np.testing.assert_array_equal(read("C:/12:30.h5:/day/1:2")[:], ROWS)
 
 
-@pytest.mark.parametrize("file", [file for file in WRITERS if file not in ("x.npy", "x.h5", "packed.nc")])
+@pytest.mark.parametrize("file", [file for file in WRITERS if file not in ("x.npy", "x.h5", "hdf5.mat", "packed.nc")])
 def test_what_would_fill_the_memory_is_refused(file, monkeypatch):
     WRITERS[file](file, x=ROWS)
     monkeypatch.setattr(formats, "MAX_TABLE_BYTES", 200)

@@ -148,3 +148,14 @@ def test_ctrl_c_ends_a_run_without_a_traceback(tmp_path):
         finally:
             process.kill()
     assert process.returncode == 130
+
+
+def test_a_problem_with_its_own_success_shows_no_overlap(cli):
+    Path("sign.py").write_text(
+        "import streamlb as sl\nclass Sign(sl.Problem):\n"
+        "    def plant(self, rng): return rng.normal(size=3)\n"
+        "    def draw(self, rng, n): return rng.normal(size=(n, 3))\n"
+        "    def success(self, estimate): return estimate[0] > 0\n"
+    )
+    facts = json.loads(cli("run", "RandomGuess", "--problem", "sign.py:Sign", "-n", 2, "--json").stdout)
+    assert facts.keys() & {"success", "overlap", "distance"} == {"success"}

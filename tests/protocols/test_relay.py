@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 
 import protocols
 import streamlb as sl
+from streamlb.model import witness
+from streamlb.model._engine import plan
+from streamlb.model._engine.compiled import CompiledUpdate
 
 ENGINES = ("numba", "python")
 
@@ -122,6 +125,27 @@ def test_a_machine_goes_on_from_the_bits_that_it_is_given():
     run = sl.model.Handover(algorithm, sl.Source(samples), 0, "auto")
     assert run.advance(None, 0, 0, 4) != other
     assert run.advance(other, 0, 4, 8) == algorithm.advance(other, samples[4:8], t=0, start=4, n=12)
+
+
+@pytest.mark.parametrize("relay", [protocols.StateRelay, ByAdvance])
+def test_a_relay_of_refuted_code_starts_again_in_python(relay, tmp_path, monkeypatch):
+    class Total(sl.MemoryBoundedAlgorithm):
+        def layout(self, shape, n):
+            return {"total": sl.Fixed((), 32, 2.0**31 - 1)}
+
+        def update(self, state, x, step):
+            state.total += x
+
+        def estimate(self, state, step):
+            return state.total
+
+    absorb = CompiledUpdate.absorb
+    monkeypatch.setattr(CompiledUpdate, "absorb", lambda loop, memory, x, *rest: absorb(loop, memory, x + 1, *rest))
+    monkeypatch.setattr(witness, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(witness, "_refuted", {})
+    monkeypatch.setattr(plan, "_witnesses", {})
+    with pytest.warns(sl.EngineWarning, match="differed from Python"):
+        assert relay(algorithm=Total(), machines=3).run([7.0] * 6).estimate == 42
 
 
 def test_integer_samples_stay_exact():

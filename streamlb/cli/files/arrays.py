@@ -51,20 +51,20 @@ class Unpacked:
         ):  # what was never written
             given.setdefault("_FillValue", np.ravel(array.fillvalue))
         self.notes = [f"applied {name} = {listed(list(map(str, values)))}" for name, values in given.items()]
-        (self._scale,), (self._offset,) = given.pop("scale_factor", [1]), given.pop("add_offset", [0])
+        self._scale = float(np.squeeze(given.pop("scale_factor", 1)))
+        self._offset = float(np.squeeze(given.pop("add_offset", 0)))
         # A marker such as 1e20 matches float32 data only when it is rounded as they were.
-        self._markers = [
-            marks.astype(array.dtype if array.dtype.kind == "f" else marks.dtype) for marks in given.values()
-        ]
+        markers = np.concatenate([np.zeros(0, np.int8), *given.values()])
+        self._markers = markers.astype(array.dtype) if array.dtype.kind == "f" else markers
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         stored = self._array[rows]
-        missing = np.isin(stored, np.concatenate(self._markers or [[]]))
+        missing = np.isin(stored, self._markers)
         values = convert(np.where(missing, 0, stored), rows.start or 0, np.float64)
-        return np.where(missing, np.nan, values * float(self._scale) + float(self._offset))
+        return np.where(missing, np.nan, values * self._scale + self._offset)
 
 
 def dropped_note(rows: np.ndarray) -> str:

@@ -275,9 +275,11 @@ _FORMATS = {
     ".mat": _Format("a MATLAB file", _matlab, has_names=True),
     **dict.fromkeys((".xlsx", ".xlsm"), _Format("an Excel workbook", _excel, ("header", "skip"), has_names=True)),
     **dict.fromkeys((".parquet", ".pq"), _Format("a Parquet table", _parquet)),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4"), _Format("an HDF5 file", _hdf5, has_names=True)),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".nc"), _Format("an HDF5 file", _hdf5, has_names=True)),
 }
-_TEXT_FORMATS: dict[str, _Format | str] = {
+_BEGINNINGS: dict[str, _Format | str] = {
+    r"\ufffdHDF\n": _FORMATS[".h5"],
+    r"MATLAB \d\.\d MAT-file": _FORMATS[".mat"],
     r"%%MatrixMarket": _Format("a Matrix Market file", _matrix_market),
     r"(\s*+%.*\n)*\s*@relation": _Format("a dense ARFF file without strings", _arff),
     r"(#.*\n|[-+\d., ]*\n)*[-+\d.,e]*([ \t]+(qid|\d+):[-+\d.e]+)+ *(#|$)": "libsvm",
@@ -285,7 +287,7 @@ _TEXT_FORMATS: dict[str, _Format | str] = {
     r"(#.*\n)*# name: .*\n# type: ": "Octave's text",
     r"ncols\s+\d+\s+nrows": "ESRI's grid",
 }
-"""How the formats begin that could pass for a text table. Those that have only a name are refused."""
+"""The formats that are known by their first characters, under any suffix. Those that have only a name are refused."""
 _NOT_READ = """xls ods pkl pickle zip bz2 xz feather arrow sav dta rds rdata sqlite json jsonl xml html yaml yml svm
     libsvm svmlight vw tns hb rb rua ts cnf net obj off ply pcd vtk pdb vcf pbm pgm ppm"""
 
@@ -294,11 +296,10 @@ def _format_of(path: Path) -> _Format | str:
     """The format that a file's suffix or its beginning shows, or the name of one that is not read."""
     if (suffix := Path(path.name.lower().removesuffix(".gz")).suffix)[1:] in _NOT_READ.split():
         return suffix
-    if path.suffix.lower() in _FORMATS:
-        return _FORMATS[path.suffix.lower()]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         top = file.read(2**16)
-    return next((kind for start, kind in _TEXT_FORMATS.items() if re.match(f"(?im){start}", top)), _TEXT)
+    found = (kind for start, kind in _BEGINNINGS.items() if re.match(f"(?im){start}", top))
+    return next(found, _FORMATS.get(path.suffix.lower(), _TEXT))
 
 
 def read_file(request: Request) -> Loaded:

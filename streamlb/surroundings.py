@@ -5,8 +5,8 @@ import sys
 import warnings
 from pathlib import Path
 
-from ._leaks.origins import PROTOCOLS
-from .errors import StreamlbWarning
+from .model._leaks.origins import PROTOCOLS
+from .model.errors import StreamlbWarning
 
 
 def file_hiding_protocols() -> str | None:
