@@ -63,7 +63,7 @@ class Options:
         errors: a trial that raises ends the experiment ("raise") or only its own cell ("record").
         seconds: a time budget, after which the result holds what is known so far.
         store: a path or a `Store`, which keeps trials and results.
-        executor: a number of threads, a `concurrent.futures` executor, a Dask client or a Dask scheduler's address.
+        executor: a number of workers, a `concurrent.futures` executor, a Dask client or a Dask scheduler's address.
         progress: True for a progress bar, or a function that is given a `Progress` now and then.
         label: a name for the result.
         call: the command that reproduces the result, to record in place of the Python call.

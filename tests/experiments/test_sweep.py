@@ -247,7 +247,8 @@ def test_a_dry_run_counts_what_is_left_and_stores_nothing(tmp_path):
 def test_a_dry_run_foresees_the_trials_of_a_search():
     arguments = (Signs(d=8), Sum(), {})
     foreseen = sl.sweep(*arguments, precision=0.1, dry_run=True)
-    assert 1 / 3 < foreseen.trials / sl.sweep(*arguments, precision=0.1).computed < 3
+    usual = np.median([sl.sweep(*arguments, precision=0.1, seed=seed).computed for seed in range(5)])
+    assert 1 / 3 < foreseen.trials / usual < 3
     assert 1 / 2 < foreseen.table.N[0] / Signs(d=8).threshold() < 2
 
 

@@ -37,7 +37,7 @@ def forget():
     """As in a new process."""
     witness._refuted.clear()
     plan._witnesses.clear()
-    vars(plan._recent).clear()
+    plan._recent.clear()
 
 
 @pytest.fixture(autouse=True)

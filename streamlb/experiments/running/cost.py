@@ -15,7 +15,7 @@ from ..errors import TrialError
 from ..inference.search import RateSearch, Search
 from ..inference.threshold import ThresholdSearch
 from ..options import Options
-from .executors import run_task
+from .trial import run_task
 
 PILOT_SECONDS = 10.0
 PILOT_TRIALS = 160

@@ -1,43 +1,21 @@
-"""Where trials run: on threads, on any `concurrent.futures` executor, or on a Dask cluster."""
+"""Where trials run: on this machine's cores, on any `concurrent.futures` executor, or on a Dask cluster."""
 
+import functools
 import threading
-import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
-from ...model import context
 from ...model._engine.blas import serial_blas
 from ...model._leaks.shipping import Parcel
-from ...model.errors import InputError, Stopped
+from ...model.errors import InputError
 from ...model.validate import whole
 from ...model.witness import Refuted
-from .environment import environment, usable_cores
-from .trial import Recipe, Task, Trial
-
-
-class Failure(NamedTuple):
-    """A trial that raised. An exception that is not `Refuted` stays within its process, since it may not pickle."""
-
-    number: int
-    message: str
-    traceback: str
-    cause: BaseException | None
-
-    @classmethod
-    def of(cls, number: int, error: Exception) -> "Failure":
-        """The failure of a trial that raised `error`."""
-        return cls(number, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)), error)
-
-
-class Outcome(NamedTuple):
-    """The trials of a task, up to the first that raised or was stopped."""
-
-    trials: list[Trial]
-    failure: Failure | None
-    environment: str
+from .environment import usable_cores
+from .forks import Forking, can_fork
+from .trial import Outcome, Recipe, Task, run_task
 
 
 class Pool(NamedTuple):
@@ -49,24 +27,6 @@ class Pool(NamedTuple):
     """How many tasks can run at once. A cluster's number changes as workers come and go."""
     task_seconds: float
     """How long a task must last for the cost of sending it not to matter."""
-
-
-def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) -> Outcome:
-    """Run a task's trials in this thread."""
-    trials, failure = [], None
-    if task.refuted:
-        task.refuted.record()
-    with context.trial(stop), serial_blas:
-        for number in task.numbers:
-            try:
-                context.raise_if_stopped()
-                trials.append(recipe.run(task, number))
-            except Stopped:
-                break
-            except Exception as error:
-                failure = Failure.of(number, error)
-                break
-    return Outcome(trials, failure, environment())
 
 
 _SMALL_RECIPE = 2**16
@@ -105,11 +65,15 @@ def _connect(address: str) -> Any:
         raise InputError(f"no Dask scheduler answers at {address!r} ({error}); check its address") from None
 
 
-def _thread_pool(stack: ExitStack, executor: ThreadPoolExecutor, recipe: Recipe) -> Pool:
+def _thread_pool(stack: ExitStack, threads: ThreadPoolExecutor, recipe: Recipe, may_fork: bool) -> Pool:
     stop = threading.Event()
+    run = functools.partial(run_task, recipe, stop=stop)
+    submit: Callable[[Task], Future[Any]] = functools.partial(threads.submit, run)
     stack.enter_context(serial_blas)
+    if may_fork:
+        submit = stack.enter_context(closing(Forking(threads, recipe, run))).submit
     stack.callback(stop.set)
-    return Pool(lambda task, _: executor.submit(run_task, recipe, task, stop), lambda: executor._max_workers, 0.1)
+    return Pool(lambda task, _: submit(task), lambda: threads._max_workers, 0.1)
 
 
 def _remote_pool(stack: ExitStack, executor: Executor, workers: Callable[[], int], recipe: Recipe) -> Pool:
@@ -130,11 +94,12 @@ def open_pool(executor: Any, recipe: Recipe) -> Iterator[Pool]:
     with ExitStack() as stack:
         if isinstance(executor, str):
             executor = stack.enter_context(_connect(executor))
-        elif executor is None or hasattr(executor, "__index__"):
-            threads = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
-            executor = stack.enter_context(ThreadPoolExecutor(threads, "streamlb"))
-        if isinstance(executor, ThreadPoolExecutor):
-            yield _thread_pool(stack, executor, recipe)
+        if executor is None or hasattr(executor, "__index__"):
+            workers = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
+            threads = stack.enter_context(ThreadPoolExecutor(workers, "streamlb"))
+            yield _thread_pool(stack, threads, recipe, may_fork=1 < workers <= 2 * usable_cores() and can_fork())
+        elif isinstance(executor, ThreadPoolExecutor):
+            yield _thread_pool(stack, executor, recipe, may_fork=False)
         elif isinstance(executor, Executor):
             yield _remote_pool(stack, executor, lambda: getattr(executor, "_max_workers", _UNKNOWN_WORKERS), recipe)
         elif hasattr(executor, "get_executor"):
@@ -143,6 +108,6 @@ def open_pool(executor: Any, recipe: Recipe) -> Iterator[Pool]:
             yield _remote_pool(stack, tasks, lambda: sum(executor.nthreads().values()) or _UNKNOWN_WORKERS, recipe)
         else:
             raise InputError(
-                f"executor={executor!r} is not allowed; give a number of threads, a concurrent.futures executor, "
+                f"executor={executor!r} is not allowed; give a number of workers, a concurrent.futures executor, "
                 "a Dask client or a Dask scheduler's address"
             )

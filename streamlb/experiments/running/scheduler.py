@@ -22,9 +22,9 @@ from ..inference.search import Batch, Search, Steps
 from ..options import Options
 from ..storage.store import Store
 from ..strategies import Strategy
-from .executors import Failure, Outcome, Pool
+from .executors import Pool
 from .progress import Progress
-from .trial import Task, Trial
+from .trial import Failure, Outcome, Task, Trial
 
 _SAVE_SECONDS = 1.0
 _REPORT_SECONDS = 0.1
@@ -184,7 +184,8 @@ class Scheduler:
             n, numbers = next(iter(lane.unsent.items()))
             # Tasks shrink towards the end of a batch, so that the workers finish it together.
             size = max(1, min(-(-len(numbers) // self._workers), int(self._pool.task_seconds / (lane.pace * n))))
-            self._send(lane, lane.case.task(n, tuple(numbers.popleft() for _ in range(size))), False)
+            task = lane.case.task(n, tuple(numbers.popleft() for _ in range(size)))
+            self._send(lane, task._replace(seconds=size * n * lane.pace), False)
             if not numbers:
                 del lane.unsent[n]
             if lane.unsent:

@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import math
+import threading
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...model import context
+from ...model._engine.blas import serial_blas
 from ...model.data.samples import Source
 from ...model.data.streams import LazySamples
-from ...model.errors import InputError
+from ...model.errors import InputError, Stopped
 from ...model.method import Method, TrialSettings
 from ...model.witness import Refuted
 from ...problems.dataset import Dataset
@@ -22,6 +26,7 @@ from ...problems.problem import Checked, Problem, has_overlap
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
 from ..design.seeds import trial_seed
+from .environment import environment
 
 
 class Trial(NamedTuple):
@@ -54,6 +59,8 @@ class Task(NamedTuple):
     numbers: tuple[int, ...]
     refuted: Refuted | None
     """Why the algorithm's compiled code is barred, if it is. A worker may not have heard."""
+    seconds: float = 0.0
+    """How long it is expected to take."""
 
 
 def _overlap(problem: Problem, estimate: Any) -> float | None:
@@ -185,3 +192,43 @@ class Recipe:
         lost = max(run.lost.values(), key=abs, default=None)
         numbers = {name: _number(value) for name, value in scores.items()}
         return Trial(number, seed, success, overlap, _number(lost), time.perf_counter() - began, numbers)
+
+
+class Failure(NamedTuple):
+    """A trial that raised. An exception that is not `Refuted` stays within its process, since it may not pickle."""
+
+    number: int
+    message: str
+    traceback: str
+    cause: BaseException | None
+
+    @classmethod
+    def of(cls, number: int, error: Exception) -> "Failure":
+        """The failure of a trial that raised `error`."""
+        return cls(number, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)), error)
+
+
+class Outcome(NamedTuple):
+    """The trials of a task, up to the first that raised or was stopped."""
+
+    trials: list[Trial]
+    failure: Failure | None
+    environment: str
+
+
+def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) -> Outcome:
+    """Run a task's trials in this thread."""
+    trials, failure = [], None
+    if task.refuted:
+        task.refuted.record()
+    with context.trial(stop), serial_blas:
+        for number in task.numbers:
+            try:
+                context.raise_if_stopped()
+                trials.append(recipe.run(task, number))
+            except Stopped:
+                break
+            except Exception as error:
+                failure = Failure.of(number, error)
+                break
+    return Outcome(trials, failure, environment())

@@ -2,7 +2,7 @@
 
 import enum
 import threading
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,8 +28,9 @@ HOOKS = {"start_pass": 0, "idle": 1, "probe": 1, "update": 2, "end_pass": 3, "es
 """The hooks that see the state, and which of each pass's sets of coins they get."""
 COIN_SETS = len(set(HOOKS.values()))
 
-_KEPT = 4
-_recent = threading.local()
+_KEPT = 32
+_recent: dict[int, "_Inspection"] = {}
+_forgetting = threading.Lock()
 _witnesses: dict[Any, Witness] = {}
 
 
@@ -92,7 +93,8 @@ class _Inspection:
         self.algorithm = algorithm
         remedy = "declare a field in layout() for anything that must be remembered"
         self.guard = Guard(algorithm, (*HOOKS, "layout", "count_passes"), remedy)
-        self.plan: Plan | None = None
+        self.plan = lru_cache(_KEPT)(partial(Plan, self))
+        """The plan for a shape and an N."""
         self.attributes: dict[tuple[str, ...], Attributes] = {}
         """For each set of hooks that has been compiled, what they depend on."""
         self.hook = cache(lambda name: under_rules(getattr(algorithm, name)))
@@ -122,15 +124,15 @@ class Plan:
 
     @classmethod
     def of(cls, algorithm: Any, shape: tuple[int, ...], n: int) -> "Plan":
-        """A recent plan of this thread's if it still holds, or else a new one."""
-        kept: dict[int, _Inspection] = vars(_recent).setdefault("inspections", {})
-        known = kept.pop(id(algorithm), None)  # an inspection keeps its algorithm alive, so the id is not reused
-        known = kept[id(algorithm)] = _Inspection(algorithm) if known is None or known.guard.changed() else known
-        if len(kept) > _KEPT:
-            del kept[next(iter(kept))]
-        if known.plan is None or (known.plan.shape, known.plan.n) != (shape, n):
-            known.plan = cls(known, shape, n)
-        return known.plan
+        """A recent plan if it still holds, or else a new one."""
+        known = _recent.get(id(algorithm))  # an inspection keeps its algorithm alive, so the id is not reused
+        if known is None or known.guard.changed():
+            known = _Inspection(algorithm)
+            with _forgetting:
+                _recent[id(algorithm)] = known
+                if len(_recent) > _KEPT:
+                    del _recent[next(iter(_recent))]
+        return known.plan(shape, n)
 
     @cached_property
     def probing(self) -> Probing:
