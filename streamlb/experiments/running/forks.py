@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...model._leaks.survey import Survey
+from ...model._leaks.watchlist import Watchlist
 from ...model.witness import Refuted
 from .trial import Outcome, Recipe, Task, run_task
 
@@ -39,15 +39,19 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.current_thread() is threading.main_thread()
 
 
-def _watch(recipe: Recipe) -> Survey | None:
+def _watch(recipe: Recipe) -> Watchlist | None:
     """What a trial could change of the user's, or None if a change might not be seen, or not quickly."""
     factories = [factory.source for factory in (recipe.problem_factory, *recipe.algorithm_factories.values())]
     values = {id(value): value for cell in recipe.cells for value in cell.values.values()}
-    survey = Survey((*factories, *recipe.scores.values(), *values.values()), _CALLED)
+    watchlist = Watchlist((*factories, *recipe.scores.values(), *values.values()), _CALLED)
     began = time.thread_time()
-    if survey.faults or survey.changed() or any(isinstance(watch.subject, io.IOBase) for watch in survey.values):
+    if (
+        watchlist.leaks
+        or watchlist.changed()
+        or any(isinstance(watch.subject, io.IOBase) for watch in watchlist.values)
+    ):
         return None
-    return survey if time.thread_time() - began < _SLOWEST_COMPARISON else None
+    return watchlist if time.thread_time() - began < _SLOWEST_COMPARISON else None
 
 
 def _close_inherited_files(kept: int) -> None:
@@ -57,7 +61,7 @@ def _close_inherited_files(kept: int) -> None:
         os.dup2(unusable, number)
 
 
-def _serve(recipe: Recipe, survey: Survey, parent: Connection) -> NoReturn:
+def _serve(recipe: Recipe, watchlist: Watchlist, parent: Connection) -> NoReturn:
     """Answer tasks, until one has an effect other than its outcome."""
     try:
         gc.freeze()  # the parent's garbage is the parent's to finalise
@@ -69,7 +73,7 @@ def _serve(recipe: Recipe, survey: Survey, parent: Connection) -> NoReturn:
             while True:
                 outcome = run_task(recipe, parent.recv())
                 refuted = outcome.failure and isinstance(outcome.failure.cause, Refuted)
-                if not refuted and (outcome.failure or warned or output.tell() or survey.changed()):
+                if not refuted and (outcome.failure or warned or output.tell() or watchlist.changed()):
                     break
                 parent.send(outcome)
     finally:
@@ -79,12 +83,12 @@ def _serve(recipe: Recipe, survey: Survey, parent: Connection) -> NoReturn:
 class _Copy:
     """A forked process that runs tasks."""
 
-    def __init__(self, recipe: Recipe, survey: Survey) -> None:
+    def __init__(self, recipe: Recipe, watchlist: Watchlist) -> None:
         self._pipe, theirs = Pipe()
         with warnings.catch_warnings(action="ignore"):  # of the locks that other threads may hold
             self._process = os.fork()
         if self._process == 0:
-            _serve(recipe, survey, theirs)
+            _serve(recipe, watchlist, theirs)
         theirs.close()
 
     def run(self, task: Task) -> Outcome | None:
@@ -130,11 +134,11 @@ class Forking:
         return future
 
     def _fork(self) -> None:
-        if (survey := _watch(self._recipe)) is None:
+        if (watchlist := _watch(self._recipe)) is None:
             return
         with contextlib.suppress(OSError):  # the system may have no room for more processes
             for _ in range(self._threads._max_workers):
-                self._copies.append(_Copy(self._recipe, survey))
+                self._copies.append(_Copy(self._recipe, watchlist))
         for copy in self._copies:
             self._idle.put(copy)
 
