@@ -76,6 +76,8 @@ def read(tmp_path_factory):
         "Run 7\na b c\n# in metres\n" + CLEAN.removeprefix("a,b,c\n").replace(",", " "),
         "x 1.5 -2 3\n# from here on it rained\ny 4 0.5 6\nz 7 8 -9.25\n",
         FROM_R,
+        CLEAN.replace("1.5", "'1.5'"),
+        '1.5  -2  3\t"a car"\n4  0.5  6\t"a van"\n7  8  -9.25\t"a bus"\n',
         FROM_R.replace(" ", "\t"),
         "a b c\nx 1.5 -2 3\ny 4 0.5 6\nz 7 8 -9.25\n",
         CLEAN.replace("-2", "−2"),
@@ -126,6 +128,8 @@ def test_savetxt_comes_back_exactly(read, values, separator):
         ("1  2  3\n4     6\n", "line 2 .* has 2 cells"),
         ("Survey\ncountry,2020,2021\nPeru,1.5,2\n", "--header or --no-header"),
         ("a;b\n1,5;2,5\n3;4\n", "line 2, column 'a' holds '1,5'.*--decimal ,"),
+        ("1,5 2,5\n3,5 4,5\n", "line 1, column 2 holds '5 2'.*--decimal ,"),
+        ("1 200\t3.5\n2 400\t4.5\n", "line 1, column 1 holds '1 200'"),
         ("height\n1,72\n1,65\n", "decimal"),
         ("x y\n1 0.5 2\n2 0.7 3\n", "row labels"),
         (pd.DataFrame(VALUES, columns=list("abc")).to_csv(), "row labels"),
@@ -163,6 +167,9 @@ def test_what_is_unclear_is_refused(read, text, message):
             "{} March 2024",
             "{}-Mar",
             "MAR {}",
+            "{} Mar 2024 10:00",
+            "Mon Mar {} 10:00:00 2024",
+            "Drama|War|{}s and more",
             "{} March",
             "2024 Q{}",
         ),
@@ -179,7 +186,8 @@ def test_what_is_unclear_is_refused(read, text, message):
 )
 def test_dates_times_and_labels_are_left_out(read, label):
     lines = [f"{label.format(at)},{a},{b},{c}\n" for at, (a, b, c) in enumerate(VALUES, 1)]
-    assert read("".join(lines)).values.tolist() == VALUES
+    for separator in ",;\t":
+        assert read("".join(lines).replace(",", separator)).values.tolist() == VALUES
     table = read("when,a,b,c\n" + "".join(lines))
     assert table.values.tolist() == VALUES
     assert "left out the columns without numbers: 'when'" in table.notes

@@ -6,7 +6,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from itertools import islice, pairwise, takewhile, tee
+from functools import partial
+from itertools import filterfalse, islice, pairwise, takewhile, tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,10 @@ _MISSING = r"[-+]?nan|na|#?n/a|<na>|null|(?-i:None)|\?"
 _DIGITS = r"(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)([ed][-+− ]?\d+)?"
 _NUMBER = rf"[\W_]*{_DIGITS}[\W_]*|[-+]?inf(inity)?|#[a-z/0]+[!?]|=.+"  # or a spoilt one, or a spreadsheet's formula
 _is_missing = re.compile(f"(?i)|{_MISSING}").fullmatch
-_is_numeric = re.compile(f"(?i){_NUMBER}|{_MISSING}").fullmatch
+_SEVERAL = r"(?!\d{1,3}( \d{3})+([.,]\d*)?$)(([-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|\?|nan?)(\s+|$)){2,}"
+is_number = re.compile(f"(?i){_NUMBER}|{_MISSING}|{_SEVERAL}").fullmatch
+is_several = re.compile(f"(?i){_SEVERAL}").fullmatch
+"""Numbers with spaces between them, other than `1 200`."""
 _MONTH = r".*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _is_amount = re.compile(rf"(?i)(?!{_MONTH})(?-i:[A-Z]{{3}} |[A-Z]+\$)?\W*{_DIGITS}[^-\d]*").fullmatch
 """`5 kg` or `USD 5`, but not a date, a time, or a label such as `S01` or `Plot 1`."""
@@ -34,12 +38,12 @@ class Row(NamedTuple):
 
     @property
     def is_data(self) -> bool:
-        return not self.comment and any(map(_is_numeric, self.cells))
+        return not self.comment and any(map(is_number, self.cells))
 
     @property
     def label(self) -> str:
         """The cells before the first number, each with a comma."""
-        return "".join(f"{cell}," for cell in takewhile(lambda cell: not _is_numeric(cell), self.cells))
+        return "".join(f"{cell}," for cell in takewhile(lambda cell: not is_number(cell), self.cells))
 
     @property
     def width(self) -> int:
@@ -66,18 +70,18 @@ def _below_titles(head: list[Row]) -> list[Row]:
     """The rows of data. A title such as `Run, 7` starts with text, lies above the names, and is unlike the data."""
     data = [row for row in head if row.is_data]
     for count, (above, row) in enumerate(pairwise(data[:20]), 1):
-        if _is_numeric(above.cells[0]):
+        if is_number(above.cells[0]):
             break
         for names in (names for names in head if above.line < names.line < row.line and names.width >= row.width):
             widths = (names.width, row.width) if names.comment else (names.width,)
-            if _is_numeric(row.cells[0]) or all(title.width not in widths for title in data[:count]):
+            if is_number(row.cells[0]) or all(title.width not in widths for title in data[:count]):
                 return data[count:]
     return data
 
 
 def _may_be_heading(data: list[Row], head: list[Row]) -> bool:
     """Whether the first row is 0, 1, 2, ..., as pandas heads columns, or like `country, 2020, 2021` or `Run 7`."""
-    numbers = [cell for cell in data[0].cells if _is_numeric(cell)]
+    numbers = [cell for cell in data[0].cells if is_number(cell)]
     label, *labels = (re.sub(r"\d+", "0", row.label) for row in data)  # `S01` and `S02` count as one
     if data[0] == head[0] and len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))):
         return True
@@ -85,14 +89,14 @@ def _may_be_heading(data: list[Row], head: list[Row]) -> bool:
 
 
 def _has_numbers(column: list[str]) -> bool:
-    known = [cell for cell in column if not _is_missing(cell)]
-    return any(map(_is_numeric, known)) or (any(column) and all(map(_is_amount, known)))
+    known = partial(filterfalse, _is_missing, column)
+    return any(map(is_number, known())) or (any(column) and all(map(_is_amount, known())))
 
 
 def _layout(head: list[Row], options: TableOptions) -> tuple[Row, list[str], list[int]]:
     """The first row of data, the names of its cells, and the places of those to be read."""
     data = [row for row in head if not row.comment] if options.header is False else _below_titles(head)
-    texts = [row for row in head if data and row.line < data[0].line and not any(map(_is_numeric, row.cells))]
+    texts = [row for row in head if data and row.line < data[0].line and not any(map(is_number, row.cells))]
     if options.header and data and not any(2 * row.width > data[0].width for row in texts):
         texts = [data.pop(0)]
     if not data or not data[0].is_data:
@@ -118,7 +122,9 @@ def _remedy(cell: str, mark: str) -> str:
     """What to do about a cell that is not a number."""
     if cell.startswith("="):
         return "this formula has no saved value, so open the file in a spreadsheet program and save it"
-    if ("," if mark == "." else ".") in cell and _is_numeric(cell):
+    if is_several(cell):
+        return "if spaces separate the numbers, give --delimiter ' ', and --decimal , for decimal commas"
+    if ("," if mark == "." else ".") in cell and is_number(cell):
         may_be_decimal = mark == "." and cell.rfind(",") > cell.rfind(".")
         return "leave out thousands marks" + ", and give --decimal , if that is the decimal mark" * may_be_decimal
     remedy = "give --drop-incomplete to leave out such rows" if _is_missing(cell) else "mend or delete the row"
@@ -162,7 +168,7 @@ def _from_frame(frame: Any, chosen: list[int], options: TableOptions, integer: b
         not np.isfinite(table).all()
         or (integer and not ((table % 1 == 0) & (abs(table) < 2**53)).all())
         or (options.columns and frame.iloc[:, -1].isna().any())  # pandas fills up a row that is too short
-        or any("#" in cell or cell.count('"') % 2 or _is_numeric(cell) for cell in cells)
+        or any(re.search("#|^'(?!.*'$)", cell) or cell.count('"') % 2 or is_number(cell) for cell in cells)
         or _ends_in_total(table, list(map(str, texts.iloc[-1])))
     ):
         return None
@@ -180,12 +186,12 @@ def read_grid(
     others = sorted(set(range(width)) - set(chosen))
     unused = [] if options.columns else others
     labels = [repr(names[at]) if names[at] else str(at + 1) for at in range(width)]
-    texts = [at for at in others if at in unused or not _is_numeric(first.cells[at])]
+    texts = [at for at in others if at in unused or not is_number(first.cells[at])]
     table = _from_frame(frame_from and frame_from(first, texts), chosen, options, integer)
     values, left_out = array("q" if integer else "d"), defaultdict(list)
     for row in rows if table is None else takewhile(lambda row: row.line < first.line, rows):
         cells = row.cells
-        if row.comment and 0 in unused and len(cells) == width and all(_is_numeric(cells[at]) for at in chosen):
+        if row.comment and 0 in unused and len(cells) == width and all(is_number(cells[at]) for at in chosen):
             raise row.error("may be a comment or a sample whose label starts with #; delete the line or the #")
         if not any(cells) or row.comment or row.line < first.line:
             left_out["comments" if row.comment else "headings" if any(cells) else "empty rows"].append(str(row.line))
@@ -193,7 +199,7 @@ def read_grid(
         if len(cells) != width and (row.width > width or len(cells) <= max(chosen) or options.columns):
             raise row.error(f"has {len(cells)} cells, but line {first.line} has {width}; mend it, or use --skip")
         for at in unused:
-            if at < len(cells) and _is_numeric(cells[at]) and not _is_missing(cells[at]):
+            if at < len(cells) and is_number(cells[at]) and not _is_missing(cells[at]):
                 raise row.error(f"has a number in column {labels[at]}, unlike the rows above; choose with --columns")
         if options.drop_incomplete and any(_is_missing(cells[at]) for at in chosen):
             left_out["incomplete rows"].append(str(row.line))
@@ -209,7 +215,7 @@ def read_grid(
         if not values:
             raise InputError("no row has a number in every column; choose fewer with --columns")
         table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
-        if _ends_in_total(table, [cell for cell in last.cells if not _is_numeric(cell)]):
+        if _ends_in_total(table, [cell for cell in last.cells if not is_number(cell)]):
             raise last.error(
                 "looks like a total or an average of the rows above; delete it, or move it up if it is not"
             )

@@ -1,19 +1,20 @@
-"""A text file as a grid of cells. CleverCSV finds the encoding and the separator; pandas reads large, clean tables."""
+"""A text file as a grid of cells. CleverCSV finds the encoding, and pandas reads a large, clean table at once."""
 
 import csv
 import mmap
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, tee
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 from ...model import InputError
-from .grid import Row, read_grid
+from .grid import Row, is_number, is_several, read_grid
 from .options import TableOptions
 
 LARGE_BYTES = 2**20
@@ -21,6 +22,7 @@ LARGE_BYTES = 2**20
 
 _COMMENT = re.compile(r"\s*#(\t|#*( |$)|[^,;|\t]* [a-z][^,;|\t]*$)|sep=.$")  # but not `#N/A` or `#ff0000,1`
 _REMARK = re.compile(r"(?<=\d)\s+#\s[^,;|\t\"\n]*$")  # a comment after a row's last number
+_SINGLY_QUOTED = re.compile(r"'(?<![^\s,;|]')[^'\n]*'(?![^\s,;|])")
 
 
 def _tidy(text: str, spaced: bool) -> str:
@@ -29,35 +31,38 @@ def _tidy(text: str, spaced: bool) -> str:
     return " ".join(text.split()) + "\n" if spaced else text
 
 
-def _dialect(top: list[str], options: TableOptions) -> tuple[Any, int | None]:
-    """How these first lines are split, and the number of names if R's `write.table` has labelled the rows."""
-    import clevercsv
-
-    filled = [text for text in top if text.strip() and not _COMMENT.match(text)] or ["0"]
-    step = 1 + sum(map(len, filled)) // 2**12  # the detector is slow, so it sees only some of the lines
-    some = (text for at, text in enumerate(filled) if at < 2 or at % step == 0 or '"' in text)
-    sample = "".join(_tidy(text, "\t" not in text or options.delimiter == " ") for text in some)
-    sample = re.sub(r"(?<=[,;|]) +(?=[-+\d])", "", sample)  # or `1, 2` may be split at the space
-    # Left to itself, the detector may split numbers at their minus signs.
-    delimiters = options.delimiter or ",;\t |".replace(options.decimal, "")
-    if "\0" in sample or (dialect := clevercsv.Detector().detect(sample, delimiters)) is None:
-        raise InputError("it is not a text table, or its separator is unclear; save it as CSV, or give --delimiter")
-    by_number = re.search(r"(^|,) *\d", options.columns or "") and not options.delimiter
-    if by_number and all(re.search(r"\S\t\t+\S", text) for text in filled):
-        raise InputError("two tabs may be one gap or an empty column; give --delimiter ' ' or --delimiter tab")
-    names, first, *_ = (*map(len, clevercsv.reader(sample.splitlines()[:2], dialect)), 0, 0)
-    return dialect, names if first == names + 1 and re.match(r'".*\n".*[\s,;]-?\d', sample) else None
+def _filled(lines: list[str]) -> list[str]:
+    return [text for text in lines if text.strip() and not _COMMENT.match(text)]
 
 
-def _rows(lines: Iterator[tuple[int, str]], dialect: Any, names: int | None) -> Iterator[Row]:
-    import clevercsv
+def _delimiter(lines: list[str], decimal: str) -> str:
+    """The mark that sets apart the most numbers in a typical line. Dates and labels hold spaces, so these come last."""
 
-    source, texts = tee(lines)
-    for cells in clevercsv.reader((_tidy(text, dialect.delimiter == " ") for _, text in source), dialect):
-        (line, text), *further = islice(texts, 1 + "".join(cells).count("\n"))
+    def numbers(mark: str, line: str) -> int:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))]
+        is_split = len(cells) > 1 and mark != " " and not (mark == "\t" and any(map(is_several, cells)))
+        return sum(1 for cell in cells if is_number(cell)) if is_split else 0
+
+    return max(" \t;|,".replace(decimal, ""), key=lambda mark: median(numbers(mark, line) for line in lines))
+
+
+def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) -> Iterator[Row]:
+    quote = "'" if _SINGLY_QUOTED.search(start := "".join(_filled(top))) and '"' not in start else '"'
+
+    def split(lines: Iterable[str]) -> Iterator[list[str]]:
+        tidied = (_tidy(text, delimiter == " ") for text in lines)
+        return csv.reader(tidied, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+
+    # R's write.table starts each row with a quoted label, for which its line of names has no cell.
+    names, first, *_ = (*map(len, split(_filled(top)[:2])), 0, 0)
+    labelled = first == names + 1 and re.match(r'".*\n".*[\s,;]-?\d', start) is not None
+    source, texts = tee(chain(top, rest))
+    numbered = enumerate(texts, first_line)
+    for cells in split(source):
+        (line, text), *further = islice(numbered, 1 + "".join(cells).count("\n"))
         if further and any(re.search(r"\n.*\d", cell) for cell in cells):
             raise InputError(f"line {line} opens a quote that takes in later rows; close it on the same line")
-        label = names is not None and text.startswith('"') and len(cells) > names
+        label = labelled and text.startswith('"') and len(cells) > names
         yield Row(line, list(map(str.strip, cells[label:])), bool(_COMMENT.match(text)))
 
 
@@ -72,7 +77,7 @@ def _frame(path: Path, delimiter: str, decimal: str, first: Row, texts: list[int
         with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
             frame = pd.read_csv(
                 path,
-                sep={" ": r"\s+", "": "\t"}.get(delimiter, delimiter),
+                sep=r"\s+" if delimiter == " " else delimiter,
                 header=None,
                 skiprows=first.line - 1,
                 skip_blank_lines=False,
@@ -90,14 +95,20 @@ def _frame(path: Path, delimiter: str, decimal: str, first: Row, texts: list[int
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
     """What `read_grid` makes of the rows below the lines to be skipped."""
-    import clevercsv
+    from clevercsv.encoding import get_encoding
 
-    with path.open(encoding=clevercsv.encoding.get_encoding(path), errors="replace") as file:
+    with path.open(encoding=get_encoding(path), errors="replace") as file:
         top = [*islice(file, options.skip, options.skip + 1), *file.readlines(2**15)]
+        if "\0" in "".join(top):
+            raise InputError("it holds zero bytes, so it is not a text table; save it as CSV")
+        sample = [_tidy(text, False) for text in _filled(top) if re.search(r"\d", text)][-15:] or ["0"]
+        by_number = re.search(r"(^|,) *\d", options.columns or "") and not options.delimiter
+        if by_number and all(re.search(r"\S\t\t+\S", text) for text in _filled(top) or ["0"]):
+            raise InputError("two tabs may be one gap or an empty column; give --delimiter ' ' or --delimiter tab")
         try:
-            dialect, names = _dialect(top, options)
-            rows = _rows(enumerate(chain(top, file), options.skip + 1), dialect, names)
-            frame_from = partial(_frame, path, dialect.delimiter, options.decimal)
+            delimiter = options.delimiter or _delimiter(sample, options.decimal)
+            rows = _rows(top, file, delimiter, options.skip + 1)
+            frame_from = partial(_frame, path, delimiter, options.decimal)
             return read_grid(rows, options, integer, frame_from if path.stat().st_size > LARGE_BYTES else None)
-        except clevercsv.Error as error:
+        except csv.Error as error:
             raise InputError(f"it is not a text table ({error}); save it as CSV") from None
