@@ -1,6 +1,6 @@
 """The generator that a user's `plant` and `draw` are given: NumPy's, but quicker to seed and with quicker normals.
 
-The normals come from the ziggurat of Marsaglia and Tsang (2000), which is exact. Each has 53 random bits.
+The normals come from the ziggurat of Marsaglia and Tsang (2000), which is exact. Each has 52 random bits.
 """
 
 import hashlib
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..model._numba.jit import kernel
-from ..model.coins import unit_interval
+from ..model.coins import GAMMA, mix, unit_interval
 
 _LAYERS = 1024
 _TAIL = 4.038849846109504
@@ -29,38 +29,52 @@ def _half_widths() -> np.ndarray:
 
 
 _WIDTHS = _half_widths()
+_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
+_TILE = 256
+u64 = np.uint64
+_LAST = u64(_LAYERS - 1)
+_TWO = np.float64(2).view(u64)
 
 
 @kernel(inline=True)
-def _next(state: tuple[Any, ...]) -> tuple[Any, Any]:
-    """A random word and the next state, by Doty-Humphrey's SFC64."""
-    a, b, c, count = state
-    word, rotated = a + b + count, (c << np.uint64(24)) | (c >> np.uint64(40))
-    return word, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, count + np.uint64(1))
+def _across(word: np.uint64) -> float:
+    """A uniform number in [-1, 1), from the high bits of a word. The low bits choose a layer."""
+    return u64(word >> u64(12) | _TWO).view(np.float64) - 3.0
 
 
 @kernel
-def _fill(seed: np.ndarray, widths: np.ndarray, out: np.ndarray) -> None:
-    state, j = (seed[0], seed[1], seed[2], np.uint64(1)), np.uint64(0)
-    while j < np.uint64(out.size):
-        word, state = _next(state)
-        layer = word & np.uint64(_LAYERS - 1)
-        x, inner = (np.int64(word) >> 11) * 2.0**-52 * widths[layer], widths[layer + np.uint64(1)]
-        if abs(x) >= inner and layer:  # the corner of a layer, which the density cuts
-            word, state = _next(state)
-            low, high = math.exp(-(widths[layer] ** 2) / 2), math.exp(-inner * inner / 2)
-            if low + unit_interval(word) * (high - low) >= math.exp(-x * x / 2):
-                continue
-        elif abs(x) >= inner:
-            beyond, height = 1.0, 0.0
-            while 2 * height < beyond * beyond:
-                word, state = _next(state)
-                beyond = -math.log1p(-unit_interval(word)) / _TAIL
-                word, state = _next(state)
-                height = -math.log1p(-unit_interval(word))
-            x = math.copysign(_TAIL + beyond, x)
-        out[j] = x
-        j += np.uint64(1)
+def _settled(word: np.uint64) -> float:
+    """The normal that begins with this word, and draws on further words if its point is in doubt."""
+    key = word
+    while True:
+        layer, key = word & _LAST, key + GAMMA
+        x, low, high = _across(word) * _WIDTHS[layer], _HEIGHTS[layer], _HEIGHTS[layer + u64(1)]
+        if abs(x) < _WIDTHS[layer + u64(1)]:
+            return x
+        if layer and low + unit_interval(mix(key)) * (high - low) < math.exp(-x * x / 2):
+            return x
+        while not layer:
+            key += GAMMA + GAMMA
+            beyond = -math.log1p(-unit_interval(mix(key - GAMMA))) / _TAIL
+            if -2 * math.log1p(-unit_interval(mix(key))) > beyond * beyond:
+                return math.copysign(_TAIL + beyond, x)
+        key += GAMMA
+        word = mix(key)
+
+
+@kernel
+def _fill(key: np.ndarray, normals: np.ndarray) -> None:
+    """The first loop over a tile is vectorised. In the second, all but one point in 200 lie inside the next layer."""
+    words, start, mask = np.empty(_TILE, u64), key[0], key[1]
+    for first in range(0, normals.size, _TILE):
+        tile = normals[first : first + _TILE]
+        for j in range(tile.size):
+            words[j] = mix((start + u64(first + j) * GAMMA) ^ mask)
+            tile[j] = _across(words[j])
+        for j in range(tile.size):
+            layer = words[j] & _LAST
+            x = tile[j] * _WIDTHS[layer]
+            tile[j] = x if abs(x) < _WIDTHS[layer + u64(1)] else _settled(words[j])
 
 
 class _Seed(np.random.bit_generator.ISpawnableSeedSequence):
@@ -85,7 +99,7 @@ class QuickGenerator(np.random.Generator):
         if size is None or out is not None or dtype is not np.float64:
             return super().standard_normal(size, dtype, out)
         normals = np.empty(size)
-        _fill(self.bit_generator.random_raw(3), _WIDTHS, normals.reshape(-1))
+        _fill(self.bit_generator.random_raw(2), normals.reshape(-1))
         return normals
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:  # type: ignore[override]

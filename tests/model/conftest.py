@@ -4,6 +4,7 @@ import pytest
 
 import streamlb as sl
 from streamlb.model._engine.python_engine import State
+from streamlb.model.witness import Witness
 
 
 @pytest.fixture(params=["numba", "python"])
@@ -28,7 +29,8 @@ def make():
 
 @pytest.fixture
 def python_updates(monkeypatch):
-    """A list that grows whenever the Python engine runs `update`."""
+    """A list that grows whenever the Python engine runs `update`. The witness, which would too, is left out."""
+    monkeypatch.setattr(Witness, "unwatched", lambda witness: 2**62)
     calls, start = [], State.__init__
 
     def counting(self, memory, hook):

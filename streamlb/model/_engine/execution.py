@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from .._numba.explain import NotCompiled
 from .._numba.jit import JIT_DISABLED, kernel
+from .._numba.selftest import NotCompiled
 from ..coins import Coins, child_key, root_key
 from ..context import raise_if_stopped, warn
 from ..data.answers import Answerer, Deferred, dense_answerer
@@ -235,8 +235,8 @@ class Execution:
             if self._reruns == _MANY_RERUNS:
                 self._warn(
                     f"{type(self.plan.algorithm).__name__}.update keeps passing samples to the much slower Python "
-                    "engine, to be exact; keep integers within 64 bits (a product may be larger if `%` or `&` reduces "
-                    "it), use `not` for `~` on one boolean, and wrap in int() what is to be truncated"
+                    "engine, to be exact; look for integers past 64 bits, float32, a loop over a set, or a write "
+                    "beside a strided view (see 'What compiles' in the manual)"
                 )
 
     def _absorb_one(

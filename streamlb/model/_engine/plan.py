@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._leaks.guard import Guard
-from .._numba.explain import NotCompiled
-from .._numba.selftest import Unsupported
+from .._numba.selftest import NotCompiled, Unsupported
 from ..coins import Coins
 from ..data.probes import IndexProbe, Probe, identity
 from ..data.streams import CHUNK_BYTES
