@@ -67,7 +67,7 @@ class _Reply(NamedTuple):
     complaints: list[Warning]
 
 
-class _Mirror:
+class _Replica:
     """A worker's copy of the board, from which it works out each turn for itself."""
 
     def __init__(self, setting: Parcel) -> None:
@@ -75,7 +75,7 @@ class _Mirror:
         self._referee: Referee | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Mirror, (self._setting,)  # one that is moved or spilled starts again, and asks for the whole board
+        return _Replica, (self._setting,)  # one that is moved or spilled starts again, and asks for the whole board
 
     def speak(self, shard: _Shard, machine: int, start: int, news: bitarray, notes: Notes) -> _Reply | None:
         """Catch up with the board's bits from `start` on, and take the turn. None asks for all the bits.
@@ -96,7 +96,7 @@ class _Mirror:
                 author, place, bits = record.last
                 record.last = author, place, Paused.of(bits, notes)
             with collected() as complaints:
-                bits = referee.hear(turn, shard.source(self._stream))
+                bits = referee.message(turn, shard.source(self._stream))
         return _Reply(bits, notes_of(bits), complaints)
 
 
@@ -117,7 +117,7 @@ class Cluster:
         setting = (stream, rules.protocol, rules.shape, rules.n, rules.seed)
         self._setting = Parcel.of(setting, "the protocol" if stream is None else "the protocol and the stream")
         self._workers = self._alive()
-        self._mirrors: dict[str, Any] = {}
+        self._replicas: dict[str, Any] = {}
         self._seen: dict[str, int] = {}
         self._shards: dict[int, tuple[str, Any]] = {}
 
@@ -161,11 +161,11 @@ class Cluster:
                 raise _Lost from error
         worker, shard = self._shards[machine]
         pinned = {"workers": [worker], "pure": False}
-        if worker not in self._mirrors:
-            self._mirrors[worker], self._seen[worker] = client.submit(_Mirror, self._setting, **pinned), 0
+        if worker not in self._replicas:
+            self._replicas[worker], self._seen[worker] = client.submit(_Replica, self._setting, **pinned), 0
         for start in (self._seen[worker], 0):
-            order = (self._mirrors[worker], shard, machine, start, board[start:], notes)
-            if (reply := self._result(client.submit(_Mirror.speak, *order, **pinned), worker)) is not None:
+            order = (self._replicas[worker], shard, machine, start, board[start:], notes)
+            if (reply := self._result(client.submit(_Replica.speak, *order, **pinned), worker)) is not None:
                 break
         self._seen[worker] = len(board)
         complain(*reply.complaints)
@@ -181,7 +181,7 @@ class Cluster:
                 failed = self._shards.get(turn.machine, (None,))[0]
                 kept = set(self._workers) - {failed}
                 self._shards = {machine: home for machine, home in self._shards.items() if home[0] in kept}
-                self._mirrors = {worker: mirror for worker, mirror in self._mirrors.items() if worker in kept}
+                self._replicas = {worker: replica for worker, replica in self._replicas.items() if worker in kept}
         raise ClusterError(
             f"machine {turn.machine} lost its worker {_ATTEMPTS} times at turn {turn.index}; "
             "look in the workers' logs for a crash or a lack of memory"

@@ -88,7 +88,7 @@ class Rules:
 
 
 class Referee:
-    """One run's board and budgets. `call` announces a turn, `hear` asks the speaker, and `post` ends the turn."""
+    """One run's board and budgets. A turn is `next_turn`, then `message`, then `post`."""
 
     def __init__(self, rules: Rules, keep: int | None = None) -> None:
         self.rules, self.record = rules, Record(rules.layout, keep)
@@ -113,7 +113,7 @@ class Referee:
     def _between_turns(self) -> Turn:
         return Turn(self.record.turns, -1, 0, 0, self._summary, *self.rules.public)
 
-    def call(self) -> Turn | None:
+    def next_turn(self) -> Turn | None:
         """The next turn, decided from the board alone, or None if every machine has written b bits."""
         rules, index = self.rules, self.record.turns
         if self.record.length == rules.m * rules.b:
@@ -154,7 +154,7 @@ class Referee:
                 self.record.append(machine, frozenbitarray(left, "big"))
                 self._left[machine] = 0
 
-    def hear(self, turn: Turn, samples: Source, start: int = 0) -> frozenbitarray:
+    def message(self, turn: Turn, samples: Source, start: int = 0) -> frozenbitarray:
         """What the speaker writes if it holds the n samples from `start` on."""
         rules, is_open = self.rules, [True]
         try:
@@ -187,7 +187,7 @@ class Referee:
     def follow(self, bits: bitarray) -> Turn | None:
         """Post bits that were written elsewhere, as far as they make whole turns, and return the next turn."""
         at = 0
-        while (turn := self.call()) is not None and at + turn.length <= len(bits):
+        while (turn := self.next_turn()) is not None and at + turn.length <= len(bits):
             self.post(turn, frozenbitarray(bits[at : at + turn.length]))
             at += turn.length
         return turn

@@ -20,7 +20,7 @@ _CHEAP_TO_COPY = 2**15
 """The bytes that can be copied in less time than it takes to lend them."""
 
 
-class _Window:
+class _ReadOnlyView:
     """Lends NumPy a block's memory, read-only, without a `.base` that leads to the samples around it."""
 
     __slots__ = ("__array_interface__", "_block")
@@ -80,7 +80,7 @@ class Shard(Source):
             block = feed.read(self._start + start, self._start + stop)
             if block.base is None:
                 return block
-            lent = block.copy() if block.nbytes <= _CHEAP_TO_COPY else np.asarray(_Window(block))
+            lent = block.copy() if block.nbytes <= _CHEAP_TO_COPY else np.asarray(_ReadOnlyView(block))
             lent.flags.writeable = False
             return lent
 

@@ -36,12 +36,12 @@ def rules_for(protocol: Any, shape: tuple[int, ...], total: int, seed: int) -> R
 
 def locally(source: Source) -> Speak:
     """Machines that take consecutive shards of `source`, in this process."""
-    return lambda referee, turn: referee.hear(turn, source, turn.machine * turn.n)
+    return lambda referee, turn: referee.message(turn, source, turn.machine * turn.n)
 
 
 def play(referee: Referee, speak: Speak) -> Referee:
     """Take turns until the board is full."""
-    while (turn := referee.call()) is not None:
+    while (turn := referee.next_turn()) is not None:
         referee.post(turn, speak(referee, turn))
     return referee
 

@@ -77,12 +77,12 @@ def _leaves(rules: Rules, shards: np.ndarray) -> Iterator[tuple[Referee, list[np
     pending = [(Referee(rules), [np.arange(len(shards))] * rules.m)]
     while pending:
         referee, sets = pending.pop()
-        if (turn := referee.call()) is None:
+        if (turn := referee.next_turn()) is None:
             yield referee, sets
             continue
         groups = defaultdict(list)
         for at in sets[turn.machine].tolist():
-            groups[referee.hear(turn, source, at * n)].append(at)
+            groups[referee.message(turn, source, at * n)].append(at)
         for place, bits in enumerate(sorted(groups, reverse=True), 1):
             branch = referee if place == len(groups) else referee.fork()
             branch.post(turn, bits)

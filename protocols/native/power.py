@@ -48,7 +48,7 @@ class _Progress(NamedTuple):
         return _Progress(unit(total), total, movement(self.iterate, total))
 
 
-class _Frame(NamedTuple):
+class _Centring(NamedTuple):
     """The data's centre, as machine 0's mean plus a shift, and their scale."""
 
     origin: np.ndarray
@@ -177,25 +177,25 @@ class DistributedPowerPCA(_PowerIteration):
                 shift += ((block - first) / turn.n).sum(axis=0)
                 spread = max(spread, np.abs(block - first).max())
             return encode(self._opening(turn.shape), {"mean": first + shift, "spread": spread})
-        frame, progress = turn.summary
+        centring, progress = turn.summary
         u = progress.iterate
         product = np.zeros(u.size)
         for block in shard.blocks():
-            centred = ((block - frame.origin - frame.shift) / (frame.scale or 1.0)).reshape(len(block), -1)
+            centred = ((block - centring.origin - centring.shift) / (centring.scale or 1.0)).reshape(len(block), -1)
             product += (centred @ u) @ centred
         return {"product": (product / turn.n).reshape(turn.shape)}
 
-    def summarize(self, board: Board, turn: Turn) -> tuple[_Frame, _Progress]:
+    def summarize(self, board: Board, turn: Turn) -> tuple[_Centring, _Progress]:
         if turn.round > 0:
-            frame, progress = turn.summary
-            return frame, progress.after(board.last.fields.product.reshape(-1), turn)
+            centring, progress = turn.summary
+            return centring, progress.after(board.last.fields.product.reshape(-1), turn)
         said = decode(self._opening(turn.shape), board.last.bits)
         if turn.index == 0:
-            return _Frame(said.mean, 0.0, said.spread), _Progress(_first_iterate(math.prod(turn.shape), turn))
-        frame, progress = turn.summary
-        away = said.mean - frame.origin
-        scale = max(frame.scale, said.spread, np.abs(away).max())
-        return _Frame(frame.origin, frame.shift + away / turn.m, scale), progress
+            return _Centring(said.mean, 0.0, said.spread), _Progress(_first_iterate(math.prod(turn.shape), turn))
+        centring, progress = turn.summary
+        away = said.mean - centring.origin
+        scale = max(centring.scale, said.spread, np.abs(away).max())
+        return _Centring(centring.origin, centring.shift + away / turn.m, scale), progress
 
     def estimate(self, board: Board, turn: Turn) -> np.ndarray:
         _, progress = turn.summary
