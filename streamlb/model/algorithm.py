@@ -1,5 +1,6 @@
 """The base class of memory-bounded algorithms (Definition 1 of Dudeja and Hsu)."""
 
+import math
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +18,7 @@ from ._engine.summed import SummedExecution, rounding_bound, summable, summed_fi
 from .context import complain, in_trial
 from .data.probes import Probe
 from .data.samples import Source
+from .data.streams import KEPT_NUMBERS, Stream
 from .errors import InputError
 from .method import STREAMING, Accounting, Method, TrialSettings
 from .pausing.checkpoint import Checkpoint
@@ -228,6 +230,11 @@ class MemoryBoundedAlgorithm(Method):
         return plan
 
     def _run_trial(self, samples: Any, seed: int, settings: TrialSettings) -> Run:
+        if isinstance(samples, Stream | Source) and not (source := Source.of(samples)).matrix_free:
+            plan = Plan.of(self, source.sample_shape, source.n)
+            if plan.passes > 1 and source.n * math.prod(plan.shape) <= KEPT_NUMBERS:  # made once, for all the passes
+                plan.guard.require_apart(samples, ONLY_X)
+                samples = source.feed(plan.dtype).read(0, source.n)
         return self.run(samples, seed=seed, memory=settings.memory, engine=settings.engine, assume=True)
 
     def start(

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.data.streams import CHUNK_BYTES, Stream
+from ..model.data.streams import CHUNK_BYTES, KEPT_NUMBERS, Stream
 from ..model.errors import InputError
 from .generator import generator
 from .independence import dependence
-
-KEPT_NUMBERS = 2**24
-"""A stream of up to so many numbers is drawn in one call, and kept."""
 
 _TRIED_ROWS, _MANY_VALUES = 64, 16
 

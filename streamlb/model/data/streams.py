@@ -18,6 +18,9 @@ Read = Callable[[int, int], np.ndarray]
 CHUNK_BYTES = 2**21
 """About how much of the data is held at a time."""
 
+KEPT_NUMBERS = 2**24
+"""Samples of up to so many numbers may be made at once, and kept for later passes."""
+
 # Once glibc has freed a block this large, it stops handing smaller ones back to the system after every chunk.
 np.empty(30 * 2**20, np.uint8)
 
