@@ -38,6 +38,7 @@ _PROBLEMS = {
 }
 _ESTIMATORS = {
     "Tensor PCA": "PartialTrace TensorPower GradientDescent OnlineGradientDescent SmoothedSGD StoredPartialTrace",
+    "Along the trade-off": "CounterDescent AlternatingCounters LaplacianPower CornerPower",
     "Tensor PCA by other methods": "Homotopy AMP Kikuchi",
     "Asymmetric Tensor PCA": "Matricization AlternatingPower StoredMeanTensor BlockScan SequentialScan",
     "NGCA and the GLM": "NGCASpectral MomentPower",

@@ -1,13 +1,12 @@
 """The choice of word length that the built-in estimators share."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..model import BlockFloat, Float, MemoryBoundedAlgorithm
 from ..model.state.formats import Rounding
-from ..model.validate import as_shape, one_of, whole
+from ..model.validate import one_of, whole
 from ..model.vectors import unit
 
 
@@ -37,7 +36,7 @@ class BlockFloatAlgorithm(MemoryBoundedAlgorithm):
 
         Each entry has an exponent of its own, unless `bits` is given.
         """
-        if self.bits is None and math.prod(as_shape(shape)) > 1:
+        if self.bits is None and Float(shape, 11, 52).size > 1:
             return Float(shape, 11, self.word_length(n) - 2, rounding=self.rounding, per_pass=per_pass)
         return BlockFloat(shape, self.word_length(n), rounding=self.rounding, per_pass=per_pass)
 

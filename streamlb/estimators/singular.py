@@ -15,7 +15,7 @@ from .precision import BlockFloatAlgorithm
 _SKETCH = Fixed(4, bits=16, limit=8.0, overflow="saturate", per_pass=True, as_whole=True)
 
 
-def _sketch(direction: np.ndarray, step: Step) -> np.ndarray:
+def sketch(direction: np.ndarray, step: Step) -> np.ndarray:
     """Gaussian projections. Two directions' sketches differ, in mean square, by the squared distance between them."""
     return np.array([step.shared.child(row).normals(direction.size) @ direction for row in range(_SKETCH.size)])
 
@@ -58,7 +58,7 @@ class SingularIteration(BlockFloatAlgorithm):
     def start_pass(self, state: SingularState, step: Step) -> None:
         contracted, left = map(math.prod, self.halves(step.shape, step.t))
         if step.t == step.T - 1:
-            state.sketch = _sketch(unit(state.iterate[:left]), step)
+            state.sketch = sketch(unit(state.iterate[:left]), step)
         vector = state.partial_sum[:contracted] if state.partial_sum.any() else step.coins.normals(contracted)
         state.iterate = np.pad(unit(vector), (0, state.iterate.size - contracted))
         state.partial_sum = 0
@@ -70,9 +70,12 @@ class SingularIteration(BlockFloatAlgorithm):
         newer = unit(state.partial_sum[: math.prod(left)]).reshape(left)
         return RankOne(signed_factors([newer, older] if step.t % 2 else [older, newer]))
 
+    def newest(self, state: SingularState, step: Step) -> np.ndarray:
+        """The unit vector that this pass has summed."""
+        return unit(state.partial_sum[: math.prod(self.halves(step.shape, step.t)[1])])
+
     def report(self, state: SingularState, step: Step) -> dict[str, Any]:
         """`movement` estimates the squared angle through which the last two passes turned a singular vector."""
-        _, left = self.halves(step.shape, step.t)
-        newer = unit(state.partial_sum[: math.prod(left)])
-        moved = float(np.mean((_sketch(newer, step) - state.sketch) ** 2))
+        newer = self.newest(state, step)
+        moved = float(np.mean((sketch(newer, step) - state.sketch) ** 2))
         return convergence(min(moved, 1.0), self.word_length(step.N), found=bool(newer.any()))

@@ -11,7 +11,7 @@ from ...problems.rank_one import RankOne
 from ..convergence import MOVEMENT, convergence
 from ..precision import movement
 from ..shapes import require_tensors
-from .summing import ProbeSum
+from ..summing import ProbeSum
 
 
 class AlternatingState(State):

@@ -10,7 +10,7 @@ from ...model.vectors import spike_direction, unit
 from ..convergence import convergence
 from ..precision import movement
 from ..shapes import require_cubical
-from .summing import ProbeSum
+from ..summing import ProbeSum
 from .symmetry import SymmetricMean
 
 

@@ -5,7 +5,7 @@ import math
 from ...model import Format, MatrixProbe, Step
 from ..shapes import require_tensors
 from ..singular import SingularIteration, SingularState
-from .summing import ProbeSum
+from ..summing import ProbeSum
 
 
 class Matricization(SingularIteration, ProbeSum):

@@ -13,7 +13,7 @@ from ...problems.rank_one import RankOne
 from ..convergence import SETTLED, convergence
 from ..precision import movement
 from ..shapes import require_cubical, require_shape, require_tensors
-from .summing import ProbeSum
+from ..summing import ProbeSum
 from .symmetry import SymmetricMean
 
 _MOST_SWEEPS = 300

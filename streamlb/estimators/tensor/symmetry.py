@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...model import InputError, Requirement, Source
+from ...model import InputError, LaplacianProbe, PowerProbe, Requirement, Source
+from ...model.vectors import unit
 
 _STANDARD_ERRORS = 5.5
 _HARMLESS = 0.2
@@ -40,6 +41,26 @@ class SymmetricMean(Requirement):
                 f"{evidence[mode] / np.sqrt(variance[mode]):.0f} standard errors, and this estimator seeks a symmetric "
                 "spike v ⊗ ... ⊗ v; use Matricization or AlternatingPower, which fit a vector to each mode"
             )
+
+
+class SpikeOfSign(Requirement):
+    """The samples, of even order, do not plainly hold a spike of the other sign than `snr`'s.
+
+    The direction that would suit one best is found from half of them, and tested on the others, as in `SymmetricMean`.
+    """
+
+    snr: float
+
+    def check(self, source: Source) -> None:
+        if source.n < 4:
+            return
+        first, second, d = source.shard(0, source.n // 2), source.shard(source.n // 2, source.n), source.sample_shape[0]
+        mean = sum(block.sum(axis=0) / first.n for block in first.blocks())
+        values, vectors = np.linalg.eigh([LaplacianProbe(axis).contract(unit(mean)[None])[0] for axis in np.eye(d)])
+        u = vectors[:, np.argmin(self.snr * values)]
+        fits = unit(np.concatenate([PowerProbe(u).contract(block) @ u for block in second.blocks()]))
+        if np.sign(self.snr) * fits.sum() < -_STANDARD_ERRORS:
+            raise InputError(f"the samples hold a spike of the other sign than snr={self.snr}; give snr that sign")
 
 
 def _inner_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,14 +1,19 @@
 """The summed engine: for an `update` that only adds up Gaussian answers, a whole pass is drawn at once."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ..context import raise_if_stopped
 from ..data.samples import Source
 from ..data.streams import MatrixFreeStream
 from ..errors import InputError
 from ..state.formats import BlockFloat, Float, Format
+from ..state.layout import Memory
+from ..validate import MAX_ARRAY_BYTES
 from .commit import commit
 from .execution import Execution
 from .plan import Plan
@@ -69,9 +74,14 @@ def summable(stream: Any) -> MatrixFreeStream:
 
 
 class SummedExecution(Execution):
-    """The sum of N answers has the law of √N times one answer, from a sample whose signal is √N times as strong."""
+    """The sum of N answers has the law of √N times one answer, from a sample whose signal is √N times as strong.
 
-    def __init__(self, plan: Plan, seed: int, stream: MatrixFreeStream, every: int | None) -> None:
+    That sample is read matrix-free. If that refuses a probe, the run starts again on a sample that is formed whole.
+    """
+
+    def __init__(
+        self, plan: Plan, seed: int, stream: MatrixFreeStream, every: int | None, observed: bool = False
+    ) -> None:
         field = summed_field(plan.algorithm)
         if field is None or plan.probes_each_sample:
             raise InputError(
@@ -83,14 +93,53 @@ class SummedExecution(Execution):
         super().__init__(plan, seed, "python")
         self.engine, self._field = "summed", field
         self.rounding_bound = rounding_bound(field, plan.layout.formats.get(field), plan.n)
-        self._pooled = Source(stream.pooled())
+        self._pooled, self._observed = stream.pooled(), observed
+        self._whole: Source | None = None
+        self._begin()
+
+    def _begin(self) -> None:
+        self.memory, self._matrix_free = Memory(self.plan.layout), Source(self._pooled)
+        self._refused_at: int | None = None
 
     def sum_pass(self, t: int) -> None:
         """Make the whole of pass t."""
+        if t == 0 and self._observed:  # an observer must not see passes that are then given up
+            for unseen in range(self.plan.passes):
+                self._pass_or_start_again(unseen)
+            self._begin()
+        self._pass_or_start_again(t)
+
+    def _pass_or_start_again(self, t: int) -> None:
+        """A refusal may depend on the noise. So that the law is kept, only a sample with the same refusal will do."""
+        if self._make_pass(t):
+            return
+        for draw in itertools.count():
+            self._whole = Source(self._pooled.formed(draw)[:])
+            self._begin()
+            for again in range(t + 1):
+                self._make_pass(again)
+            if self._refused_at == t:
+                return
+
+    def _answer(self, t: int) -> np.ndarray | None:
+        """The pooled sample's answer in pass t, or None if it must be formed for that."""
+        answers = None
+        if self._refused_at is None:
+            try:
+                answers = self._feed(self._matrix_free, t).read(0, 1)
+            except InputError:
+                if 8 * math.prod(self.plan.shape) > MAX_ARRAY_BYTES:
+                    raise
+                self._refused_at = t
+        return answers if self._whole is None else self._feed(self._whole, t).read(0, 1)
+
+    def _make_pass(self, t: int) -> bool:
         raise_if_stopped()
         self.start_pass(t)
         if t == 0 or not self._call("idle", t, 0):
-            (answer,) = self._feed(self._pooled, t).read(0, 1)
+            if (answers := self._answer(t)) is None:
+                return False
+            (answer,) = answers
             state, where = State(self.memory, "update"), f"the sum of pass {t}"
             total = getattr(state, self._field)
             if total.ndim != 1 or total.size < answer.size or not total.flags.writeable:
@@ -101,3 +150,4 @@ class SummedExecution(Execution):
             total[: answer.size] += math.sqrt(self.plan.n) * answer
             commit(self.memory, state, self.step("update", t, 0).coins, where)
         self.end_pass(t)
+        return True

@@ -172,3 +172,16 @@ def _indexed(indices: Any) -> Any:
         return Request(contractions.INDEXED, NO_NUMBERS, 0, _flat_view(array), 0, 0, 0)
 
     return make
+
+
+def as_request(returned: Any) -> Any:
+    """In compiled code: what `probe` returned, as one request."""
+
+
+@_compiled(as_request)
+def _as_request(returned: Any) -> Any:
+    def of_several(returned: Any) -> Any:
+        numbers, indices = contractions.join(returned)
+        return Request(contractions.JOINT, _flat_view(numbers), 0, _flat_view(indices), 0, 0, len(returned))
+
+    return of_several if isinstance(returned, types.UniTuple | types.List) else lambda returned: returned

@@ -11,12 +11,10 @@ from .._numba.intrinsics import read_window, window
 from .._numba.jit import kernel
 from ..vectors import inner
 
-# The kinds of probe, in an order that the kernels rely on.
-POWER, GRADIENT, TRACE, SYMMETRIC_TRACE, LAPLACIAN, MODE = range(
-    6
-)  # of a rank-one tensor, each is a sum of its factors
+# The kinds of probe, in an order that the kernels rely on. The first six answer a rank-one tensor with its factors.
+POWER, GRADIENT, TRACE, SYMMETRIC_TRACE, LAPLACIAN, MODE = range(6)
 DENSE, MATRIX, TRANSPOSED, TRACE_MATRIX = range(6, 10)
-RANGE, INDEXED = range(10, 12)
+RANGE, INDEXED, JOINT = range(10, 13)
 UNSUITED = -1
 _COUNTLESS = 2**62
 
@@ -33,6 +31,40 @@ class Request(NamedTuple):
     mode: int
     start: int
     stop: int
+
+
+_ROW = 9
+
+
+@kernel(inline=True)
+def join(members: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The `numbers` and `indices` of a `JOINT` request, whose `stop` counts these members.
+
+    Its indices begin with a row for each member: five fields of its own, and where its two arrays lie.
+    """
+    size, count = 0, _ROW * len(members)
+    for one in members:
+        size, count = size + one.numbers.size, count + one.indices.size
+    numbers, indices = np.empty(size), np.empty(count, np.int64)
+    size, count = 0, _ROW * len(members)
+    for p, one in enumerate(members):
+        row = one.kind, one.outline, one.mode, one.start, one.stop, size, one.numbers.size, count, one.indices.size
+        for j in range(_ROW):
+            indices[_ROW * p + j] = row[j]
+        for j in range(one.numbers.size):
+            numbers[np.uint64(size + j)] = one.numbers[j]
+        for j in range(one.indices.size):
+            indices[count + j] = one.indices[j]
+        size, count = size + one.numbers.size, count + one.indices.size
+    return numbers, indices
+
+
+@kernel(inline=True)
+def member(joint: Request, p: int) -> Request:
+    """Member p of a `JOINT` request."""
+    row = read_window(joint.indices, _ROW * p, (_ROW,), np.int64)
+    numbers, indices = part(joint.numbers, row[5], row[6]), read_window(joint.indices, row[7], (row[8],), np.int64)
+    return Request(row[0], numbers, row[1], indices, row[2], row[3], row[4])
 
 
 @kernel(inline=True)
@@ -62,6 +94,23 @@ def entries_of(sides: Any, first: int, stop: int) -> int:
 @kernel(inline=True)
 def answer_size(request: Request, sides: Any) -> int:
     """The length of the answer for a sample of this shape, or `UNSUITED`. No other kernel checks anything."""
+    return _joint_size(request, sides) if request.kind == JOINT else single_size(request, sides)
+
+
+@kernel
+def _joint_size(joint: Request, sides: Any) -> int:
+    total = 0
+    for p in range(joint.stop):
+        size = single_size(member(joint, p), sides)
+        if size == UNSUITED:
+            return UNSUITED
+        total += size
+    return total if total else UNSUITED
+
+
+@kernel(inline=True)
+def single_size(request: Request, sides: Any) -> int:
+    """`answer_size` for a request that is not `JOINT`."""
     kind, k, given = request.kind, len(sides), request.numbers.size
     cubical, total = k >= 2, 0
     for m in range(k):
@@ -168,7 +217,7 @@ def _add_trace(tensor: np.ndarray, side: int, pairs: int, weights: np.ndarray, o
 
 @kernel(fastmath={"reassoc"})
 def _add_gradient(tensor: np.ndarray, sides: np.ndarray, u: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
-    """Add the gradient of ⟨X, u ⊗ ... ⊗ u⟩. Each sweep takes the term of the last mode, and contracts that mode."""
+    """Add the gradient of ⟨X, u ⊗ ... ⊗ u⟩. Each round takes the term of the last mode, and contracts that mode."""
     d, rest = u.size, window(work, tensor.size, (tensor.size,), np.float64)
     for order in range(sides.size, 0, -1):
         weights = outer_of(u, True, sides, 0, order - 1, work)
@@ -222,6 +271,16 @@ def dense_work(sides: np.ndarray) -> int:
 @kernel
 def of_dense(request: Request, sides: np.ndarray, tensor: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
     """Put the answer for a flat sample in `out`. `work` has `dense_work(sides)` entries."""
+    start = 0
+    for p in range(request.stop if request.kind == JOINT else 1):
+        one = member(request, p) if request.kind == JOINT else request
+        size = single_size(one, sides) if request.kind == JOINT else out.size
+        _of_single(one, sides, tensor, work, window(out, start, (size,), np.float64))
+        start += size
+
+
+@kernel
+def _of_single(request: Request, sides: np.ndarray, tensor: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
     kind, numbers, k, out = request.kind, request.numbers, sides.size, zeroed(out, 0, out.size)
     one = part(_ONE, 0, 1)
     if kind == POWER:

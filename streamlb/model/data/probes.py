@@ -1,4 +1,4 @@
-"""Probes: the one linear contraction through which an algorithm reads a tensor sample.
+"""Probes: the linear contractions through which an algorithm reads a tensor sample.
 
 A probe is small and factored. On dense samples the engine contracts each one. A matrix-free stream draws
 the contraction from its exact law, and never forms a sample.
@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from ..validate import one_of, whole
 from . import contractions, rank_one
-from .contractions import Request
+from .contractions import JOINT, Request
 
 
 def read_only(values: Any, dtype: Any = np.float64) -> np.ndarray:
@@ -251,3 +251,58 @@ class IndexProbe(Probe):
 
     def _given(self) -> str:
         return f" up to entry {self.indices.max():,}"
+
+
+class JointProbe(Probe):
+    """Several probes of one sample, whose answers lie end to end. A `probe` hook asks for it with a tuple or a list."""
+
+    def __init__(self, members: tuple[Probe, ...]) -> None:
+        self.members = members
+        numbers, indices = contractions.join(tuple(map(request_of, members)))
+        self._request = _request(JOINT, read_only(numbers), indices=read_only(indices, np.int64), stop=len(members))
+
+    def output_size(self, shape: tuple[int, ...]) -> int:
+        return sum(member.output_size(shape) for member in self.members)
+
+
+class ReducedProbe(Probe):
+    """A `MatrixProbe` whose answer is reduced further, mode by mode. It serves a whole pass.
+
+    `rest` has an item for each mode that the product leaves: how many leading entries to keep, or a vector to
+    contract it with. Since only the matrix is read, a matrix-free stream can answer any sequence of these.
+    """
+
+    def __init__(self, v: Any, transpose: bool, sides: tuple[int, ...], rest: Sequence[int | np.ndarray]) -> None:
+        self.product, self._sides, self._rest = MatrixProbe(v, transpose), sides, rest
+        self._identity = (identity(self.product), *(np.asarray(item).tobytes() for item in rest))
+
+    def reduce(self, products: np.ndarray) -> np.ndarray:
+        """The answers, given those of `product`, one to a row."""
+        tensors = products.reshape(-1, *self._sides)
+        for item in self._rest:
+            tensors = np.moveaxis(tensors, 1, -1)
+            tensors = tensors[..., :item] if isinstance(item, int) else (tensors * item).sum(axis=-1, keepdims=True)
+        return np.ascontiguousarray(tensors.reshape(len(products), -1))
+
+    def output_size(self, shape: tuple[int, ...]) -> int:
+        return math.prod(item for item in self._rest if isinstance(item, int))
+
+    def contract(self, block: np.ndarray) -> np.ndarray:
+        return self.reduce(self.product.contract(block))
+
+
+def as_probe(returned: Any) -> Probe:
+    """What a `probe` hook returned, as one probe."""
+    members = tuple(returned) if isinstance(returned, tuple | list) and returned else (returned,)
+    for member in members:
+        if not isinstance(member, Probe):
+            raise InputError(
+                f"probe returned a {type(member).__name__}; return a probe, such as sl.PowerProbe(state.u), "
+                "or a tuple of probes"
+            )
+    return returned if isinstance(returned, Probe) else JointProbe(members)
+
+
+def picks_indices(probe: Probe | None) -> bool:
+    """Whether it is, or holds, an `IndexProbe`."""
+    return any(isinstance(member, IndexProbe) for member in getattr(probe, "members", [probe]))

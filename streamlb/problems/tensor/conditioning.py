@@ -19,16 +19,18 @@ from ...model.data.probes import (
     DenseProbe,
     EntriesProbe,
     GradientProbe,
+    JointProbe,
     LaplacianProbe,
     MatrixProbe,
     ModeProbe,
     PowerProbe,
     Probe,
+    ReducedProbe,
     TraceMatrixProbe,
     TraceProbe,
     identity,
 )
-from ...model.data.streams import Read
+from ...model.data.streams import CHUNK_BYTES, Read
 from ...model.errors import InputError
 from ...model.vectors import inner
 from ..gaussian import Kept, normal_columns, normals
@@ -159,6 +161,25 @@ class _TwoSided:
         return read
 
 
+def _family(probe: Probe) -> str:
+    """Names the probes that can follow one another in a run."""
+    if isinstance(probe, Deferred | JointProbe):
+        return "probes that need samples never met before"
+    if isinstance(probe, TraceProbe) and probe.symmetrize:
+        return "a symmetrised TraceProbe"
+    return (
+        "a probe of the last mode" if isinstance(probe, PowerProbe | TraceProbe | DenseProbe) else type(probe).__name__
+    )
+
+
+def _reduced(probe: ReducedProbe, product: Read, length: int) -> Read:
+    """The products are far longer than the answers, so only a few are held at a time."""
+    rows = max(1, CHUNK_BYTES // (8 * length))
+    return lambda start, stop: np.vstack(
+        [probe.reduce(product(at, min(at + rows, stop))) for at in range(start, stop, rows)]
+    )
+
+
 class Conditioner:
     """One run's view of the samples snr · factors[0] ⊗ ... ⊗ factors[k - 1] + W."""
 
@@ -172,61 +193,75 @@ class Conditioner:
 
     def __call__(self, probe: Probe, later: int = 0) -> Read:
         if isinstance(probe, Deferred):
-            self._join("a probe that changes with every sample")
+            self._join(probe)
             probe.answerer = fresh_answerer(self._key, self._factors, self._snr)
             return lambda start, stop: np.arange(start, stop, dtype=np.float64)[:, None]
         # Each machine of a relay asks again, and must be answered with the very same arithmetic.
         key = identity(probe)
         if self._last is None or self._last[0] != key:
             self._later = later
-            self._last = key, self._answer(probe, self._snr * probe.of_rank_one(self._factors))
+            self._last = key, self._answer(probe)
             if isinstance(self._history, Fibres):
                 self._history.require_room(later)
         return self._last[1]
 
-    def _join(self, family: str, kind: Any = None, shape: tuple[int, ...] | None = None) -> Any:
+    def _join(self, probe: Probe, kind: Any = None, shape: tuple[int, ...] | None = None) -> Any:
         """The run's history, which is a `kind`."""
-        if self._family not in ("", family):
+        if self._family not in ("", family := _family(probe)):
             raise InputError(
-                f"a matrix-free stream cannot answer {family} after {self._family} in one run; "
-                "keep to one kind, or use a dense stream"
+                f"a matrix-free stream cannot answer {family} after {self._family} in one run; keep to one kind, "
+                "or use a dense stream, or engine='summed' if one sample fits in memory"
             )
         if kind and not self._family:
             self._history = kind(self._key, shape or self._shape, self._n, self._later)
         self._family = family
         return self._history
 
-    def _laplacian(self, u: np.ndarray | None, mean: np.ndarray) -> Read:
+    def _laplacian(self, probe: LaplacianProbe, mean: np.ndarray) -> Read:
         """At even order the noise is a multiple of G + Gᵀ for a Gaussian matrix G, plus a Gaussian multiple of I."""
         across, along = laplacian_spreads(self._shape[0], len(self._shape))
-        matrix, key = self._join("a LaplacianProbe", _TwoSided, self._shape[-2:]), np.uint64(child_key(self._key, 0))
-        if u is None:
+        matrix, key = self._join(probe, _TwoSided, self._shape[-2:]), np.uint64(child_key(self._key, 0))
+        if (u := probe.u) is None:
             return lambda start, stop: normals(key, start, stop, mean.size, weights=np.array([across]), mean=mean)
         left, right = (matrix.product(side, u * (across / math.sqrt(2))) for side in (0, 1))
         level = u * math.sqrt(max(along**2 - 2 * across**2, 0.0))
         return lambda start, stop: left(start, stop) + right(start, stop) + normals(key, start, stop, 1) * level + mean
 
-    def _answer(self, probe: Probe, mean: np.ndarray) -> Read:
+    def _joint(self, probe: JointProbe) -> Read:
+        """Members of one family are answered in turn. Any others can be answered only if no sample is met again."""
+        if self._family or self._later or len(set(map(_family, probe.members))) == 1:
+            reads = [self._answer(member) for member in probe.members]
+            return lambda start, stop: np.hstack([read(start, stop) for read in reads])
+        self._join(probe)
+        fresh = fresh_answerer(self._key, self._factors, self._snr)
+        return lambda start, stop: np.array([fresh.answer(probe, np.array([i])) for i in range(start, stop)])
+
+    def _answer(self, probe: Probe) -> Read:
+        if isinstance(probe, JointProbe):
+            return self._joint(probe)
+        if isinstance(probe, ReducedProbe):
+            return _reduced(probe, self._answer(probe.product), probe.product.output_size(self._shape))
+        mean = self._snr * probe.of_rank_one(self._factors)
         if isinstance(probe, MatrixProbe):
-            matrix = self._join("a MatrixProbe", _TwoSided, MatrixProbe.sides(self._shape))
+            matrix = self._join(probe, _TwoSided, MatrixProbe.sides(self._shape))
             product = matrix.product(0 if probe.transpose else 1, probe.v)
             return lambda start, stop: product(start, stop) + mean
         if isinstance(probe, TraceProbe) and probe.u is not None and probe.symmetrize:
-            trace = self._join("a symmetrised TraceProbe", _TwoSided, self._shape[-2:])
+            trace = self._join(probe, _TwoSided, self._shape[-2:])
             half = probe.u * (self._shape[0] ** (len(self._shape) / 4 - 0.5) / 2)
             left, right = trace.product(0, half), trace.product(1, half)
             return lambda start, stop: left(start, stop) + right(start, stop) + mean
         if isinstance(probe, LaplacianProbe):
-            return self._laplacian(probe.u, mean)
+            return self._laplacian(probe, mean)
         if isinstance(probe, PowerProbe | TraceProbe | DenseProbe):
-            return self._join("a probe of the last mode", _LastMode).answer(probe, mean)
+            return self._join(probe, _LastMode).answer(probe, mean)
         if isinstance(probe, ModeProbe | GradientProbe):
-            return self._join(f"a {type(probe).__name__}", Fibres).answer(probe, mean)
+            return self._join(probe, Fibres).answer(probe, mean)
         if isinstance(probe, TraceMatrixProbe):
-            self._join("a TraceMatrixProbe")
+            self._join(probe)
             spread = np.array([self._shape[0] ** (len(self._shape) / 4 - 0.5)])
             return lambda start, stop: normals(self._key, start, stop, mean.size, weights=spread, mean=mean)
         if isinstance(probe, EntriesProbe):
-            self._join("an EntriesProbe")
+            self._join(probe)
             return lambda start, stop: normal_columns(self._key, start, stop, probe.start, mean)
         raise InputError(f"a matrix-free stream cannot answer a {type(probe).__name__}; use a dense stream")

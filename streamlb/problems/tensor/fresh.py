@@ -16,6 +16,7 @@ from ...model.data import rank_one
 from ...model.data.answers import Answerer, Law, borrowed
 from ...model.data.contractions import (
     GRADIENT,
+    JOINT,
     LAPLACIAN,
     MODE,
     POWER,
@@ -24,16 +25,28 @@ from ...model.data.contractions import (
     TRACE,
     TRACE_MATRIX,
     Request,
+    dense_work,
+    entries_of,
     entry_at,
+    member,
+    of_dense,
+    outer_of,
     part,
+    single_size,
+    zeroed,
 )
 from ...model.data.probes import read_only
+from ...model.errors import InputError
 from ...model.state.rounding import all_finite
-from ...model.vectors import length, length_from, unit
+from ...model.vectors import inner, length, length_from, unit
 from ..gaussian import keyed_normal, memo_words, next_normals
 
 _REMEMBERED = 4096
 """For this many places in an answer, the signal's entry that was last read there is kept."""
+_SYMMETRISED = (GRADIENT, LAPLACIAN)
+_MOST_FORMED = 2**24
+_JOINT_NOISE = 2**62
+"""Where in the stream of normals those for several probes begin, far past those for single ones."""
 _MODES = 64
 """Room for two numbers a mode. The work array holds these, the remembered entries, and then the memo of normals."""
 
@@ -68,16 +81,16 @@ def _spreads(kind: int, d: int, k: int, size: float) -> tuple[float, float]:
 
 
 @kernel(inline=True)
-def _noise(law: Law, i: int, count: int) -> np.ndarray:
+def _noise(law: Law, first: int, count: int) -> np.ndarray:
     start = _MODES + 2 * _REMEMBERED
-    return next_normals(law.key, i * count, count, window(law.work, start, (law.work.size - start,), np.float64))
+    return next_normals(law.key, first, count, window(law.work, start, (law.work.size - start,), np.float64))
 
 
 @kernel(fastmath={"reassoc", "contract"}, inline=True)
 def _with_vector(request: Request, law: Law, i: int, out: np.ndarray) -> None:
-    """The noise for a probe of one vector or none, and the spike if it is symmetric, which shares its two sweeps."""
+    """The noise for a probe of one vector or none, and the spike if it is symmetric, which shares its two loops."""
     kind, k, d = request.kind, law.sides.size, out.size
-    v, noise = part(law.factors, 0, d), _noise(law, i, d)
+    v, noise = part(law.factors, 0, d), _noise(law, i * d, d)
     u = part(request.numbers, 0, d) if request.numbers.size else v  # with none, any unit vector gives the same
     square = along_spike = along_noise = 0.0
     for j in range(d):
@@ -94,7 +107,7 @@ def _with_vector(request: Request, law: Law, i: int, out: np.ndarray) -> None:
 
 @kernel(fastmath={"reassoc", "contract"}, inline=True)
 def _of_mode(request: Request, law: Law, i: int, out: np.ndarray) -> None:
-    """One sweep of each mode's vector serves both the spike and the noise."""
+    """One loop over each mode's vector serves both the spike and the noise."""
     signal, spread, start, own, longest = law.snr, 1.0, 0, 0, 0
     for m in range(law.sides.size):
         side, square, along_spike = law.sides[m], 0.0, 0.0
@@ -107,7 +120,7 @@ def _of_mode(request: Request, law: Law, i: int, out: np.ndarray) -> None:
                 along_spike += u[j] * v[j]
             signal, spread = signal * along_spike, spread * length_from(square, u)
         start, longest = start + side, max(longest, side)
-    v, noise = part(law.factors, own, out.size), _noise(law, i, longest)
+    v, noise = part(law.factors, own, out.size), _noise(law, i * longest, longest)
     for j in range(out.size):
         out[j] = signal * v[j] + spread * noise[j]
 
@@ -136,15 +149,114 @@ def _of_wide(request: Request, law: Law, i: int, out: np.ndarray) -> None:
         out[j] = law.snr * out[j] + spread * keyed_normal(key, j)
 
 
+@kernel(inline=True)
+def _shared_vectors(joint: Request, k: int) -> tuple[bool, np.ndarray]:
+    """Whether the members all probe at one vector, or are all `ModeProbe`s at the same vectors; and those."""
+    first = member(joint, 0)
+    shared, vectors = joint.stop <= k + 1, first.numbers
+    for p in range(joint.stop):
+        one = member(joint, p)
+        shared &= one.kind <= MODE and (one.kind == MODE) == (first.kind == MODE)
+        vectors = vectors if vectors.size else one.numbers
+        for j in range(one.numbers.size if shared else 0):
+            shared &= one.numbers[j] == vectors[j]
+    return shared, vectors
+
+
+@kernel(inline=True)
+def _covariances(a: Request, b: Request, d: int, k: int) -> tuple[float, float]:
+    """Of two answers' noises at the same unit vectors: for one direction across the vector, and along it.
+
+    Each probe may trace the sample, and may symmetrise it. The covariance is the variance of a probe that traces if
+    both do, and that symmetrises if either does.
+    """
+    if a.kind == MODE:
+        return 1.0 if a.mode == b.mode else 0.0, 1.0
+    traced, symmetrised = min(a.kind, b.kind) >= TRACE, a.kind in _SYMMETRISED or b.kind in _SYMMETRISED
+    if traced and symmetrised:
+        across, along = laplacian_spreads(d, k)
+        return across * across, along * along
+    along = float(d) ** ((k - 1) // 2) if traced else 1.0
+    return along / (k if symmetrised else 2 if SYMMETRIC_TRACE in (a.kind, b.kind) else 1), along
+
+
+@kernel(inline=True)
+def _factor_row(factor: np.ndarray, p: int) -> None:
+    """Turn row p of a covariance matrix, which may be singular, into that of its Cholesky factor."""
+    for q in range(p + 1):
+        rest = factor[p, q]
+        for r in range(q):
+            rest -= factor[p, r] * factor[q, r]
+        if q < p:
+            factor[p, q] = rest / factor[q, q] if factor[q, q] else 0.0
+        else:
+            factor[p, p] = math.sqrt(rest) if rest > 1e-13 * factor[p, p] else 0.0
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _at_shared_vectors(joint: Request, vectors: np.ndarray, law: Law, i: int, out: np.ndarray) -> None:
+    """Each member draws a normal vector. Their parts across the probes' vector are mixed, and so are those along it."""
+    sides, k, count, longest = law.sides, law.sides.size, joint.stop, law.sides.max()
+    normals = _noise(law, _JOINT_NOISE + i * (k + 1) * longest, count * longest)
+    across, along, radial, done = np.empty((count, count)), np.empty((count, count)), np.empty(count), 0
+    for p in range(count):
+        one = member(joint, p)
+        answer, u, scale, start = zeroed(out, done, single_size(one, sides)), vectors, 1.0, 0
+        for m in range(k if one.kind == MODE else 0):
+            vector, start = part(vectors, start, sides[m]), start + sides[m]
+            u, scale = (vector, scale) if m == one.mode else (u, scale * length(vector))
+        size = length(u)
+        if one.kind != MODE and one.numbers.size:
+            scale = size ** (k - 1 if one.kind <= GRADIENT else 1)
+        inverse, drawn, radial[p] = 1 / size if size else 0.0, normals[p * longest :], 0.0
+        for j in range(u.size):
+            radial[p] += inverse * u[j] * drawn[j]
+        for q in range(p + 1):
+            across[p, q], along[p, q] = _covariances(one, member(joint, q), sides[0], k)
+        _factor_row(across, p)
+        _factor_row(along, p)
+        for q in range(p + 1):
+            weight, drawn = scale * across[p, q], normals[q * longest :]
+            for j in range(answer.size if weight else 0):
+                answer[j] += weight * drawn[j]
+        outwards = scale * inverse * (inner(along[p, : p + 1], radial) - inner(across[p, : p + 1], radial))
+        for j in range(u.size):
+            answer[j] += outwards * u[j]
+        rank_one.add_factors(one, sides, law.factors, law.snr, law.symmetric, law.work, answer)
+        done += answer.size
+
+
+@kernel
+def _of_joint(joint: Request, law: Law, i: int, out: np.ndarray) -> None:
+    """Probes with nothing in common are answered by forming the whole sample."""
+    shared, vectors = _shared_vectors(joint, law.sides.size)
+    if shared:
+        _at_shared_vectors(joint, vectors, law, i, out)
+        return
+    count = entries_of(law.sides, 0, law.sides.size)
+    if count > _MOST_FORMED:
+        raise InputError(
+            "these probes of one sample can be answered only by forming it, and it has more than 2^24 entries; "
+            "give them all the same vectors, or use a smaller d"
+        )
+    key, sample = derive(law.key, i), np.empty(count + dense_work(law.sides))
+    outer_of(law.factors, False, law.sides, 0, law.sides.size, sample)
+    for j in range(count):
+        sample[j] = law.snr * sample[j] + keyed_normal(key, j)
+    of_dense(joint, law.sides, part(sample, 0, count), sample[count:], out)
+
+
 @kernel
 def _answer(request: Request, law: Law, row: np.ndarray, out: np.ndarray) -> bool:
     i, kind, law, out = int(row[0]), request.kind, borrowed(law), window(out, 0, out.shape, np.float64)
     if kind <= LAPLACIAN:
         _with_vector(request, law, i, out)
         if not law.symmetric:
-            rank_one.add_factors(request, law.sides, law.factors, law.snr, law.work, out)
+            rank_one.add_factors(request, law.sides, law.factors, law.snr, False, law.work, out)
     elif kind == MODE:
         _of_mode(request, law, i, out)
+    elif kind == JOINT:
+        _of_joint(request, law, i, out)
     elif kind >= RANGE:
         _of_entries(request, law, i, out)
     else:
@@ -157,6 +269,6 @@ def fresh_answerer(key: np.uint64, factors: Sequence[np.ndarray], snr: float) ->
     sides, symmetric = [len(factor) for factor in factors], all(factor is factors[0] for factor in factors)
     units = [unit(factor) if np.any(factor) else np.eye(1, len(factor))[0] for factor in factors]
     strength = snr * math.prod(float(a @ b) for a, b in zip(factors, units, strict=True))
-    work = np.zeros(_MODES + 2 * _REMEMBERED + memo_words(max(sides)))
+    work = np.zeros(_MODES + 2 * _REMEMBERED + memo_words((len(sides) + 1) * max(sides)))
     law = Law(read_only(sides, np.int64), work, read_only(np.concatenate(units)), strength, key, symmetric)
     return Answerer(_answer, law)

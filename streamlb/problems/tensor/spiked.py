@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...model.coins import root_key
+from ...model.coins import child_key, root_key
 from ...model.data.probes import outer
 from ...model.data.streams import MatrixFreeStream, Stream
 from ...model.errors import InputError
@@ -59,6 +59,11 @@ class SpikedMatrixFreeStream(MatrixFreeStream):
         pool = SpikedMatrixFreeStream(1, self._factors, self._snr * math.sqrt(self.n), self._seed)
         pool._key = root_key(self._seed, "summed noise")
         return pool
+
+    def formed(self, draw: int) -> SpikedStream:
+        dense = SpikedStream(self.n, self._factors, self._snr, self._seed)
+        dense._key = np.uint64(child_key(self._key, draw))
+        return dense
 
     def open(self) -> Conditioner:
         if self.n > 2**42:

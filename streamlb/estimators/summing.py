@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...model import Array, State, Step
-from ...model._engine.summed import adds_to
-from ..precision import BlockFloatAlgorithm
+from ..model import Array, State, Step
+from ..model._engine.summed import adds_to
+from .precision import BlockFloatAlgorithm
 
 
 class SumState(State):
