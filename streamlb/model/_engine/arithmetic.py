@@ -18,23 +18,27 @@ import numpy as np
 from .._leaks.origins import Origin, is_library, module_of, origin_of, own_packages, package_of
 from .._numba.jit import is_kernel
 from .._numba.objects import is_jitted
-from ..state.integers import EXACT_FLOATS, BitsField, IntegerField, RoundedKey, refuse_rounded_key
+from ..errors import InputError
+from ..state import integers
+from ..state.integers import EXACT_FLOATS, Bit, BitsField, IntegerField, RoundedKey, refuse_rounded_key
 from . import growth
 from .overflow import UNBOUNDED, call_checked, require_room
 from .rewrite import Rules, rewritten
 
 _sample: ContextVar[Any] = ContextVar("sample", default=None)
 """The `x` of the `update` that is running, if one is."""
-_SIMPLE = frozenset({int, float, bool, np.float64})
+_SIMPLE = frozenset({int, float, bool, np.float64, Bit})
 _REAL = np.dtype(np.float64)
 
 
 def _single(value: Any) -> Any:
+    if type(value) is Bit:
+        return int(value)
     return value.item() if isinstance(value, np.signedinteger | np.bool_) else value
 
 
 def _comparable(value: Any) -> Any:
-    return value.item() if isinstance(value, np.integer | np.floating | np.bool_) else value
+    return value.item() if isinstance(value, np.integer | np.float64 | np.bool_) else value
 
 
 def _may_be_rounded_key(value: Any) -> bool:
@@ -106,8 +110,23 @@ def _indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
     return pair
 
 
-def _cleared(value: Any) -> Any:
-    return value.complement() if type(value) is BitsField else ~value
+def _stored(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    value, container, *_ = operands
+    if (field := integers.field_behind(container)) is not None:
+        field.require_holds(value)
+    return operands
+
+
+def _inverted(clears: bool, value: Any) -> Any:
+    """`~`. On the right of `&` it `clears` bits, and then integers and booleans give the same."""
+    if type(value) is Bit and value in (0, 1) and not clears:
+        raise InputError(
+            f"`~` was applied to a bit of the state, which is the integer {value}, and would give {~value}; "
+            "write `not` for its opposite"
+        )
+    if type(value) is BitsField and clears:
+        return value.complement()
+    return not value if type(value) is bool else ~value
 
 
 def _operate(function: Any, a: Any, b: Any) -> Any:
@@ -137,6 +156,8 @@ def _to_integer(function: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _on_singles(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if function is np.invert and args and type(args[0]) is Bit:
+        return _inverted(False, args[0])
     return function(*map(_single, args), **kwargs)
 
 
@@ -175,6 +196,7 @@ _STAND_INS |= {
     min: functools.partial(min, key=_comparable),
     max: functools.partial(max, key=_comparable),
     np.argsort: _argsort,
+    operator.invert: functools.partial(_inverted, False),
 }
 _BY_ID = {id(function): stand_in for function, stand_in in _STAND_INS.items()}  # a callee need not be hashable
 _ARRAY_METHODS: dict[str, Any] = {name: _STAND_INS[function] for name, function in growth.METHODS.items()}
@@ -191,24 +213,36 @@ def _passing_on(own: frozenset[str], function: Any, /, *args: Any, **kwargs: Any
     return function(*(_called(own, value) if callable(value) else value for value in args), **named)
 
 
+def _of_numpy(callee: Any) -> Any:
+    """What to call in place of one of NumPy's functions or methods; None for any other callee."""
+    owner = callee.__self__ if isinstance(callee, BuiltinMethodType) else None
+    writing = functools.partial(functools.partial, integers.call_writing) if integers.IN_USE else _bound
+    if isinstance(callee, np.ufunc):
+        return writing(functools.partial(_on_singles, _STAND_INS.get(callee, callee)))
+    if type(callee) is type(np.sum):
+        return writing(_BY_ID.get(id(callee), callee))
+    if isinstance(owner, np.ufunc):
+        return writing(functools.partial(call_checked, callee) if owner in growth.BOUNDS else callee)
+    if isinstance(owner, np.ndarray) and (name := callee.__name__) not in ("tofile", "dump"):  # not to be repeated
+        method = _ARRAY_METHODS.get(name) or getattr(np.ndarray, name, None)
+        return method and writing(method, owner)
+    return None
+
+
+def _bound(function: Any, *args: Any) -> Any:
+    return functools.partial(function, *args) if args else function
+
+
 def _called(own: frozenset[str], callee: Any) -> Any:
     """What to call in place of `callee`, for an algorithm that is defined in the packages `own`."""
-    if isinstance(callee, np.ufunc):
-        return functools.partial(_on_singles, _STAND_INS.get(callee, callee))
-    if stand_in := _BY_ID.get(id(callee)):
+    if stand_in := _of_numpy(callee) or _BY_ID.get(id(callee)):
         return stand_in
     if id(callee) in _HIGHER_ORDER:
         return functools.partial(_passing_on, own, callee)
-    if type(callee) in (type, type(np.sum)):  # a class, or one of NumPy's functions
+    if type(callee) in (type, BuiltinMethodType):
         return callee
     if type(callee) is functools.partial:
         return functools.partial(_called(own, callee.func), *callee.args, **callee.keywords)
-    if isinstance(callee, BuiltinMethodType):
-        owner, name = callee.__self__, callee.__name__
-        if isinstance(owner, np.ndarray) and name in _ARRAY_METHODS:
-            return functools.partial(_ARRAY_METHODS[name], owner)
-        grows = isinstance(owner, np.ufunc) and owner in growth.BOUNDS
-        return functools.partial(call_checked, callee) if grows else callee
     if isinstance(callee, MethodType):
         function = _called(own, callee.__func__)
         return callee if function is callee.__func__ else MethodType(function, callee.__self__)
@@ -221,9 +255,8 @@ def _called(own: frozenset[str], callee: Any) -> Any:
     return callee
 
 
-_RULES = Rules(
-    _binary, functools.partial(_unary, operator.neg), _compared, _identified, _indexed, _cleared, _comparable, _called
-)
+_NEGATED = functools.partial(_unary, operator.neg)
+_RULES = Rules(_binary, _NEGATED, _compared, _identified, _indexed, _stored, _inverted, _comparable, _called)
 
 
 def _rewritten_function(own: frozenset[str], function: FunctionType) -> FunctionType:

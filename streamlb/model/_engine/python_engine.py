@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import StateFieldError, StateLeakError
-from ..state.formats import Format
-from ..state.integers import IntegerField
+from ..state.formats import Bits, Format
+from ..state.integers import Bit, IntegerField, note_in_use
 from ..state.layout import Memory
 from ..state.settling import coerce, guarded
 
@@ -42,14 +42,19 @@ class State:
         value = guarded(name, self.__memory.copy_of(name), declared)
         if declared.shape and declared.per_pass and self.__hook == "update":
             value.flags.writeable = False
-        vars(self)[name] = value
+        return self.__hold(name, declared, value)
+
+    def __hold(self, name: str, declared: Format, value: Any) -> Any:
+        if isinstance(value, IntegerField):
+            note_in_use(value)
+        vars(self)[name] = value = Bit(value) if type(value) is int and isinstance(declared, Bits) else value
         return value
 
     def __setattr__(self, name: str, value: Any) -> None:
         declared = self.__format_of(name)
         if declared.per_pass and self.__hook == "update":
             raise StateLeakError(f"update wrote field '{name}', which is per_pass; write it in start_pass or end_pass")
-        vars(self)[name] = coerce(name, declared, value)
+        self.__hold(name, declared, coerce(name, declared, value))
 
     def __delattr__(self, name: str) -> None:
         raise StateLeakError(f"field '{name}' cannot be deleted; set it to 0 instead")
@@ -73,4 +78,6 @@ def as_sample(block: np.ndarray, row: int) -> Any:
 
 def as_answer(value: Any) -> Any:
     """What a hook returned, as the user is given it."""
+    if isinstance(value, Bit):
+        return int(value)
     return value.view(np.ndarray) if isinstance(value, IntegerField) else value

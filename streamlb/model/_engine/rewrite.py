@@ -38,6 +38,8 @@ _BINARY = {
 _OPERATORS = {BinaryOp[name]: (function, False) for name, function in _BINARY.items()}
 _OPERATORS |= {BinaryOp[f"INPLACE_{name}"]: (function, True) for name, function in _BINARY.items()}
 _ANDS = (BinaryOp.AND, BinaryOp.INPLACE_AND)
+_STORES = {"STORE_ATTR": 2, "STORE_SUBSCR": 3, "STORE_SLICE": 4}
+"""The instructions that can write into an array, and how many operands each has."""
 
 
 class Rules(NamedTuple):
@@ -51,8 +53,10 @@ class Rules(NamedTuple):
     """For the operands of `is`, which `match` also uses."""
     indexed: Callable[[tuple[Any, Any]], tuple[Any, Any]]
     """For a container and its index."""
-    cleared: Callable[[Any], Any]
-    """Takes the place of the `~` in `a & ~b`."""
+    stored: Callable[[tuple[Any, ...]], tuple[Any, ...]]
+    """For a value, the container that it is written into, and any index."""
+    inverted: Callable[[bool, Any], Any]
+    """Takes the place of `~`. It is first told whether that is on the right of `&`."""
     measured: Callable[[Any], Any]
     """For the owner of a `bit_length` attribute."""
     called: Callable[[frozenset[str], Any], Any]
@@ -75,8 +79,10 @@ def _on_one(rule: _Filter, depth: int = 1) -> list[tuple[Any, ...]]:
     return [*reach, ("LOAD_CONST", rule), ("SWAP", 2), ("BINARY_OP", BinaryOp.MATRIX_MULTIPLY), *reach]
 
 
-def _on_two(rule: _Filter) -> list[tuple[Any, ...]]:
-    return [("BUILD_TUPLE", 2), *_on_one(rule), ("UNPACK_SEQUENCE", 2), ("SWAP", 2)]
+def _on_several(rule: _Filter, count: int = 2) -> list[tuple[Any, ...]]:
+    """Unpacking leaves a tuple's items in reverse, so it is done twice."""
+    pack, unpack = ("BUILD_TUPLE", count), ("UNPACK_SEQUENCE", count)
+    return [pack, *_on_one(rule), unpack, *([("SWAP", 2)] if count == 2 else [pack, unpack])]
 
 
 def _unless(kind: type, depths: tuple[int, ...], steps: list[Any]) -> list[Any]:
@@ -97,12 +103,16 @@ def _before(instruction: Any, rules: Rules, own: frozenset[str]) -> list[tuple[A
     name, argument = instruction.name, instruction.arg
     if name == "BINARY_OP" and argument in _OPERATORS:
         function, in_place = _OPERATORS[argument]
-        steps = _on_two(_Filter(rules.binary, function, in_place))
+        steps = _on_several(_Filter(rules.binary, function, in_place))
         return steps if function is operator.mod else _unless(np.float64, (1, 2), steps)  # no integer can result
-    if name in ("BINARY_SUBSCR", "STORE_SUBSCR") or (name == "BINARY_OP" and argument.name == "SUBSCR"):
-        return _unless(int, (1,), _on_two(_Filter(rules.indexed)))
+    indexing = _unless(int, (1,), _on_several(_Filter(rules.indexed)))
+    if name == "BINARY_SUBSCR" or (name == "BINARY_OP" and argument.name == "SUBSCR"):
+        return indexing
+    if name in _STORES and (name != "STORE_ATTR" or argument in ("flat", "real")):
+        storing = _unless(int, (_STORES[name],), _on_several(_Filter(rules.stored), _STORES[name]))
+        return storing + indexing if name == "STORE_SUBSCR" else storing
     if name in ("COMPARE_OP", "IS_OP"):
-        return _on_two(_Filter(rules.compared if name == "COMPARE_OP" else rules.identified))
+        return _on_several(_Filter(rules.compared if name == "COMPARE_OP" else rules.identified))
     if name == "UNARY_NEGATIVE":
         return _on_one(_Filter(rules.negated))
     if name in ("LOAD_ATTR", "LOAD_METHOD") and argument in ("bit_length", (False, "bit_length"), (True, "bit_length")):
@@ -116,8 +126,9 @@ def _in_place_of(instruction: Any, following: Any, rules: Rules, own: frozenset[
     """Methods are loaded bound, so that every callee is one object, and inner functions are rewritten too."""
     name, argument = instruction.name, instruction.arg
     null = [("PUSH_NULL",)] if _NULL_ABOVE_CALLEE else [("PUSH_NULL",), ("SWAP", 2)]
-    if name == "UNARY_INVERT" and getattr(following, "name", None) == "BINARY_OP" and following.arg in _ANDS:
-        return _on_one(_Filter(rules.cleared))
+    if name == "UNARY_INVERT":
+        clears = getattr(following, "name", None) == "BINARY_OP" and following.arg in _ANDS
+        return _on_one(_Filter(rules.inverted, clears))
     if name == "LOAD_METHOD":
         return [("LOAD_ATTR", argument), *null]
     if name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and isinstance(argument, tuple) and argument[0]:

@@ -73,8 +73,10 @@ class Exact:
         if is_integer(kind):
             room = _WORD if _holds(types.int64, kind) else _WIDE
             return self._outside(self._extended(value, kind, room), range(-EXACT_FLOATS, EXACT_FLOATS + 1))
-        size = self.builder.call(self.builder.module.declare_intrinsic("llvm.fabs", [value.type]), [value])
-        return self.builder.fcmp_unordered(">=", size, value.type(EXACT_FLOATS))
+        return self.builder.fcmp_unordered(">=", self.absolute(value), value.type(EXACT_FLOATS))
+
+    def absolute(self, real: Any) -> Any:
+        return self.builder.call(self.builder.module.declare_intrinsic("llvm.fabs", [real.type]), [real])
 
     def apply(self, function: Any, operands: Sequence[tuple[Any, Any]], result: Any) -> Any:
         """`function` of these (type, value) pairs, as a value of the type `result`."""
@@ -87,8 +89,8 @@ class Exact:
                 self.convert(value, kind, function)
             cut = self._extended(value, kind, IntType(function.bitwidth))
             return self._extended(cut, function, IntType(result.bitwidth))
-        if function is operator.invert and kinds == [types.boolean]:  # Python's and NumPy's booleans differ here
-            self.leave_if(cgutils.true_bit)
+        if function is operator.invert and kinds == [types.boolean]:
+            function = operator.not_
         if wraps(result) or isinstance(result, Unsure):
             for kind, value in operands:
                 self.convert(value, kind, result)

@@ -15,17 +15,11 @@ from .._leaks.origins import module_of, within
 from .idioms.syntax import HELPERS
 from .idioms.table import has_idiom
 from .kinds import BINARY, op_of, statements_of
+from .selftest import NotCompiled
 
 _LOOP = "write it as a loop over entries, or from simpler NumPy functions"
 _PLAINLY = "give it arrays and constant settings, with no `overwrite_a` or the like"
 _FORMULA = "write out its formula with NumPy, or with `math`, which has `erf` and `lgamma`"
-
-
-class NotCompiled(NamedTuple):
-    """Why an update cannot be compiled, with the line at fault if there is one."""
-
-    reason: str
-    remedy: str = "rewrite that line"
 
 
 class Site(NamedTuple):

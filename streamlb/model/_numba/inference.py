@@ -13,6 +13,7 @@ from numba.core.typing.context import BaseContext
 from ..coins import Coins
 from . import kinds
 from .arrays import formulas
+from .idioms import native
 from .jit import is_kernel
 from .selftest import Extension, attest, overrides
 from .state import StateType, assign, operand_for
@@ -58,11 +59,12 @@ def _arguments(callee: Any, args: Any) -> Any:
     return tuple(_narrowed(kind, _machine_type(callee, function, args), of_numpy) for kind in args)
 
 
-def _takes_any_integer(callee: Any, args: Any) -> bool:
+def passes_on(callee: Any, args: Any) -> bool:
+    """Whether a callee takes its arguments as they are, and leaves any computing to code that is checked."""
     function = kinds.function_of(callee)
     translated = isinstance(callee, types.Dispatcher) and not is_kernel(callee.dispatcher)
-    passes_on = function is operand_for and not isinstance(args[0], types.Array)
-    return translated or passes_on or function in (kinds.widen, operator.is_, operator.is_not)
+    returns_it = function is operand_for and not isinstance(args[0], types.Array)
+    return translated or returns_it or function in (kinds.widen, operator.is_, operator.is_not)
 
 
 class ExactTyping:
@@ -84,7 +86,7 @@ class ExactTyping:
             return signature(result, *args)
         if not kws and (formula := formulas.meaning(function, list(map(formulas.Operand, args)))):
             return signature(formulas.type_of(formula), *args)
-        if not _takes_any_integer(callee, args):
+        if not passes_on(callee, args):
             args, kws = _arguments(callee, args), {name: _narrowed(kind) for name, kind in dict(kws).items()}
         try:
             found = self._context.resolve_function_type(callee, args, kws)
@@ -92,7 +94,11 @@ class ExactTyping:
             return None
         if found and kinds.wraps(found.return_type) and self._is_item(callee):
             raise errors.TypingError("item() of an unsigned value cannot be compiled; use int()")
-        return found
+        return found if found and native.allows(callee, args, dict(kws), found.return_type) else None
+
+    def resolve_getattr(self, kind: Any, name: str) -> Any:
+        is_refused = isinstance(kind, types.Array) and name not in native.ATTRIBUTES
+        return None if is_refused else self._context.resolve_getattr(kind, name)
 
     def _is_item(self, callee: Any) -> bool:
         owner = kinds.owner_of(callee)

@@ -237,6 +237,8 @@ def result_type(function: Any, given: Sequence[Any]) -> Any:
         return WIDE if kinds[0] != types.boolean and kinds[0].bitwidth > 63 + kinds[0].signed else types.int64
     if function is float:
         return types.float64
+    if function is operator.invert and kinds == [types.boolean]:
+        return types.boolean
     if function in _UNARY:
         return _promoted(kinds)
     if isinstance(function, types.Integer):

@@ -16,12 +16,15 @@ from . import kinds
 from .arrays import checks
 from .arrays.formulas import Map
 from .arrays.lowering import ArrayLower, FuseArrays
+from .idioms.native import method_name, needs_python
+from .inference import passes_on
 from .kinds import READS, WRITES, function_of, index_of, op_of, owner_of
 from .scalars import REMAINDERS, ScalarLower
 from .selftest import Extension, attest, overrides
+from .state import assign
 
 HAS_BITS = "streamlb_has_bits"
-"""The key, in a function's metadata, for whether the state has an array of single bits."""
+"""The key, in a function's metadata, for whether the state has a `Bits` field."""
 _NUMERIC = (types.Array, types.Number)
 _POWERS, _SHIFTS = (operator.pow, np.power), (operator.lshift, operator.rshift, np.left_shift, np.right_shift)
 
@@ -54,12 +57,16 @@ class CheckedLower(ArrayLower):
         operation = op_of(inst)
         if isinstance(inst, WRITES):
             if isinstance(self._kind(inst.target), types.Array):
-                self._before_store(self._value(inst.target), inst.value)
+                self._before_store(self._kind(inst.target), inst.value)
+            elif isinstance(self._kind(inst.target), types.NumpyFlatType):
+                self._before_store(self._kind(inst.target).array_type, inst.value)
             self._lower_indexing(inst, inst.target, index_of(inst))
             return
         if operation in READS:
             self._lower_indexing(inst, inst.value.value, index_of(inst.value))
             return
+        if operation and self._needs_python(inst.value):
+            self._exact.leave_if(cgutils.true_bit)
         if operation in kinds.BINARY:
             self._before_arithmetic(inst.value)
         elif operation == "call":
@@ -75,10 +82,14 @@ class CheckedLower(ArrayLower):
     def _before_inversion(self, inst: ir.Assign) -> None:
         """`~` on bits is an error, except in `a & ~b`."""
         function, operands, *_ = self._operation_of(inst.value)
-        if function in (operator.invert, np.invert) and operands and self._may_be_bits(self._kind(operands[0])):
-            clears = all(_is_right_of_and(inst.target, use) for use in self._flow.uses[inst.target.name])
-            if not (clears and inst.target.is_temp and function is operator.invert):
-                self._emit(checks.check_not_bits, self._value(operands[0]))
+        if not (function in (operator.invert, np.invert) and operands and self.metadata.get(HAS_BITS)):
+            return
+        clears = all(_is_right_of_and(inst.target, use) for use in self._flow.uses[inst.target.name])
+        if clears and inst.target.is_temp and function is operator.invert:
+            return
+        kind = kinds.plain(self._kind(operands[0]))
+        if kind == types.int64 or self._may_be_bits(kind):
+            self._emit(checks.check_not_bits, self._number(operands[0]))
 
     def _lower_indexing(self, inst: Any, array: ir.Var, index: ir.Var | None) -> None:
         """numba is asked to check the index of a row. If it does, the code gains a branch."""
@@ -88,15 +99,19 @@ class CheckedLower(ArrayLower):
         if index and isinstance(self._kind(array), types.Array) and isinstance(self._kind(index), types.Integer):
             attest(self.metadata, Extension.BOUNDS, len(self.function.blocks) > before)
 
-    def _before_store(self, target: tuple[Any, Any], value: ir.Var) -> None:
+    def _before_store(self, target: Any, value: ir.Var) -> None:
+        """For any write of `value` into an array of the type `target`."""
+        self._require_writable(target)
         if kinds.is_integer(self._kind(value)):
-            self._require_fit(value, target[0].dtype)
-        elif kinds.is_integer_array(target[0]):
-            self._emit(checks.check_store, target, self._value(value))
+            self._require_fit(value, target.dtype)
+        elif kinds.is_integer_array(target):
+            self._emit(checks.check_store, (target, self.context.get_constant_null(target)), self._value(value))
 
     def _before_indexing(self, target: ir.Var, index: ir.Var | None) -> None:
-        """numba checks single indices, but not arrays of them."""
+        """numba checks single indices, but not arrays of them, nor any index of `a.flat`."""
         kind = self._kind(target)
+        if index and isinstance(kind, types.NumpyFlatType):
+            self._emit(checks.check_place, self._value(target), (types.intp, self._cast_var(index, types.intp)))
         if index is None or not isinstance(kind, types.Array) or self._picks_one_entry(target, index):
             return
         parts = [part for part in self._index_parts(index) if part[0] != types.none]
@@ -125,7 +140,7 @@ class CheckedLower(ArrayLower):
             return
         given = [self._value(variable) for variable in (*operands, *dict(keywords).values())]
         if expr.op == "call" and isinstance(this := owner_of(self._kind(expr.func)), types.Array):
-            method = self.func_ir.get_definition(expr.func).attr
+            method = str(method_name(self._kind(expr.func)))
             function = growth.METHODS.get(method, getattr(np.ndarray, method, None))
             given.insert(0, (this, self.loadvar(expr.func.name)))
         if len(given) == 1 and getattr(given[0][0], "dtype", None) == types.boolean:  # a count cannot overflow
@@ -160,22 +175,29 @@ class CheckedLower(ArrayLower):
         self._emit(checks.check_below(bound, limit), (kind, self.context.make_tuple(self.builder, kind, values)))
 
     def _before_call(self, expr: ir.Expr) -> None:
-        callee = self._kind(expr.func)
-        key = function_of(callee)
-        if isinstance(owner_of(callee), types.Array):
-            method = self.func_ir.get_definition(expr.func).attr
-            if method in ("fill", "sort"):
-                self._require_writable(callee.this)
-            if method == "fill":
-                self._before_store((callee.this, self.loadvar(expr.func.name)), expr.args[0])
-        outputs = [variable for name, variable in expr.kws if name == "out"]
-        if isinstance(key, np.ufunc) or key in (np.dot, np.outer):
-            outputs += expr.args[getattr(key, "nin", 2) :]
-        for output in outputs:
-            self._require_writable(self._kind(output))
-            for argument in expr.args[: key.nin] if isinstance(key, np.ufunc) else ():
-                if isinstance(self._kind(argument), types.Array) and self._kind(argument).ndim:
-                    self._emit(checks.check_broadcast, self._value(output), self._value(argument))
+        """For the only functions that are allowed to write into an argument."""
+        callee, given = self._kind(expr.func), [*expr.args, *dict(expr.kws).values()]
+        if method_name(callee) == "sort":
+            self._require_writable(callee.this)
+        elif method_name(callee) == "fill":
+            self._before_store(callee.this, given[0])
+        elif function_of(callee) is np.fill_diagonal:
+            self._before_store(self._kind(given[0]), given[1])
+
+    def _needs_python(self, expr: ir.Expr) -> bool:
+        if expr.op in ("getiter", "exhaust_iter"):
+            return isinstance(self._kind(expr.value), types.Set)
+        if expr.op not in kinds.OPERATIONS:
+            return False
+        function, operands, keywords, starred = self._operation_of(expr)
+        callee = self._kind(expr.func) if expr.op == "call" else function
+        given = [self._kind(variable) for variable in (*operands, *dict(keywords).values(), starred) if variable]
+        result = self.fndesc.calltypes[expr].return_type
+        # Except in a fused loop, numba takes the floor of a quotient that it has already rounded.
+        floors = function is np.floor_divide or (function is operator.floordiv and isinstance(result, types.Array))
+        if floors and isinstance(getattr(result, "dtype", result), types.Float):
+            return True
+        return function is not assign and not passes_on(callee, given) and needs_python(callee, given)
 
     def _require_writable(self, kind: Any) -> None:
         if isinstance(kind, types.Array) and not kind.mutable:

@@ -15,14 +15,14 @@ from numba.core import cgutils, ir, ir_utils, lowering
 
 from . import kinds
 from .exact import Exact
+from .idioms.native import is_short_float
 from .inference import ExactTyping
 from .kinds import function_of, is_copy, op_of, operator_of, plain, statements_of
 from .selftest import Extension, attest
 
 REMAINDERS = (operator.mod, math.fmod, np.mod, np.fmod)
-_PARTIAL = [math.sqrt, math.log, math.log2, math.log10, math.log1p, math.pow, math.gamma]
-_PARTIAL += [math.acos, math.asin, math.acosh, math.atanh]
-"""Functions that raise in Python, outside their domains, where numba's give NaN."""
+_PARTIAL = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
+"""Like the functions of `math`, these may raise for Python's floats, where numba's give NaN or an infinity."""
 _SPECIMENS = (np.sum, np.add, math.floor, operator.mul, int, max, range)
 """One of each sort of function that the checks must recognise by its type."""
 LOOP_SIZE = 2**44
@@ -108,7 +108,8 @@ class ScalarLower(lowering.Lower):
 
     def init(self) -> None:
         super().init()
-        self._sizes = Sizes(ir_utils.build_definitions(self.func_ir.blocks), self._kind)
+        self._definitions = ir_utils.build_definitions(self.func_ir.blocks)
+        self._sizes = Sizes(self._definitions, self._kind)
         uses: dict[str, list[Any]] = defaultdict(list)
         statements = statements_of(self.func_ir)
         for statement in statements:
@@ -127,7 +128,7 @@ class ScalarLower(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
         self._undefined = cgutils.alloca_once(self.builder, cgutils.bool_t)
-        """Whether one of `_PARTIAL` has given NaN. It is tested only at the end, so that loops still vectorise."""
+        """Whether Python may have raised. It is tested only at the end, so that loops still vectorise."""
 
     def lower(self) -> None:
         super().lower()
@@ -183,11 +184,32 @@ class ScalarLower(lowering.Lower):
                 self._exact.require_below(self.builder.sext(value, cgutils.intp_t), LOOP_SIZE)
         if expr.op == "build_list":
             self._before_widening(target.dtype, expr.items)
-        value = super().lower_expr(target, expr)
-        if function in _PARTIAL and isinstance(target, types.Float):
-            undefined = self.builder.fcmp_unordered("uno", value, value)
+        on_floats = signature is not None and signature.return_type == types.float64
+        # numba multiplies repeatedly, and rounds each time. That is only as good as `pow` for a low power.
+        if (
+            on_floats
+            and function is operator.pow
+            and getattr(self._kind(operands[1]), "literal_value", 0) not in (2, 3, 4)
+        ):
+            power = self.builder.module.declare_intrinsic("llvm.pow", [self.context.get_value_type(types.float64)])
+            value = self.builder.call(power, [self._cast_var(operand, types.float64) for operand in operands])
+            value = self.context.cast(self.builder, value, types.float64, target)
+        else:
+            value = super().lower_expr(target, expr)
+        is_partial = function in _PARTIAL and not any(map(self._is_numpys, operands))
+        if on_floats and target == types.float64 and (is_partial or getattr(function, "__module__", None) == "math"):
+            undefined = self.builder.fcmp_unordered(">=", self._exact.absolute(value), value.type(math.inf))
             self.builder.store(self.builder.or_(self.builder.load(self._undefined), undefined), self._undefined)
         return value
+
+    def _is_numpys(self, variable: ir.Var) -> bool:
+        """Whether a variable is surely NumPy's float and not Python's: an array's entry, or computed from one."""
+        node, *others = self._definitions[variable.name]
+        if others or self._kind(variable) != types.float64:
+            return False
+        if op_of(node) in kinds.READS:
+            return isinstance(self._kind(node.value), types.Array)
+        return op_of(node) == "binop" and (self._is_numpys(node.lhs) or self._is_numpys(node.rhs))
 
     def _lower_bounded(self, expr: ir.Expr) -> Any:
         function, operands = operator_of(expr), (expr.lhs, expr.rhs)
@@ -242,11 +264,13 @@ class ScalarLower(lowering.Lower):
                 self._require_floats_hold(*part)
         elif isinstance(plain(target), types.Float) and kinds.is_integer(kind):
             self._exact.leave_if(self._exact.past_floats(value, types.unliteral(kind)))
+        elif is_short_float(kind) != is_short_float(target) and not isinstance(target, types.BaseTuple):
+            self._exact.leave_if(cgutils.bool_t(kind != types.none))
 
     def _before_numba_operation(self, function: Any, operands: list[ir.Var], signature: Any) -> None:
         for operand, wanted in zip(operands, signature.args, strict=False):
             self._require_fit(operand, wanted)
-        first, last = (plain(self._kind(operand)) for operand in (operands[0], operands[-1]))
+        first = plain(self._kind(operands[0]))
         makes_integer = function in kinds.TO_INTEGER or isinstance(function, types.Integer)
         if function in (min, max):
             self._before_widening(signature.return_type, operands)
@@ -256,5 +280,3 @@ class ScalarLower(lowering.Lower):
             self._exact.leave_if(self._exact.past_floats(value, first))
             if isinstance(function, types.Integer):
                 self._exact.convert(self.builder.fptosi(value, cgutils.intp_t), types.int64, function)
-        if function in (operator.truediv, operator.floordiv, operator.mod) and kinds.is_integer(last):
-            self._exact.leave_if(cgutils.is_null(self.builder, self._number(operands[-1])[1]))

@@ -19,11 +19,10 @@ from numba.core.untyped_passes import InlineClosureLikes
 from .._leaks.bytecode import Place, mentions
 from .._leaks.origins import module_of, within
 from .._leaks.reach import Reach
-from ..state.formats import Bits
 from ..state.layout import Layout
 from .arrays.lowering import FuseArrays
-from .explain import NotCompiled, Site, explain, explain_site, sites_of
-from .idioms import syntax, table
+from .explain import Site, explain, explain_site, sites_of
+from .idioms import syntax, table, views
 from .idioms.calls import TRANSLATED, UNKNOWN, Argument, Call
 from .idioms.closures import InlineClosures
 from .idioms.finding import CallSite, Replacements
@@ -35,7 +34,7 @@ from .jit import is_kernel
 from .kinds import BINARY, WideConstant, frozen, op_of, operator_of, statements_of, widen
 from .lowering import HAS_BITS, CheckedLowering
 from .objects import is_jitted
-from .selftest import Extension, attest, verify
+from .selftest import Extension, NotCompiled, attest, verify
 from .state import assign, operand_for
 
 _RANDOM = (random.__name__, np.random.__name__)
@@ -124,8 +123,9 @@ class Translator:
 class _Rewriter:
     """Rewrites one function's intermediate form."""
 
-    def __init__(self, function_ir: Any, translator: Translator, self_at: int | None, owner: Any) -> None:
-        self.ir, self.translator, self.self_at, self.owner = function_ir, translator, self_at, owner
+    def __init__(self, state: Any) -> None:
+        function_ir, translator, (self_at, owner) = state.func_ir, state.pipeline.translator, state.pipeline.bound
+        self.ir, self.translator, self.owner = function_ir, translator, owner
         self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
         self.algorithm, self.scope = translator.algorithm, next(iter(self.ir.blocks.values())).scope
         self.known = Known(function_ir, self.algorithm, translator.parameters, self_at, owner)
@@ -137,7 +137,17 @@ class _Rewriter:
         for statement in self.statements:
             if isinstance(statement, ir.Assign) and operator_of(statement.value) in _REDUCING:
                 self._widen_products(statement.value, set())
-        self.replaced = Replacements(self.statements, self.known, translator.delegated)
+        aliases = views.Aliases(self.ir.blocks, self.known, state.args, state.pipeline.is_outermost)
+        self.replaced = Replacements(self.statements, self.known, aliases, translator.delegated)
+        views_assigned = filter(self._may_assign_view, self.statements)
+        self.aliased = {id(s) for s in views_assigned if aliases.between(s.value, s) is not views.Alias.UNSEEN}
+        """The assignments to fields after which a copy could be told from a view."""
+
+    def _may_assign_view(self, statement: Any) -> bool:
+        declared = self.translator.layout.formats.get(statement.attr) if isinstance(statement, ir.SetAttr) else None
+        if not (declared and declared.shape):
+            return False
+        return any(op_of(origin) not in BINARY for origin in self.known.origins(statement.value))
 
     def _widen_products(self, expr: ir.Expr, seen: set[str]) -> None:
         for origin in self.known.origins(expr.lhs, seen) + self.known.origins(expr.rhs, seen):
@@ -188,10 +198,6 @@ class _Rewriter:
         if callee is np.argsort or (name == "argsort" and callee is UNKNOWN):
             stable = dict(call.kws) | {"kind": self._constant("mergesort", near, body)}
             return ir.Expr.call(call.func, arguments, list(stable.items()), call.loc)
-        if len(arguments) == 1 and name == "astype":
-            dtype = table.dtype_for(self.known(arguments[0]))
-            arguments = [self._constant(dtype, near, body)] if dtype else arguments
-            return ir.Expr.call(call.func, arguments, call.kws, call.loc)
         if callable(callee) and self.translator.plain_function(type(callee).__call__):
             callee = callee.__call__
         method = isinstance(callee, pytypes.MethodType)
@@ -237,6 +243,8 @@ class _Rewriter:
             return self._call(node, near, body) if operation == "call" else node
         if _within_random(value):
             raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
+        if id(node) in self.replaced.dtypes:
+            return ir.Global(value.__name__, np.dtype(value).type, node.loc)
         if ours := table.stand_in(value):
             return ir.Global(value.__name__, self.translator.translate(ours) if ours in TRANSLATED else ours, node.loc)
         if table.has_idiom(value) or id(node) in self.replaced.bypassed:  # dropped if all its uses are replaced
@@ -265,6 +273,8 @@ class _Rewriter:
                     body.append(ir.Assign(self._emitted(index, statement, body), indexing.index, statement.loc))
                 if isinstance(statement, ir.SetAttr):
                     near = statement.target
+                    if id(statement) in self.aliased:
+                        self._applied(views.require_contiguous, [statement.value], body)
                     arguments = [near, self._constant(statement.attr, near, body), statement.value]
                     call = ir.Expr.call(self._constant(assign, near, body), arguments, (), statement.loc)
                     statement = ir.Assign(call, near.scope.redefine("$assigned", near.loc), statement.loc)
@@ -311,12 +321,11 @@ class _Translate(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        rewriter = _Rewriter(state.func_ir, state.pipeline.translator, *state.pipeline.bound)
+        rewriter = _Rewriter(state)
         state.pipeline.sites = sites_of(state.func_ir, rewriter.known)
         state.pipeline.delegable = rewriter.replaced.delegable()
         rewriter.rewrite()
-        formats = state.pipeline.translator.layout.formats.values()
-        state.metadata[HAS_BITS] = any(isinstance(declared, Bits) and declared.shape for declared in formats)
+        state.metadata[HAS_BITS] = state.pipeline.translator.layout.has_bits
         state.typingctx.refresh()  # the idioms have registered new functions
         attest(state.metadata, Extension.TRANSLATION)
         return True

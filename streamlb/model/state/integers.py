@@ -1,6 +1,8 @@
 """Integer fields never truncate a fraction or wrap around, although NumPy's and numba's arrays would."""
 
+import contextlib
 import operator
+import weakref
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,7 +25,7 @@ def refuse_rounded_key(size: float, *_: Any) -> NoReturn:
 def _keeping_mark(operation: Any) -> Any:
     def method(self: int, other: Any) -> Any:
         result = operation(self, other)
-        return RoundedKey(result) if isinstance(result, int) else result
+        return type(self)(result) if isinstance(result, int) else result
 
     return method
 
@@ -35,6 +37,14 @@ class RoundedKey(int):
     __mul__ = __rmul__ = _keeping_mark(int.__mul__)
     __sub__, __rsub__ = _keeping_mark(int.__sub__), _keeping_mark(int.__rsub__)
     __mod__ = __divmod__ = __and__ = __rand__ = __xor__ = __rxor__ = __rshift__ = refuse_rounded_key
+
+
+class Bit(int):
+    """One bit of a `Bits` field. It is marked only so that a hook's `~` can refuse it."""
+
+    __and__ = __rand__ = _keeping_mark(int.__and__)
+    __or__ = __ror__ = _keeping_mark(int.__or__)
+    __xor__ = __rxor__ = _keeping_mark(int.__xor__)
 
 
 def exact_array(value: Any) -> np.ndarray:
@@ -105,7 +115,8 @@ class IntegerField(np.ndarray):
         found = super().__getitem__(index)
         return int(found) if isinstance(found, np.integer) else found
 
-    def _exact(self, value: Any) -> Any:
+    def require_holds(self, value: Any) -> None:
+        """Refuse a value that would change on being stored here."""
         if self.dtype.kind in "iu":
             require_whole(self.name, value)
             held, limits = exact_array(value), np.iinfo(self.dtype)
@@ -115,13 +126,10 @@ class IntegerField(np.ndarray):
                         f"field '{self.name}' was given {extreme}, which would overflow {self.dtype}; "
                         "keep its values smaller"
                     )
-        return value
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        super().__setitem__(index, self._exact(value))
-
-    def fill(self, value: Any) -> None:
-        super().fill(self._exact(value))
+        self.require_holds(value)
+        super().__setitem__(index, value)
 
     __iadd__ = _in_place(operator.iadd)
     __isub__ = _in_place(operator.isub)
@@ -134,6 +142,10 @@ class BitsField(IntegerField):
     def _holds_bits(self) -> bool:
         """What `astype` or `argsort` makes is of this class too."""
         return bool(self.dtype.kind == "i" and self.ndim and not (self.view(np.ndarray) >> 1).any())
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Bit(found) if type(found) is int else found
 
     def _marked(self, result: Any, operands: Any) -> Any:
         """A result as bits, if booleans in place of the operands' bits would have made it boolean."""
@@ -176,3 +188,47 @@ class BitsField(IntegerField):
                 f"the bits of field '{self.name}' were used as an index, where they would pick entries 0 and 1 and "
                 f"not act as a mask; write `state.{self.name} == 1` for a mask, or use np.take to pick by number"
             )
+
+
+IN_USE: weakref.WeakValueDictionary[int, IntegerField] = weakref.WeakValueDictionary()
+"""The integer fields that hooks now hold, by the array that owns their memory."""
+
+
+def _owner(array: Any) -> int:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return id(array)
+
+
+def note_in_use(field: IntegerField) -> None:
+    IN_USE[_owner(field)] = field
+
+
+def field_behind(value: Any) -> IntegerField | None:
+    """The integer field that a write into `value` would change, whatever kind of view that is."""
+    array = value.base if isinstance(value, np.flatiter) else value
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "iu":
+        return None
+    return array if isinstance(array, IntegerField) else IN_USE.get(_owner(array))
+
+
+def call_writing(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call one of NumPy's functions. If it writes into an integer field, repeat it on floats to see what was cut off.
+
+    A function that writes either returns the array that it wrote, or returns nothing and wrote its first argument.
+    """
+    if type(kwargs.get("out")) is tuple and len(kwargs["out"]) == 1:
+        (kwargs["out"],) = kwargs["out"]
+    given = [*args, *kwargs.values()]
+    before = {id(value): np.array(value, float) for value in given if field_behind(value) is not None}
+    result = function(*args, **kwargs)
+    target = given[0] if result is None and given else result
+    if id(target) in before and (field := field_behind(target)) is not None:
+        floats = before[id(target)]
+        given = [floats if value is target else value for value in given]
+        with contextlib.suppress(TypeError), np.errstate(all="ignore"):  # what refuses floats makes no fractions
+            function(*given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True)))
+        # A large float is only near its integer, so it is checked only if the two are far apart.
+        is_near = (np.abs(floats) > EXACT_FLOATS) & np.isclose(floats, np.array(target, float))
+        field.require_holds(floats[~is_near])
+    return result

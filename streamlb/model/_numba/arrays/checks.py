@@ -60,6 +60,11 @@ def check_below(bound: Any, limit: float) -> Any:
     return check
 
 
+def check_place(flat: Any, place: int) -> None:
+    if not 0 <= place < len(flat):
+        raise IndexError
+
+
 def check_exponents(exponents: Any) -> None:
     """NumPy refuses a negative power of an integer, where numba gives 0."""
     for exponent in np.asarray(exponents).flat:
@@ -77,7 +82,7 @@ def check_shifts(shifts: Any, width: int) -> None:
 @register_jitable
 def check_not_bits(array: Any) -> None:
     """Only the Python engine knows whether an array of zeros and ones came from a `Bits` field."""
-    for entry in array.flat:
+    for entry in np.asarray(array).flat:
         if not 0 <= entry <= 1:
             return
     raise ValueError

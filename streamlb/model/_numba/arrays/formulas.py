@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 F = TypeVar("F")
 
@@ -107,6 +108,12 @@ def meaning(function: Any, operands: Sequence[Operand]) -> Formula | None:
         return _MEANINGS[function](*operands)
     except (KeyError, TypeError):  # the second is for a number of arguments that the formula does not take
         return None
+
+
+@register_jitable(forceinline=True, error_model="numpy")
+def floor_quotient(a: Any, b: Any) -> Any:
+    """Python's `//`, which NumPy's is. numba's for arrays takes the floor of a quotient that it has already rounded."""
+    return a // b
 
 
 def type_of(formula: Formula) -> Any:

@@ -137,6 +137,8 @@ class Fusion:
         suits = of_entries and of_entries.return_type == result.dtype and result.dtype in _DTYPES
         if not suits or ufunc in REMAINDERS:  # the float may be a key, which is checked elsewhere
             return None
+        if ufunc is np.floor_divide:
+            return Map(formulas.floor_quotient, operands) if result.dtype == types.float64 else None
         exponent = getattr(self.kind(operands[-1].variable), "literal_value", None)
         if ufunc is np.power and operands[0].dtype == types.float64 and exponent in (2, 3, 4):
             return Map(exponent, operands[:1])

@@ -23,6 +23,13 @@ inlined = register_jitable(**_OPTIONS)
 """Marks a function that compiled code may call. Its indices and its integers are not checked."""
 
 
+@inlined
+def leave_if(trouble: bool) -> None:
+    """In compiled code: hand the sample to the Python engine if there is trouble."""
+    if trouble:
+        raise ValueError
+
+
 class Declined(Exception):
     """An idiom does not cover these arguments, so the call is left to numba."""
 

@@ -17,10 +17,13 @@ from numba.extending import intrinsic
 
 from ..._engine.arithmetic import library_function
 from ..._leaks.origins import module_of, within
+from ..kinds import wraps
 from .calls import Argument, Call
 
 _MODULES = ("numpy.linalg", "numpy.fft", "scipy.linalg", "scipy.special", "scipy.fft", "scipy.spatial.distance")
 _SAVERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
+_MAKERS = ("arange", "array", "indices", "tri", "bartlett", "blackman", "hamming", "hanning", "kaiser")
+"""NumPy's other functions that only compute."""
 _TRIAL_EXTENTS = (2, 3, 17)
 """Most functions take any size. A cross product wants 3, and a constant index wants room."""
 _as_hooks_call = functools.cache(library_function)
@@ -40,6 +43,8 @@ def can_delegate(function: Any) -> bool:
     if isinstance(function, Method):
         twin = np.ravel if function.name == "flatten" else getattr(np, function.name, None)
         return callable(getattr(np.ndarray, function.name, None)) and can_delegate(twin)
+    if any(function is getattr(np, name) for name in _MAKERS):
+        return True
     if isinstance(function, BuiltinMethodType):
         return isinstance(function.__self__, np.ufunc) and can_delegate(function.__self__)
     if isinstance(function, np.ufunc):  # np.frompyfunc makes one of any code
@@ -62,7 +67,7 @@ def _read_only(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_read_only, value))
     if isinstance(value, np.ndarray):
-        value = value.copy()
+        value = value.copy("K")
         value.flags.writeable = False
     return value
 
@@ -103,14 +108,15 @@ class _Delegate(NamedTuple):
         return result
 
 
-def _example(kind: Any, extent: int) -> Any:
+def example(kind: Any, extent: int) -> Any:
     """A value of this type that most functions accept. A matrix is positive definite, and a tuple fits as a shape."""
     if isinstance(kind, types.BaseAnonymousTuple):
-        return tuple(extent if isinstance(part, types.Integer) else _example(part, extent) for part in kind)
+        return tuple(extent if isinstance(part, types.Integer) else example(part, extent) for part in kind)
     if isinstance(kind, types.List):
-        return [_example(kind.dtype, extent)] * extent
+        return [example(kind.dtype, extent)] * extent
     if not isinstance(kind, types.Array):
-        return np.dtype(types.unliteral(kind).name).type(1).item()
+        one = np.dtype(types.unliteral(kind).name).type(1)
+        return one if wraps(kind) else one.item()
     entries = np.eye(extent) + 1 if kind.ndim > 1 else np.linspace(0.25, 0.75, extent)
     entries = np.broadcast_to(entries, (extent,) * kind.ndim)
     return entries.astype(kind.dtype.name)
@@ -120,7 +126,7 @@ def _trial(delegate: _Delegate, kinds: Any) -> Any:
     """What the call gives for made-up operands of these types; None if it fails, or draws random numbers."""
     for extent in _TRIAL_EXTENTS:
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            operands = tuple(_example(kind, extent) for kind in kinds)
+            operands = tuple(example(kind, extent) for kind in kinds)
             result = delegate.compute(operands)
             np.testing.assert_equal(delegate.compute(operands), result)
             return result

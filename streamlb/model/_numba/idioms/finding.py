@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core import ir
 
+from ..._leaks.origins import module_of, within
 from ..kinds import INTEGER_METHODS, op_of
-from . import delegates, mended, python, sequences, table
+from . import delegates, python, sequences, table, views
 from .calls import UNKNOWN, Argument, Call
 from .known import Known
 
@@ -29,16 +30,14 @@ def _as_tuples(value: Any) -> Any:
 class Replacements:
     """What to compile in place of some of the statements' expressions. The `delegated` calls are left to Python."""
 
-    def __init__(self, statements: list[Any], known: Known, delegated: set[CallSite]) -> None:
-        self._statements, self._known, self._origins = statements, known, known.origins
+    def __init__(self, statements: list[Any], known: Known, aliases: views.Aliases, delegated: set[CallSite]) -> None:
+        self._statements, self._known, self._origins, self._aliases = statements, known, known.origins, aliases
         calls = [statement.value for statement in statements if op_of(statement) == "call"]
         for call in calls:
             if call.args and any(self._known(call.func) is maker for maker in (np.array, np.asarray)):
                 self._make_tuples(call.args[0], nested=False)
         self._sites = {call: site for call in calls if (site := self._site(call))}
-        self._delegated = {
-            call for call, site in self._sites.items() if site in delegated or site.function in mended.DISTRUSTED
-        }
+        self._delegated = {call for call, site in self._sites.items() if site in delegated}
         self.calls = {call: ours for call in calls if (ours := self._replacement(call))}
         self.methods = {origin for call in self.calls if (origin := self._method(call))}
         """The attributes whose calls are replaced. Each must be made to give its owner, which is then an argument."""
@@ -48,6 +47,15 @@ class Replacements:
         unused = [call.func for call in self._delegated] + [read.value for read in joins]
         self.bypassed = {id(origin) for variable in unused for origin in self._origins(variable)}
         """The nodes that name a delegated function, `np.r_` or `np.c_`, none of which numba need know."""
+        passed = (node for call in calls if self._takes_dtype(call) for node in self._arguments_of(call))
+        self.dtypes = {id(node) for node in passed if any(known(node) is kind for kind in (int, float, bool))}
+        """The nodes that give NumPy one of Python's types as a dtype, where numba wants NumPy's own."""
+
+    def _takes_dtype(self, call: ir.Expr) -> bool:
+        return call in self._sites or within(module_of(self._known(call.func)), ["numpy"])
+
+    def _arguments_of(self, call: ir.Expr) -> list[Any]:
+        return [origin for variable in (*call.args, *dict(call.kws).values()) for origin in self._origins(variable)]
 
     def _make_tuples(self, variable: ir.Var, nested: bool) -> None:
         """Turn lists of lists that are written in place into tuples, whose rows may be integers and floats alike."""
@@ -132,6 +140,9 @@ class Replacements:
             return Call(python.require_enough, *arguments)
         if call in self._delegated:
             return delegates.delegated(self._sites[call].function, arguments, keywords)
+        if any(function is reshaping for reshaping in views.RESHAPING) and arguments and not keywords:
+            shape = [*arguments[1:], *([Argument(call.vararg, UNKNOWN)] if call.vararg else [])]
+            return views.reshaped(function, self._aliases.between(arguments[0].variable, call), arguments[0], *shape)
         ours = None if call.vararg else table.replacement(function, arguments, keywords)
         if ours and ours.function in sequences.JOINERS and call.args and (display := self._display(call.args[0])):
             display.op = "build_tuple"  # the parts may differ in type, which a compiled list does not allow

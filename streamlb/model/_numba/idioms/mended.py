@@ -1,28 +1,19 @@
-"""Functions whose compiled form in numba differs from NumPy's. Each gets the check that it lacks, or is delegated."""
+"""Functions whose compiled form in numba differs from NumPy's. Each gets the check that it lacks."""
 
 from typing import Any
 
 import numpy as np
+from numba import types
 from numba.np.numpy_support import as_dtype
 
 from ..arrays.checks import check_index, check_not_mask
 from .axes import reduced
-from .calls import Argument, Call, Declined, by_type, inlined, translated
-
-DISTRUSTED = (
-    np.linalg.lstsq,  # its default cut-off keeps singular values that are only noise
-    np.histogram,  # it counts nothing if all the values are equal
-    np.partition,  # these two break ties in another way
-    np.argpartition,
-    np.take_along_axis,  # it checks no index
-)
-"""The functions whose calls are always delegated."""
+from .calls import Argument, Call, Declined, by_type, inlined, leave_if, translated
 
 
 @inlined
 def _solve(a: Any, b: Any) -> Any:
-    if a.shape[0] != a.shape[-1]:  # numba would write past the end of its arrays
-        raise ValueError
+    leave_if(a.shape[0] != a.shape[-1])  # numba would write past the end of its arrays
     return np.linalg.solve(a, b)
 
 
@@ -80,9 +71,22 @@ def isclose(a: Argument, b: Argument, rtol: Any = 1e-5, atol: Any = 1e-8) -> Cal
 
 @inlined
 def _median(a: Any) -> Any:
-    return np.nan if np.isnan(a).any() else np.median(a)
+    return np.nan if a.size == 0 or np.isnan(a).any() else np.median(a * 1.0)  # the sum of two integers could wrap
 
 
 def median(a: Argument, axis: Any = None, *, keepdims: Any = False) -> Call:
     """`np.median`, which is NaN if any entry is."""
     return reduced(np.median, _median, a, axis, keepdims)
+
+
+def _sections(kind: Any) -> Any:
+    def positive(count: int) -> int:
+        leave_if(count <= 0)
+        return count
+
+    return positive if isinstance(kind, types.Integer) else lambda count: count
+
+
+def split(function: Any, ary: Argument, indices_or_sections: Argument, axis: Any = 0) -> Call:
+    """`np.split` and `np.array_split`."""
+    return Call(function, ary, Call(by_type(_sections), indices_or_sections), axis)

@@ -97,6 +97,14 @@ def power(base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 @translated
+def untied(number: Any, digits: Any) -> Any:
+    """A number for `round`. Python's floats and NumPy's break a seeming tie, as in 2.675, in different ways."""
+    if abs(number * 10.0**digits) % 1 == 0.5:
+        raise ValueError
+    return number
+
+
+@translated
 def require_enough(items: Any, before: int, after: int) -> None:
     """For an assignment with this many names before and after `*rest`."""
     if len(items) < before + after:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .calls import Argument, Call, Declined, by_type
+from .calls import Argument, Call, Declined, by_type, translated
 
 JOINERS = (np.concatenate, np.stack, np.vstack, np.hstack, np.column_stack)
 
@@ -37,11 +37,24 @@ def at_least_1d(given: Argument) -> Call:
     return Call(by_type(_at_least_1d), as_array(given))
 
 
-def array(items: Argument) -> Call:
-    """`np.array` of a list, which may hold arrays."""
-    if not items.is_list:
+def _copy(given: Any) -> Any:
+    if isinstance(given, types.Array):
+        return lambda given: given.copy()
+    return _as_array(given) if isinstance(given, types.List) else lambda given: np.array(given)
+
+
+@translated
+def _converted(given: Any, dtype: Any) -> Any:
+    return given.astype(dtype)
+
+
+def array(items: Argument, dtype: Any = None) -> Call:
+    """`np.array`, of an array, or of a list that may hold arrays."""
+    if dtype is None:
+        return Call(by_type(_copy), items)
+    if items.is_list or items.items:  # each item is converted on its own
         raise Declined
-    return Call(by_type(_as_array), items)
+    return Call(_converted, Call(by_type(_copy), items), dtype)
 
 
 def _beside(other: Any, items: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._leaks.origins import module_of, within
-from . import axes, mended, products, python, sequences, special, ufuncs
+from . import axes, mended, products, python, sequences, special, ufuncs, views
 from .calls import Argument, Call, Declined
 
 
@@ -43,7 +43,10 @@ _IDIOMS: dict[Any, Any] = {
     **{getattr(np, name): functools.partial(axes.reduction, getattr(np, name)) for name in _REDUCTIONS},
     **{function: functools.partial(axes.spread, function) for function in (np.var, np.std)},
     **{function: functools.partial(sequences.join, function) for function in sequences.JOINERS},
+    **{function: functools.partial(mended.split, function) for function in (np.split, np.array_split)},
     np.array: sequences.array,
+    np.diag: views.diag,
+    np.diagonal: views.diagonal,
     np.linalg.norm: axes.norm,
     np.linalg.solve: mended.solve,
     np.kron: mended.kron,
@@ -59,15 +62,18 @@ _IDIOMS: dict[Any, Any] = {
     _Special("logsumexp"): special.logsumexp,
     _Special("softmax"): special.softmax,
     _Special("log_softmax"): special.log_softmax,
+    round: lambda number, ndigits: Call(round, Call(python.untied, number, ndigits), ndigits),
     next: lambda iterator, default: Call(python.next_or, iterator, default),
 }
 """Functions whose calls are replaced one by one, according to their arguments."""
 
-METHODS = {name: getattr(np, name) for name in (*_REDUCING_METHODS, "var", "std", "dot", "clip", "take")}
+_OTHER_METHODS = ("var", "std", "dot", "clip", "take", "diagonal", "ravel", "reshape")
+METHODS = {name: getattr(np, name) for name in (*_REDUCING_METHODS, *_OTHER_METHODS)}
 """The functions that the methods of an array stand for."""
 _LEFT_ALONE = (np.select, np.argsort)
 """Their lists are not made arrays. The first wants lists, and the second must be left to be made stable."""
-_DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}
+_OUT_AT = {np.dot: 2, np.outer: 2, np.round: 2, np.clip: 3}
+"""The functions, other than ufuncs, whose `out` is compiled, and its place among their arguments."""
 
 
 def _find(table: dict[Any, Any], key: Any) -> Any:
@@ -94,6 +100,12 @@ def has_idiom(function: Any) -> bool:
 
 def replacement(function: Any, arguments: list[Argument], keywords: dict[str, Argument]) -> Call | None:
     """What to compile in place of one call, if anything."""
+    place = function.nin if isinstance(function, np.ufunc) and function.nout == 1 else _find(_OUT_AT, function)
+    outs = [*arguments[place:], *keywords.values()] if place and keywords.keys() <= {"out"} else []
+    if len(outs) == 1 and outs[0].value is not None:
+        operands = arguments[:place]
+        result = replacement(function, operands, {}) or Call(stand_in(function) or function, *operands)
+        return views.into(function, outs[0], result)
     idiom = _idiom(function)
     if function is np.array or any(function is joiner for joiner in sequences.JOINERS):
         return _tried(idiom, arguments, keywords)
@@ -110,8 +122,3 @@ def _tried(idiom: Any, arguments: list[Any], keywords: dict[str, Argument]) -> C
         return idiom(*arguments, **keywords)
     except (Declined, TypeError):  # the second is for an argument that the idiom does not take
         return None
-
-
-def dtype_for(kind: Any) -> Any:
-    """NumPy's type for one of Python's, which numba's `astype` does not take; None for anything else."""
-    return _find(_DTYPES, kind)
