@@ -23,6 +23,7 @@ from .selftest import Extension, attest
 REMAINDERS = (operator.mod, math.fmod, np.mod, np.fmod)
 _PARTIAL = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 """Like the functions of `math`, these may raise for Python's floats, where numba's give NaN or an infinity."""
+_LOW_POWERS = tuple(map(types.IntegerLiteral, (2, 3, 4)))
 _SPECIMENS = (np.sum, np.add, math.floor, operator.mul, int, max, range)
 """One of each sort of function that the checks must recognise by its type."""
 LOOP_SIZE = 2**44
@@ -186,11 +187,7 @@ class ScalarLower(lowering.Lower):
             self._before_widening(target.dtype, expr.items)
         on_floats = signature is not None and signature.return_type == types.float64
         # numba multiplies repeatedly, and rounds each time. That is only as good as `pow` for a low power.
-        if (
-            on_floats
-            and function is operator.pow
-            and getattr(self._kind(operands[1]), "literal_value", 0) not in (2, 3, 4)
-        ):
+        if on_floats and function is operator.pow and self._kind(operands[1]) not in _LOW_POWERS:
             power = self.builder.module.declare_intrinsic("llvm.pow", [self.context.get_value_type(types.float64)])
             value = self.builder.call(power, [self._cast_var(operand, types.float64) for operand in operands])
             value = self.context.cast(self.builder, value, types.float64, target)

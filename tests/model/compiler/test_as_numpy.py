@@ -30,7 +30,7 @@ def as_plain(make):
             try:
                 with np.errstate(all="ignore"):
                     rule(plain, case, sample[1:])
-            except (ArithmeticError, ValueError, IndexError) as error:
+            except (ArithmeticError, ValueError, IndexError, TypeError) as error:
                 with pytest.raises(type(error)):
                     algorithm.run([sample], engine="numba")
                 continue

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import analysis, ir
+from numba.core import ir
 from numpy.lib.stride_tricks import as_strided
 
 from ..._leaks.origins import module_of, within
 from ..kinds import op_of
 from ..state import StateType
 from . import native
-from .calls import UNKNOWN, Argument, Call, Declined, by_type, inlined, leave_if, translated
+from .calls import UNKNOWN, Argument, Call, by_type, inlined, leave_if, translated
 from .known import Known
 
 RESHAPING = (np.ravel, np.reshape, np.ascontiguousarray)
@@ -34,8 +34,12 @@ class Alias(enum.Enum):
     UNKNOWN = "it may not"
 
 
+def _node_of(statement: Any) -> Any:
+    return statement.value if isinstance(statement, ir.Assign) else statement
+
+
 def _reads(statement: Any) -> list[ir.Var]:
-    node = statement.value if isinstance(statement, ir.Assign) else statement
+    node = _node_of(statement)
     return [node] if isinstance(node, ir.Var) else node.list_vars() if isinstance(node, ir.Inst) else []
 
 
@@ -100,13 +104,12 @@ class Aliases:
 
     def _following(self, node: Any) -> tuple[Any, list[Any]]:
         """The statement that is or assigns a node, and those that may run after it."""
-        graph = analysis.compute_cfg_from_blocks(self._blocks)
-        for label, block in self._blocks.items():
-            for at, statement in enumerate(block.body):
-                if node is statement or (op_of(statement) and node is statement.value):
-                    labels = graph.descendents(label).union(*(loop.body for loop in graph.in_loops(label)))
-                    return statement, block.body[at + 1 :] + [s for other in labels for s in self._blocks[other].body]
-        raise Declined
+        places = ((block, at, s) for block in self._blocks.values() for at, s in enumerate(block.body))
+        block, at, statement = next(place for place in places if node is _node_of(place[2]))
+        labels = list(block.terminator.get_targets())
+        for label in labels:
+            labels += set(self._blocks[label].terminator.get_targets()).difference(labels)
+        return statement, block.body[at + 1 :] + [s for label in labels for s in self._blocks[label].body]
 
     def between(self, source: ir.Var, node: Any) -> Alias:
         """For a call that reshapes `source`, or an assignment of it to a field."""
