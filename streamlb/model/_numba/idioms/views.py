@@ -23,7 +23,7 @@ from .known import Known
 
 RESHAPING = (np.ravel, np.reshape, np.ascontiguousarray)
 _GIVE_VIEWS = {*native.VIEWS, "diag", "diagonal", *(function.__name__ for function in RESHAPING)}
-_GIVE_ROWS_IN_ORDER = ("zeros", "ones", "empty", "full", "eye", "identity")
+_GIVE_ROWS_IN_ORDER = ("zeros", "ones", "empty", "full", "eye", "identity", "arange", "outer")
 
 
 class Alias(enum.Enum):
@@ -120,7 +120,8 @@ class Aliases:
         if not (written & bases or (assigns and (node.attr in written or not self._is_outermost))):
             return Alias.UNSEEN
         # The source can be seen if it outlives the function, or is read again other than through the result.
-        others = (self._bases(v, set() if assigns else {statement.target.name}) for s in later for v in _reads(s))
+        named = (variable for other in later for variable in _reads(other) if not variable.is_temp)
+        others = (self._bases(variable, set() if assigns else {statement.target.name}) for variable in named)
         if not any(isinstance(base, str | ir.Arg) for base in bases) and not any(bases & other for other in others):
             return Alias.UNSEEN
         made = [base for base in bases if not isinstance(base, str)]
