@@ -3,7 +3,7 @@
 import math
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -99,8 +99,8 @@ class MemoryBoundedAlgorithm(Method):
         """
 
     @_optional
-    def probe(self, state: Any, step: Step) -> Probe | None:
-        """Optional: the contraction through which a tensor sample is read.
+    def probe(self, state: Any, step: Step) -> Probe | Sequence[Probe] | None:
+        """Optional: the contraction through which a tensor sample is read, or a tuple of several.
 
         `update` then gets the contracted vector as `x`, and the algorithm can run on matrix-free streams. If it reads
         only `per_pass` fields, it is called once a pass. Otherwise it is compiled, and called for each sample.
@@ -211,7 +211,8 @@ class MemoryBoundedAlgorithm(Method):
             self.check_samples(source)
 
         def attempt(source: Any) -> Run:
-            execution = SummedExecution(plan, seed, samples, every) if summed else Execution(plan, seed, engine)
+            seen = observe is not None
+            execution = SummedExecution(plan, seed, samples, every, seen) if summed else Execution(plan, seed, engine)
             with serial_blas:
                 with Bar(progress, name, plan.n * plan.passes) as bar:
                     make_passes(execution, source, observer, bar)

@@ -21,6 +21,10 @@ class StateLeakError(StreamlbError):
     """Information would be carried somewhere other than in the declared bits."""
 
 
+class StateNotFiniteError(StateLeakError, StateOverflowError):
+    """A hook gave a field an infinity or a NaN, which no format holds."""
+
+
 class StateIndexError(StateLeakError, IndexError):
     """A hook used an index that is out of range."""
 

@@ -12,7 +12,7 @@ from .._numba.selftest import NotCompiled
 from ..coins import Coins, child_key, root_key
 from ..context import raise_if_stopped, warn
 from ..data.answers import Answerer, Deferred, dense_answerer
-from ..data.probes import Probe
+from ..data.probes import as_probe
 from ..data.samples import Feed, Source, require_finite
 from ..errors import CompileError, EngineWarning, InputError, Stopped
 from ..pausing.resuming import notes_of
@@ -42,12 +42,6 @@ def _require_nothing(returned: Any, where: str) -> None:
         raise InputError(
             f"{where} returned a value, which would be lost; assign to a field instead, as in `state.u = new`"
         )
-
-
-def _require_probe(returned: Any) -> Probe:
-    if not isinstance(returned, Probe):
-        raise InputError(f"probe returned a {type(returned).__name__}; return a probe, such as sl.PowerProbe(state.u)")
-    return returned
 
 
 class Execution:
@@ -103,7 +97,7 @@ class Execution:
                 "once a pass, with step.i = 0; set probes_each_sample = True on the class to have it called for each "
                 "sample, or False to keep it as it is"
             )
-        return source.feed(plan.dtype, _require_probe(self._call("probe", t, 0)), t, plan.passes - t - 1)
+        return source.feed(plan.dtype, as_probe(self._call("probe", t, 0)), t, plan.passes - t - 1)
 
     def _feed_to_answer(self, source: Source) -> tuple[Feed, Answerer]:
         """Rows from which any probe can be answered, for a `probe` that is called for each sample."""
@@ -261,7 +255,7 @@ class Execution:
         """The answer to sample i's own probe."""
         where, state = f"probe at pass {t}, sample {i}", State(memory, "a sample's probe")
         arguments = (self.plan.hook("probe"), state, self.step("probe", t, i))
-        x = answerer.answer(_require_probe(self.plan.guard.call(where, *arguments, thorough=thorough)), row)
+        x = answerer.answer(as_probe(self.plan.guard.call(where, *arguments, thorough=thorough)), row)
         if not np.isfinite(x).all():
             raise InputError(f"the answer to the {where} overflowed; normalise its vector, or rescale the samples")
         return x

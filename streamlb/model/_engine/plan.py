@@ -10,7 +10,7 @@ import numpy as np
 from .._leaks.guard import Guard
 from .._numba.selftest import NotCompiled, Unsupported
 from ..coins import Coins
-from ..data.probes import IndexProbe, Probe, identity
+from ..data.probes import Probe, as_probe, identity, picks_indices
 from ..data.streams import CHUNK_BYTES
 from ..errors import InputError, StateLeakError
 from ..state.audit import audit_stride
@@ -77,12 +77,11 @@ class _TrialStep(Step):
 def _try(algorithm: Any, guard: Guard, state: _TrialState, step: Step) -> Probe | None:
     try:
         with np.errstate(all="ignore"):
-            probe = guard.call("probe", under_rules(algorithm.probe), state, step)
+            return as_probe(guard.call("probe", under_rules(algorithm.probe), state, step))
     except StateLeakError:
         raise
     except Exception:  # the state is made up, so only the run itself can show a fault
         return None
-    return probe if isinstance(probe, Probe) else None
 
 
 class _Inspection:
@@ -148,7 +147,7 @@ class Plan:
             for i in sorted({0, 1 % n, n // 2, n - 1}):
                 state, step = _TrialState(self.layout), _TrialStep(t, i, passes, n, self.shape, coins, coins)
                 probes.append(_try(algorithm, self.guard, state, step))
-                if state._changing_read or isinstance(probes[-1], IndexProbe):
+                if state._changing_read or picks_indices(probes[-1]):
                     return Probing.EACH_SAMPLE
                 if not step.sample_read:
                     break

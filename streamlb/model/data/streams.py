@@ -89,5 +89,9 @@ class MatrixFreeStream(LazySamples, ABC):
         """A stream of one sample whose law is that of the sum of all N, over √N."""
         raise InputError(f"a {type(self).__name__} cannot be summed; leave out engine='summed'")
 
+    def formed(self, draw: int) -> Stream:
+        """Dense samples of the same law, which are independent of these and of any other `draw`'s."""
+        raise InputError(f"a {type(self).__name__} cannot answer these probes in one run; keep to one kind")
+
     def __getitem__(self, index: Any) -> np.ndarray:
         raise InputError("a matrix-free stream has no samples to index; use stream(n) without matrix_free=True")
