@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._leaks.reach import Reach
-from .._numba.compiler import MachineCode, NotCompiled, Subject, compile_loop
+from .._numba.compiler import MachineCode, Subject, compile_loop
 from .._numba.kinds import frozen
 from .._numba.probes import answerer_address
-from .._numba.selftest import Unsupported
+from .._numba.selftest import NotCompiled, Unsupported
 from .._numba.state import WANTED
 from ..context import warn
 from ..data.answers import NO_LAW, Answerer
@@ -75,7 +75,7 @@ class CompiledUpdate:
     def absorb(self, memory: Memory, block: np.ndarray, first: int, now: Pass) -> int:
         """Absorb the block, whose samples are numbered from `first`, up to any that gives trouble. Returns how many."""
         saved, flat, count = memory.words[: self._changing].copy(), block.ravel(), len(block)
-        scratch = np.empty(self._scratch_words + self._workspace, np.int64)
+        scratch = np.empty(self._scratch_words + (workspace := self._workspace), np.int64)
         try:
             done = self._call(self._fixed, memory.words, scratch, flat, count, first, *now)
         except Exception:
@@ -85,7 +85,7 @@ class CompiledUpdate:
             wanted = int(scratch[to_line(scratch) + WANTED])
             memory.words[: self._changing] = saved
             self._call(self._fixed, memory.words, scratch, flat, done, first, *now)
-            if self._workspace < wanted:
+            if workspace < wanted:
                 self._workspace = 2 * wanted
                 done += self.absorb(memory, block[done:], first + int(done), now)
         return int(done)
@@ -106,9 +106,8 @@ def compile_update(
     """
     formats = layout.formats
     extents = list(dict.fromkeys(n for shape in (*shapes, *(d.shape for d in formats.values())) for n in shape))
-    # Rounding every entry costs little next to reading x, unless the field is far larger than x.
-    large = max(256, 8 * (max(shapes[1], default=1) if probing else math.prod(shapes[0])))
-    fields = tuple(field_of(name, declared, extents, large) for name, declared in formats.items())
+    sample_size = max(shapes[1], default=1) if probing else math.prod(shapes[0])
+    fields = tuple(field_of(name, declared, extents, sample_size) for name, declared in formats.items())
     numeric, reach = attributes
     ranks = tuple(value.ndim if isinstance(value, np.ndarray) and value.ndim else None for value in numeric.values())
     row_extents, sample_extents = (tuple(map(extents.index, shape)) for shape in shapes)

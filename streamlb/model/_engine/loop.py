@@ -9,7 +9,7 @@ import numpy as np
 from .._numba import state
 from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
-from .._numba.probes import call_answerer
+from .._numba.probes import as_request, call_answerer
 from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
 from ..coins import Coins, child_key
 from ..data.answers import borrowed
@@ -37,9 +37,10 @@ class Loop(NamedTuple):
     """Whether `x` is the answer to a probe of the sample's own. Otherwise it is the feed's row."""
 
 
-def field_of(name: str, declared: Format, extents: list[int], large: int) -> Field:
-    """A field with more than `large` entries is logged."""
+def field_of(name: str, declared: Format, extents: list[int], sample_size: int) -> Field:
     entrywise = not declared.shares_exponent
+    # Rounding every entry costs little next to reading a sample, unless the field is far larger.
+    large = max(256 if declared.dtype is np.float64 else 16, 8 * sample_size)
     return Field(
         name,
         declared.dtype.__name__,
@@ -177,7 +178,7 @@ _BEFORE_ASKING = """
 _ASK = """
         coins = child_key(asking.key, first + r)
         begin_step(seen, coins)
-        request = probe(self, seen, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared)))
+        request = as_request(probe(self, seen, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared))))
         length = answer_size(request, shape)
         if length == UNSUITED:
             return r
@@ -215,7 +216,7 @@ def build(loop: Loop, update: Any, probe: Any = None) -> Any:
     called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, state.begin_step, state.end_step)
     names = globals() | {function.__name__: function for function in called}
     names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
-    names |= {"read_window": read_window, "WANTED": state.WANTED}
+    names |= {"read_window": read_window, "as_request": as_request, "WANTED": state.WANTED}
     names |= {"open_state": state.state_opener(loop.fields), "view_state": state.state_opener(viewed)}
     exec(compile(source, "<streamlb loop>", "exec"), names)
     return names["absorb"]

@@ -18,9 +18,9 @@ from .._leaks.reach import Reach
 from ..context import warn
 from ..errors import EngineWarning
 from ..state.layout import Layout
-from .explain import NotCompiled, explain
+from .explain import explain
 from .jit import JIT_DISABLED, DiskCache, substituted
-from .selftest import Unsupported
+from .selftest import NotCompiled, Unsupported
 from .translate import Translator
 
 

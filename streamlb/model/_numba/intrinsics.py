@@ -71,6 +71,16 @@ def multiply_high(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def scramble(typing: Any, word: Any) -> Any:
+    """word * (word ^ c) in 32 bits, which is a bijection of the even words. numba would widen each step to 64."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.mul(args[0], builder.xor(args[0], args[0].type(0x6A5D39EB)))
+
+    return types.int32(types.uint32), build
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading array[index] into the cache. The index may be out of range."""
 

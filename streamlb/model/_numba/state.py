@@ -19,7 +19,7 @@ from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, mod
 
 from ..state.audit import TALLY, WAITING
 from ..state.integers import EXACT_FLOATS
-from ..state.rounding import ONE_ENTRY, rounding_key
+from ..state.rounding import ONE_ENTRY, coin_seed, coin_step, rounding_key
 from .exact import Exact
 from .intrinsics import array_at, call_at
 from .kinds import NATURAL
@@ -108,7 +108,7 @@ class Slot:
     def __init__(self, context: Any, builder: Any, kind: StateType, state: Any, name: str) -> None:
         self.context, self.builder, self.field = context, builder, kind.fields[kind.places[name]]
         parts = [cgutils.gep_inbounds(builder, state, 0, kind.places[name], part) for part in range(10)]
-        self.value, self.writes, self.rounded, self.margins, self.at_once, self.key = parts[:6]
+        self.value, self.writes, self.rounded, self.flags, self.at_once, self.key = parts[:6]
         """`rounded` counts the entries that were rounded as they were written. That is not done `at_once` if an audit
         is to see the values before rounding."""
         self.storage, self.row, self.log, self.spec = parts[6:]
@@ -139,30 +139,61 @@ class Slot:
         addresses = (self.builder.ptrtoint(pointer, cgutils.intp_t) for pointer in (data, self.array(self.value).data))
         return self.builder.ashr(self.builder.sub(*addresses), cgutils.intp_t(3))
 
-    def _round(self, value: Any, place: Any) -> list[Any]:
-        """The rounded value of the entry with this number, and a margin that is negative if it is out of range."""
-        builder, kinds = self.builder, (self.field.entry, self.field.spec, types.uint64, types.intp)
-        given = value, builder.load(self.spec), builder.load(self.key), place
-        return list(
-            cgutils.unpack_tuple(builder, _call(self.context, builder, ONE_ENTRY[self.field.rounder], kinds, given))
+    def _seed(self, place: Any, before_loop: Any = None) -> Any:
+        """The seed of the coin for the entry with this number.
+
+        If each turn of a loop comes here, `before_loop` is a block that leads to it, and the seed's product becomes a
+        running sum. The optimiser does not do that to vectors, but it sees that the place less the count is constant.
+        """
+        context, builder, key = self.context, self.builder, self.builder.load(self.key)
+        if before_loop is None:
+            return _call(context, builder, coin_seed, (types.uint64, types.intp), (key, place))
+        count, total = (cgutils.alloca_once(builder, kind) for kind in (place.type, cgutils.int32_t))
+        with builder.goto_block(before_loop):
+            builder.store(place.type(0), count)
+            builder.store(cgutils.int32_t(0), total)
+        seed = builder.add(self._seed(builder.sub(place, builder.load(count))), builder.load(total))
+        builder.store(builder.add(builder.load(count), place.type(1)), count)
+        builder.store(
+            builder.add(builder.load(total), _call(context, builder, coin_step, (types.uint64,), (key,))), total
+        )
+        return seed
+
+    def _round(self, value: Any, seed: Any) -> Any:
+        """The rounded value of an entry, and a word for `_is_outside`."""
+        builder, kinds = self.builder, (self.field.entry, self.field.spec, types.uint64, types.uint32)
+        given = value, builder.load(self.spec), builder.load(self.key), seed
+        return cgutils.unpack_tuple(
+            builder, _call(self.context, builder, ONE_ENTRY[self.field.rounder].kernel, kinds, given)
         )
 
-    def last_write(self, value: Any, place: Any) -> Any:
+    def _is_outside(self, flags: Any) -> Any:
+        """Whether any entry whose word went into `flags` is out of range."""
+        flag = ONE_ENTRY[self.field.rounder].flag if self.field.rounder else 0
+        return cgutils.is_not_null(self.builder, self.builder.and_(flags, flags.type(flag)))
+
+    def last_write(self, value: Any, place: Any, before_loop: Any) -> Any:
         """What to store as the last value that this step gives the entry with this number."""
-        builder, (rounded, margin) = self.builder, self._round(value, place)
+        builder, (rounded, flags) = self.builder, self._round(value, self._seed(place, before_loop))
         builder.store(builder.add(builder.load(self.rounded), place.type(1)), self.rounded)
-        builder.store(builder.or_(builder.load(self.margins), margin), self.margins)
+        builder.store(builder.or_(builder.load(self.flags), flags), self.flags)
         return builder.select(builder.load(self.at_once), rounded, value)
 
-    def store_number(self) -> None:
-        """Store a field that is a single number. It is rounded here, unless it is out of range or being audited."""
-        builder, value = self.builder, self.builder.load(self.value)
-        if self.field.rounder:
-            rounded, margin = self._round(value, cgutils.intp_t(0))
-            done = builder.and_(builder.load(self.at_once), builder.not_(cgutils.is_neg_int(builder, margin)))
-            value = builder.select(done, rounded, value)
-            builder.store(builder.select(done, cgutils.intp_t(0), builder.load(self.writes)), self.writes)
-        builder.store(value, self.array(self.storage).data)
+    def round_few(self) -> None:
+        """Round a single number, or the logged entries. Any that is out of range or being audited is left."""
+        builder, word, writes = self.builder, cgutils.intp_t, self.builder.load(self.writes)
+        data = self.array(self.storage).data
+        are_few = builder.icmp_signed("<=", writes, word(LOG_SIZE if self.field.ndim else WHOLE))
+        count = builder.select(are_few, writes, word(0)) if self.field.ndim else word(1)
+        done = cgutils.alloca_once_value(builder, are_few)
+        with cgutils.for_range(builder, count) as loop:
+            place = builder.load(builder.gep(builder.load(self.log), [loop.index])) if self.field.ndim else word(0)
+            value = builder.load(entry := builder.gep(data, [place]))
+            rounded, flags = self._round(value, self._seed(place))
+            fits = builder.and_(builder.load(self.at_once), builder.not_(self._is_outside(flags)))
+            builder.store(builder.select(fits, rounded, value), entry)
+            builder.store(builder.and_(builder.load(done), fits), done)
+        builder.store(builder.select(builder.load(done), word(0), writes), self.writes)
 
     def unrounded_writes(self) -> Any:
         """The count of writes that are still to be rounded. The code is left if a rounded entry was out of range."""
@@ -170,7 +201,7 @@ class Slot:
         rounded, writes = builder.load(self.rounded), builder.load(self.writes)
         if not self.field.ndim:
             return writes
-        Exact(self.context, builder).leave_if(cgutils.is_neg_int(builder, builder.load(self.margins)))
+        Exact(self.context, builder).leave_if(self._is_outside(builder.load(self.flags)))
         left = builder.select(builder.icmp_signed("==", rounded, self.array(self.storage).nitems), word(0), writes)
         left = builder.select(builder.load(self.at_once), left, word(WHOLE))
         return builder.select(cgutils.is_null(builder, rounded), writes, left)
@@ -395,7 +426,7 @@ def begin_step(typing: Any, state: Any, coins: Any) -> Any:
         word, (words, *_) = cgutils.intp_t, _memories(builder, state, args[0])
         for f, slot in enumerate(_slots(context, builder, state, args[0])):
             builder.store(builder.load(slot.storage if slot.field.ndim else slot.array(slot.storage).data), slot.value)
-            for count in (slot.writes, slot.rounded, slot.margins):
+            for count in (slot.writes, slot.rounded, slot.flags):
                 builder.store(word(0), count)
             waiting = builder.load(builder.gep(words, [word(f * TALLY + WAITING)]))
             is_real = slot.field.dtype == "float64"
@@ -436,8 +467,9 @@ def end_step(typing: Any, state: Any, visit: Any) -> Any:
         _copy_back(builder, [slot for slot in slots if slot.field.ndim], scratch, workspace)
         for slot in slots:
             if not slot.field.ndim:
-                with builder.if_then(cgutils.is_not_null(builder, builder.load(slot.writes))):
-                    slot.store_number()
+                builder.store(builder.load(slot.value), slot.array(slot.storage).data)
+            if slot.field.rounder and (slot.field.logged or not slot.field.ndim):
+                slot.round_few()
             writes = slot.unrounded_writes()
             with builder.if_then(cgutils.is_not_null(builder, writes)):
                 given = words, scratch, *map(builder.load, (slot.row, slot.spec, slot.key)), writes, args[1]

@@ -9,17 +9,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._numba.intrinsics import bits_float, float_bits, fma
+from .._numba.intrinsics import bits_float, float_bits, fma, scramble
 from .._numba.jit import kernel
 from ..coins import derive
 
 _SHIFT = 1.5 * 2.0**52  # adding and subtracting this rounds to a whole number, ties to even, never to -0
 _EXPONENT = 0x7FF0000000000000
 _MAGNITUDE = 0x7FFFFFFFFFFFFFFF
-_SPAN = 2.0**32  # of a coin
+_SIGN, _PAST_TWO = -(2**63), 2**62  # the second is the bit of a float that is set unless its size is below 2
 LEAST_BLOCK_EXPONENT = -1022
-ONE_ENTRY: dict[str, Any] = {}
-"""By the name of a kernel that takes each entry on its own, the kernel for one entry."""
+
+
+class Rounder(NamedTuple):
+    """`kernel(value, spec, key, seed)` gives a rounded entry, and a word that has `flag` set if it is out of range.
+
+    Gathering such bits is cheaper than gathering comparisons.
+    """
+
+    kernel: Any
+    flag: int
+
+
+ONE_ENTRY: dict[str, Rounder] = {}
+"""By the name of a kernel that takes each entry on its own, its form for one entry."""
 
 
 class FixedSpec(NamedTuple):
@@ -56,41 +68,54 @@ def rounding_key(coins: np.uint64, field: int) -> np.uint64:
 
 
 @kernel(inline=True)
-def entry_key(key: np.uint64, j: int) -> np.uint64:
-    return key + (np.uint64(j) << np.uint64(32))
+def coin_step(key: np.uint64) -> np.uint32:
+    """From one entry's seed to the next. It is twice an odd number."""
+    return np.uint32(key << np.uint64(2) | np.uint64(2))
 
 
 @kernel(inline=True)
-def _coin(key: np.uint64, j: int) -> float:
-    """Entry j's coin, uniform on the 2**52 points that lie evenly between -_SPAN / 2 and _SPAN / 2.
+def coin_seed(key: np.uint64, j: int) -> np.uint32:
+    """The even word that is scrambled to give entry j's coin. All this is in 32 bits, which processors do in bulk.
 
-    The key's upper half shifts j and its lower half scales it, which gives each entry a uniform even word. A bijection
-    of those words then breaks their linear pattern. All this is in 32 bits, which any processor does in bulk. The
-    entries share the coin's last 21 bits.
+    The key's halves give the start and the step, so each seed is exactly uniform, and any two are all but independent.
     """
-    word = (np.uint64(j) + (key >> np.uint64(32))) * (key << np.uint64(2) | np.uint64(2))
-    fraction = ((np.int64(key) >> 9 & 0x1FFFFF) + 0.5) * 2.0**-20
-    return np.int32(word * (word ^ np.uint64(0x6A5D39EB))) + fraction  # type: ignore[return-value]
+    return np.uint32((key >> np.uint64(33) << np.uint64(1)) + np.uint64(j) * coin_step(key))
 
 
-def _entrywise(rule: Any) -> Any:
-    """The kernel for a whole field, made from `rule(value, spec, key, j)`, which gives entry j and its `_margin`."""
-    one = ONE_ENTRY[rule.__name__] = kernel(rule, inline=True)
+@kernel(inline=True)
+def entry_key(key: np.uint64, j: int) -> np.uint64:
+    return np.uint64(coin_seed(key, j)) << np.uint64(32) | np.uint32(key)
 
-    def every(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
-        margins = 0
-        for j in range(values.size):
-            values[j], margin = one(values[j], spec, key, j)
-            margins |= margin
-        return margins >= 0
 
-    every.__name__, every.__qualname__ = rule.__name__, f"every_{rule.__name__}"
-    return kernel(every, inline=True)
+@kernel(inline=True)
+def _coin(key: np.uint64, seed: np.uint32) -> float:
+    """Uniform on (-1/2, 1/2), in 52 bits. The entries share the last 21."""
+    return fma(float(scramble(seed)), 2.0**-32, ((np.int64(key) >> 9 & 0x1FFFFF) + 0.5) * 2.0**-52)
+
+
+def _entrywise(flag: int) -> Any:
+    """Turn the function for one entry into the kernel for a whole field."""
+
+    def decorate(rule: Any) -> Any:
+        one = kernel(rule, inline=True)
+        ONE_ENTRY[rule.__name__] = Rounder(one, flag)
+
+        def every(values: np.ndarray, spec: Any, key: np.uint64) -> bool:
+            flags, seed = 0, coin_seed(key, 0)
+            for j in range(values.size):
+                values[j], word = one(values[j], spec, key, seed)
+                flags, seed = flags | word, np.uint32(seed + coin_step(key))
+            return not flags & flag
+
+        every.__name__, every.__qualname__ = rule.__name__, f"every_{rule.__name__}"
+        return kernel(every, inline=True)
+
+    return decorate
 
 
 @kernel(inline=True)
 def _margin(value: float, limit: float) -> int:
-    """A number that is negative unless |value| <= limit. Gathering sign bits is cheaper than gathering comparisons."""
+    """A number that is negative unless |value| <= limit."""
     return float_bits(limit) - (float_bits(value) & _MAGNITUDE)
 
 
@@ -105,19 +130,39 @@ def fixed_value(code: float, spec: FixedSpec) -> float:
     return fma(code, spec.step, code * spec.step_error)
 
 
-@_entrywise
-def fixed_nearest(value: float, spec: FixedSpec, key: np.uint64, j: int) -> tuple[float, int]:
-    code = fixed_code(value, spec)
-    return fixed_value(code, spec), _margin(code, spec.top)
+@kernel(inline=True)
+def _rescaled(spec: FixedSpec) -> tuple[FixedSpec, float]:
+    """The spec for codes that are multiples of a power of two, and that power. Those in range are then just below 2."""
+    steps = (spec.top + 1) / 2
+    unit = bits_float(_EXPONENT - (1 << 52) - float_bits(steps))  # 1 / steps
+    return FixedSpec(spec.top * unit, spec.inverse * unit, spec.step * steps, spec.step_error * steps), unit
 
 
-@_entrywise
-def fixed_stochastic(value: float, spec: FixedSpec, key: np.uint64, j: int) -> tuple[float, int]:
-    """The coin is added to the distance from the nearest value, which is exactly 0 on the grid, however wide."""
-    shifted = fma(value, spec.inverse, _SHIFT)
-    dithered = fma(value - fixed_value(shifted - _SHIFT, spec), spec.inverse * _SPAN, _coin(key, j))
-    code = fma(dithered, 1 / _SPAN, shifted) - _SHIFT
-    return fixed_value(code, spec), _margin(code, spec.top)
+@_entrywise(_PAST_TWO)
+def fixed_nearest(value: float, spec: FixedSpec, key: np.uint64, seed: np.uint32) -> tuple[float, int]:
+    scaled, unit = _rescaled(spec)
+    code = fma(value, scaled.inverse, _SHIFT * unit) - _SHIFT * unit
+    return fixed_value(code, scaled), float_bits(code)
+
+
+@_entrywise(_PAST_TWO)
+def fixed_stochastic(value: float, spec: FixedSpec, key: np.uint64, seed: np.uint32) -> tuple[float, int]:
+    """A value on the grid must stay put, though its product with the inverse may miss its code by `error`.
+
+    Up to 32 bits that is under a millionth of a step, and the coin is narrowed by as much. A wider format adds the coin
+    to the distance from the nearest value, which is exactly 0 on the grid.
+    """
+    scaled, unit = _rescaled(spec)
+    if spec.top < 2**31:
+        error = (spec.top + 1) * 2.0**-51 + 2.0**-32
+        weight = (1 - 2 * error) * 2.0**-32
+        shifted = fma(fma(value, spec.inverse / weight, float(scramble(seed))), weight * unit, _SHIFT * unit)
+    else:
+        shifted = fma(value, scaled.inverse, _SHIFT * unit)
+        excess = (value - fixed_value(shifted - _SHIFT * unit, scaled)) * spec.inverse
+        shifted = fma(excess + _coin(key, seed), unit, shifted)
+    code = shifted - _SHIFT * unit
+    return fixed_value(code, scaled), float_bits(code)
 
 
 @kernel(inline=True)
@@ -127,18 +172,18 @@ def _float_scaled(value: float, spec: FloatSpec) -> tuple[float, float]:
     return value * bits_float(_EXPONENT - binade) * spec.half_steps, bits_float(binade) * spec.relative_step
 
 
-@_entrywise
-def float_nearest(value: float, spec: FloatSpec, key: np.uint64, j: int) -> tuple[float, int]:
+@_entrywise(_SIGN)
+def float_nearest(value: float, spec: FloatSpec, key: np.uint64, seed: np.uint32) -> tuple[float, int]:
     scaled, spacing = _float_scaled(value, spec)
     rounded = np.rint(scaled) * spacing
     return rounded, _margin(rounded, spec.largest)
 
 
-@_entrywise
-def float_stochastic(value: float, spec: FloatSpec, key: np.uint64, j: int) -> tuple[float, int]:
+@_entrywise(_SIGN)
+def float_stochastic(value: float, spec: FloatSpec, key: np.uint64, seed: np.uint32) -> tuple[float, int]:
     scaled, spacing = _float_scaled(value, spec)
     code = np.rint(scaled)
-    rounded = np.copysign(code + np.rint(fma(_coin(key, j), 1 / _SPAN, scaled - code)), scaled) * spacing
+    rounded = np.copysign(code + np.rint((scaled - code) + _coin(key, seed)), scaled) * spacing
     return rounded, _margin(rounded, spec.largest)
 
 
@@ -176,15 +221,17 @@ def block_stochastic(values: np.ndarray, spec: BlockSpec, key: np.uint64) -> boo
     if exponent > 1023 - spec.bits:
         return False
     inverse, step = power_of_two(-exponent), power_of_two(exponent)
+    seed = coin_seed(key, 0)
     for j in range(values.size):
         scaled = values[j] * inverse
         shifted = scaled + _SHIFT
-        values[j] = ((shifted + fma(_coin(key, j), 1 / _SPAN, scaled - (shifted - _SHIFT))) - _SHIFT) * step
+        values[j] = ((shifted + (scaled - (shifted - _SHIFT) + _coin(key, seed))) - _SHIFT) * step
+        seed = np.uint32(seed + coin_step(key))
     return True
 
 
-@_entrywise
-def integer_range(value: Any, spec: IntSpec, key: np.uint64, j: int) -> tuple[Any, int]:
+@_entrywise(_SIGN)
+def integer_range(value: Any, spec: IntSpec, key: np.uint64, seed: np.uint32) -> tuple[Any, int]:
     return value, 0 if (value >= spec.low) & (value <= spec.high) else -1
 
 

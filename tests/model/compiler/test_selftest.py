@@ -1,5 +1,8 @@
 """A numba that ignores one of our extensions is noticed, and what it compiled is neither run nor kept."""
 
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -78,6 +81,32 @@ def test_the_run_falls_back_and_nothing_is_saved(squares, monkeypatch):
         run = squares.run([2**40])
     assert (run.engine, run.estimate["total"][0]) == ("python", 1)
     assert not any(b"absorb" in contents for contents in saved)
+
+
+LATER_NUMBA = """
+import builtins, warnings
+
+def without_private_names(name, names=None, *rest, plain=builtins.__import__, **options):
+    is_ours = (names or {}).get("__name__", "").startswith(("streamlb", "protocols"))
+    if is_ours and name.startswith("numba.") and name not in ("numba.extending", "numba.types"):
+        raise ImportError(f"{name} has gone")
+    return plain(name, names, *rest, **options)
+
+builtins.__import__ = without_private_names
+import numba.core.ccallback  # numba itself reads the next name here
+del numba.core.caching.NullCache
+import streamlb as sl
+[getattr(sl, name) for name in sl.__all__]
+with warnings.catch_warnings(record=True) as caught:
+    run = sl.StoredCovariance().run([[1.0, 0.0], [-1.0, 0.1], [3.0, 0.0]])
+print(run.estimate.argmax(), run.engine, *(f"{w.category.__name__}: {w.message}" for w in caught))
+"""
+
+
+def test_the_python_engine_needs_no_private_name():
+    done = subprocess.run([sys.executable, "-c", LATER_NUMBA], capture_output=True, text=True)
+    assert done.stdout.startswith("0 python EngineWarning"), done.stderr[-1000:]
+    assert "does not work with streamlb's compiler" in done.stdout
 
 
 def test_a_disk_cache_that_numba_ignores_only_costs_time(monkeypatch):

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import gfloat
 import ml_dtypes
+import numba
 import numpy as np
 import pytest
 from bitarray import bitarray
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamlb as sl
+from streamlb.model._numba import compiler
 from streamlb.model.state.layout import Memory
 
 
@@ -177,16 +179,108 @@ def test_integers_are_twos_complement_with_the_top_bit_first(bits, signed):
         (sl.Fixed(1, 4, 7.0, rounding="stochastic"), 2.0, 3.0),
         (sl.Float(1, 4, 2, rounding="stochastic"), -2.5, -2.0),
         (sl.BlockFloat(1, 4, rounding="stochastic"), 2.0, 2.5),
+        (sl.Fixed(1, 32, 2.0**31 - 1, rounding="stochastic"), 2.0**31 - 2, 2.0**31 - 1),
+        (sl.Fixed(1, 52, 2.0**51 - 1, rounding="stochastic"), -3.0, -2.0),
     ],
 )
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.8])
 def test_stochastic_rounding_is_unbiased_and_independent(declared, below, above, share):
     n = 200_000
-    values, _ = rounded(declared, np.full(n, below + share * (above - below)), key=12345)
+    values, _ = rounded(declared, np.full(n, below + share * (above - below)), key=0x9E3779B97F4A7C15)
     up = values == above
     assert np.all(up | (values == below))
     assert abs(up.mean() - share) < 4 * np.sqrt(share * (1 - share) / n)
     assert abs(np.corrcoef(up[1:], up[:-1])[0, 1]) < 4 / np.sqrt(n)
+
+
+def extreme_keys():
+    """Keys that give the first entry the least coin and the largest, found bit by bit."""
+    for wanted, fraction in (2**31, 0), (2**31 - 2, 2**32 - 1):
+        seed = 0
+        for bit in range(1, 32):
+            seed |= (seed * (seed ^ 0x6A5D39EB) ^ wanted) & 1 << bit
+        yield seed << 32 | fraction
+
+
+def test_the_extreme_coins_move_a_value_that_is_barely_off_the_grid():
+    declared, (down, up) = sl.Fixed(1, 8, 127.0, rounding="stochastic"), extreme_keys()
+    assert [rounded(declared, [1 - 1e-8], down)[0], rounded(declared, [1 + 1e-8], up)[0]] == [0, 2]
+
+
+@given(REAL_FORMATS, st.floats(-1, 1))
+def test_no_coin_moves_a_value_that_is_on_the_grid(declared, share):
+    for value in (share * declared.bounds[1], *declared.bounds):
+        on_grid, _ = rounded(declared, [value], key=3)
+        assert all(rounded(declared, on_grid, key) == (on_grid, True) for key in extreme_keys())
+
+
+@pytest.mark.usefixtures("tolerate_losses")
+def test_rounding_is_uncorrelated_across_entries_fields_and_samples(make):
+    def update(self, state, x, step):
+        ups = np.concatenate((state.a, state.b, state.earlier)) - 0.3
+        if step.i > 1:
+            state.sums += ups
+            state.products += np.outer(ups, ups)
+        state.earlier = state.a.copy()
+        state.a = 0.3
+        for j in range(state.b.size):
+            state.b[j] = 0.3
+
+    def algorithm(bits):
+        coarse = sl.Fixed(17, bits, 2.0 ** (bits - 1) - 1, rounding="stochastic")
+        exact = {"earlier": 17, "sums": 51, "products": (51, 51)}
+        return make({"a": coarse, "b": coarse} | {name: sl.Float(exact[name], 11, 52) for name in exact}, update)
+
+    for bits in (8, 50):
+        n = 40_000
+        found = algorithm(bits).run(np.zeros(n + 2), engine="numba").estimate
+        assert np.abs(found["sums"]).max() < 4.5 * np.sqrt(0.21 * n)
+        assert np.abs(found["products"] / (0.21 * n) - np.eye(51)).max() < 5 / np.sqrt(n)
+        compiled, plain = (algorithm(bits).run(np.zeros(600), engine=engine) for engine in ("numba", "python"))
+        assert compiled.state == plain.state
+
+
+class Widths(sl.MemoryBoundedAlgorithm):
+    bits: int
+    size: int = 2
+
+    def layout(self, shape, n):
+        bits, size = self.bits, self.size
+        return {
+            "fixed": sl.Fixed(size, bits, 2 ** (bits - 1) - 1, rounding="stochastic"),
+            "floats": sl.Float((size, size), min(bits, 11), bits, overflow="saturate"),
+            "block": sl.BlockFloat(size, bits),
+            "whole": sl.Int(size, bits, signed=bits % 2 == 0),
+            "flags": sl.Bits(size),
+            "count": sl.Int((), bits + 12),
+        }
+
+    def update(self, state, x, step):
+        state.fixed += x[: state.fixed.size]
+        state.floats += np.outer(state.fixed, state.fixed)
+        state.block = state.block + 1
+        state.whole += 1
+        state.flags ^= 1
+        state.count += 1 + int(state.fixed @ state.block)
+
+    def estimate(self, state, step):
+        return state.count
+
+
+def test_widths_and_limits_need_no_new_compilation():
+    Widths(bits=8).run(np.ones((3, 5)), engine="numba")
+    known = len(compiler._built)
+    with numba.core.event.install_recorder("numba:compile") as compilations:
+        counts = [Widths(bits=bits).run(np.ones((3, 5)), engine="numba").estimate for bits in (6, 7, 32, 33, 52)]
+    assert counts == [3 + 2 * (1 + 4 + 9)] * 5
+    assert len(compiler._built) == known
+    assert not compilations.buffer
+
+
+def test_a_field_with_no_entries_costs_no_bits(engine):
+    run = Widths(bits=8, size=0).run(np.ones((3, 5)), engine=engine)
+    assert (run.estimate, run.engine, run.state) == (3, engine, int2ba(3, 20))
+    assert Widths(bits=8, size=0).describe(5, 3).unpack(run.state).floats.shape == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -204,6 +298,7 @@ def test_codes_that_stand_for_no_value_are_refused(declared, bits):
         (lambda: sl.Fixed(3, 53, 1.0), "bits=53.*2 to 52"),
         (lambda: sl.Fixed(3, 8, 0.0), "limit=0.0"),
         (lambda: sl.Fixed(2.5, 8, 1.0), "shape=2.5"),
+        (lambda: sl.Bits((2, -1)), "shape=-1.*at least 0"),
         (lambda: sl.Float(3, 12, 3), "exponent=12"),
         (lambda: sl.Int(3, 65), "bits=65"),
         (lambda: sl.BlockFloat(3, 8, rounding="up"), "'nearest', 'stochastic'"),

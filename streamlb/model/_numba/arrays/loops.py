@@ -18,6 +18,7 @@ from .reductions import loosen
 
 _ONE = cgutils.intp_t(1)
 _NO_UNROLLING = ["llvm.loop.unroll.runtime.disable"]  # of the few turns that vectors leave over
+_NO_VECTORS = ["llvm.loop.isvectorized", ir.IntType(32)(1)]
 
 
 class Entries(NamedTuple):
@@ -60,11 +61,24 @@ class FusedLoop:
         self._independent = _Distinct(builder.module)
         """Marks the loads and stores, to tell the optimiser that no turn of a loop depends on another's."""
         self._reads: list[_Read] = []
+        self._unstretched = cgutils.true_bit
+        """Whether no operand is broadcast along a last axis."""
+        self._may_stretch = True
+        """Whether the code now being emitted must allow for that."""
         self._entries = self._prepared(formula, in_step=True)
 
     def number(self) -> Any:
         """The value of a formula that has no axes."""
-        return self._entries.at([])
+        total = cgutils.alloca_once(self._builder, ir.DoubleType())
+        self._versioned(lambda: self._builder.store(self._entries.at([]), total))
+        return self._builder.load(total)
+
+    def _versioned(self, emit: Callable[[], Any]) -> None:
+        """Emit a loop twice. Only one that is known to read its operands in step vectorises well."""
+        with self._builder.if_else(self._unstretched, likely=True) as branches:
+            for self._may_stretch, branch in zip((False, True), branches, strict=True):
+                with branch:
+                    emit()
 
     def new_array(self, take: Callable[[Any], Any] | None) -> Any:
         """The value of a formula that has axes, in the memory that `take(bytes)` gives, or else on the heap."""
@@ -77,9 +91,11 @@ class FusedLoop:
         array = context.make_array(kind)(context, builder)
         data = builder.bitcast(take(strides[0]) if take else context.nrt.meminfo_data(builder, owner), array.data.type)
         context.populate_array(array, data=data, shape=shape, strides=strides[1:], itemsize=itemsize, meminfo=owner)
-        self._fill(
-            data, shape, lambda index, offset: context.get_value_as_data(builder, kind.dtype, self._entries.at(index))
-        )
+
+        def entry(index: Sequence[Any], offset: Any) -> Any:
+            return context.get_value_as_data(builder, kind.dtype, self._entries.at(index))
+
+        self._versioned(lambda: self._fill(data, shape, entry))
         return array._getvalue()
 
     def into(self, kind: Any, value: Any, exact: bool, last: Slot | None) -> None:
@@ -91,8 +107,9 @@ class FusedLoop:
         first = last and last.place_of(target.data)
 
         def entry(index: Sequence[Any], offset: Any) -> Any:
+            before = self._before_loop  # the entry may have loops of its own
             value = context.cast(builder, entries.at(index), self._formula.dtype, types.float64)
-            return last.last_write(value, builder.add(first, offset)) if last else value
+            return last.last_write(value, builder.add(first, offset), before) if last else value
 
         # NumPy computes the whole right side first. That matters only if the loop would read what it has written.
         aliased = functools.reduce(
@@ -103,7 +120,7 @@ class FusedLoop:
             spare = context.nrt.meminfo_alloc_aligned(builder, builder.mul(target.nitems, target.itemsize), ALIGNMENT)
             builder.store(spare, owner)
             builder.store(builder.bitcast(context.nrt.meminfo_data(builder, spare), target.data.type), data)
-        self._fill(builder.load(data), shape, entry)
+        self._versioned(lambda: self._fill(builder.load(data), shape, entry))
         with builder.if_then(aliased, likely=False):
             cgutils.raw_memcpy(builder, target.data, builder.load(data), target.nitems, target.itemsize)
             context.nrt.decref(builder, types.MemInfoPointer(types.voidptr), builder.load(owner))
@@ -124,7 +141,8 @@ class FusedLoop:
 
     @contextlib.contextmanager
     def _loop(self, extent: Any) -> Iterator[Any]:
-        builder, before = self._builder, self._builder.block
+        builder = self._builder
+        before = self._before_loop = builder.block
         body, after = builder.append_basic_block("fused"), builder.append_basic_block("done")
         builder.cbranch(builder.icmp_signed(">", extent, extent.type(0)), body, after)
         builder.position_at_end(body)
@@ -134,6 +152,8 @@ class FusedLoop:
         following = builder.add(position, _ONE, flags=["nuw", "nsw"])
         position.add_incoming(following, builder.block)
         loop, hints = _Distinct(builder.module), [["llvm.loop.parallel_accesses", self._independent], _NO_UNROLLING]
+        if self._may_stretch and all(read.kind.ndim == 1 for read in self._reads):  # rare, so not worth tuning
+            hints.append(_NO_VECTORS)
         loop.operands = (loop, *map(builder.module.add_metadata, hints))
         builder.cbranch(builder.icmp_signed("<", following, extent), body, after).set_metadata("llvm.loop", loop)
         builder.position_at_end(after)
@@ -201,8 +221,16 @@ class FusedLoop:
             matches = builder.icmp_signed("==", own, wanted)
             allowed = builder.or_(matches, builder.icmp_signed("==", own, _ONE)) if stretches else matches
             self._exact.leave_if(builder.not_(allowed))
-            steps.append(builder.zext(matches, cgutils.intp_t) if stretches else _ONE)
-        return Entries(shape, lambda index: entries.at(list(map(builder.mul, index[skipped:], steps))))
+            steps.append(builder.zext(matches, cgutils.intp_t) if own is not _ONE else own.type(0))
+        is_checked = bool(steps) and entries.shape[-1] is not _ONE
+        if is_checked:
+            self._unstretched = builder.and_(self._unstretched, matches)
+
+        def at(index: Sequence[Any]) -> Any:
+            taken = [*steps[:-1], _ONE] if is_checked and not self._may_stretch else steps
+            return entries.at(list(map(builder.mul, index[skipped:], taken)))
+
+        return Entries(shape, at)
 
     def _map(self, formula: Map, in_step: bool) -> Entries:
         builder, parts = self._builder, [self._prepared(part, in_step) for part in formula.parts]

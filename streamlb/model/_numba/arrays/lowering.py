@@ -57,6 +57,8 @@ class ArrayLower(ScalarLower):
         """The words of the workspace that are taken."""
         self._counts = {c: cgutils.alloca_once(self.builder, cgutils.intp_t) for c in self._flow.counters.values()}
         """The n of each loop over `range(n)`."""
+        self._starts: dict[Any, Any] = {}
+        """The block of instructions in which each such loop is begun."""
 
     def lower_inst(self, inst: Any) -> None:
         self._waiting.discard(inst)
@@ -76,6 +78,7 @@ class ArrayLower(ScalarLower):
             for counter in self._counts:
                 if counter.call is inst:
                     self.builder.store(self._cast_var(inst.value.args[0], types.intp), self._counts[counter])
+                    self._starts[counter] = self.builder.block
             block, known = self.builder.block, len(self.builder.block.instructions)
             super().lower_inst(inst)
             if operation in BINARY and adds_to_total(self._flow, inst):
@@ -130,7 +133,11 @@ class ArrayLower(ScalarLower):
         value = context.cast(builder, self._cast_var(inst.value, taken_as), taken_as, kind.dtype)
         if inst in self._last_writes:
             slot = Slot(context, builder, *self._state(), self._last_writes[inst])
-            value = slot.last_write(value, slot.place_of(pointer))
+            # The write is in every turn if the loop is only a test and one block.
+            counters = [
+                self._flow.counters.get(loop.header) for loop in self._flow.loops(inst)[:1] if len(loop.body) == 2
+            ]
+            value = slot.last_write(value, slot.place_of(pointer), self._starts.get(*counters) if counters else None)
         elif inst in self._logged:
             self._logged[inst].mark_entry(self._logged[inst].place_of(pointer))
         context.pack_value(builder, kind.dtype, value, pointer, None if kind.aligned else 1)
