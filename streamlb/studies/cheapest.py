@@ -19,11 +19,13 @@ class Entry(NamedTuple):
 
     Attributes:
         precision: rough for an algorithm that is known to be far from the record.
+        told: what it knows of the problem, besides the samples' shape and N.
     """
 
     algorithm: Any
     grid: Mapping[str, Any]
     precision: float = 0.3
+    told: str = "nothing"
 
 
 class Contest(NamedTuple):
@@ -34,19 +36,30 @@ class Contest(NamedTuple):
     entries: Mapping[str, Entry]
 
 
+_SIGNED = "λ and its sign"
+
+
 def _symmetric() -> Contest:
     entries = {
-        "SmoothedSGD": Entry(sl.SmoothedSGD(), {"bits": [6, 7, 8, 10]}, 0.1),
-        "SmoothedSGD, known sign": Entry(sl.SmoothedSGD(sign=1), {"bits": [6, 7, 8]}, 0.1),
+        "CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [5, 6, 7]}, 0.04, _SIGNED),
+        "SmoothedSGD": Entry(sl.SmoothedSGD(), {"bits": [6, 7, 8]}, 0.1),
+        "LaplacianPower": Entry(sl.LaplacianPower(rounding="stochastic"), {"T": [4, 5], "bits": [8, 9]}),
         "PartialTrace": Entry(sl.PartialTrace(rounding="stochastic"), {"T": [4, 5, 7], "bits": [11, 12]}),
     }
     return Contest(sl.TensorPCA(d=64, k=4), 2**17, entries)
 
 
+def _large() -> Contest:
+    entries = {"CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [9]}, 0.2, _SIGNED)}
+    return Contest(sl.TensorPCA(d=1024, k=4), 2**20, entries)
+
+
 def _asymmetric() -> Contest:
     entries = {
-        "AlternatingPower": Entry(sl.AlternatingPower(rounding="stochastic"), {"T": [8, 12], "bits": [10, 12]}, 0.3),
-        "Matricization": Entry(sl.Matricization(rounding="stochastic"), {"T": [4, 6], "bits": [9, 11]}, 0.15),
+        "AlternatingCounters": Entry(sl.AlternatingCounters(), {"bits": [5, 6, 7]}, 0.07),
+        "CornerPower": Entry(sl.CornerPower(passes=16, rounding="stochastic"), {"corner": [8], "bits": [10]}),
+        "AlternatingPower": Entry(sl.AlternatingPower(rounding="stochastic"), {"T": [8, 12], "bits": [10, 12]}),
+        "Matricization": Entry(sl.Matricization(rounding="stochastic"), {"T": [4, 6], "bits": [9, 11]}),
     }
     return Contest(sl.AsymmetricTensorPCA(d=16, k=4), 2**16, entries)
 
@@ -54,13 +67,21 @@ def _asymmetric() -> Contest:
 def _sparse() -> Contest:
     problem = sl.AsymmetricTensorPCA(d=8, k=4, snr=0.1, prior="sparse")
     entries = {
-        "SequentialScan": Entry(sl.SequentialScan(snr=problem.snr), {"slots": [32, 64, 128], "bits": [5, 6, 7]}, 0.1),
+        "SequentialScan": Entry(
+            sl.SequentialScan(snr=problem.snr), {"slots": [32, 64, 128], "bits": [5, 6, 7]}, 0.1, _SIGNED
+        ),
         "BlockScan": Entry(sl.BlockScan(passes=8), {"block": [256, 512]}),
     }
     return Contest(problem, 2**19, entries)
 
 
-CONTESTS: dict[str, Callable[[], Contest]] = {"symmetric": _symmetric, "asymmetric": _asymmetric, "sparse": _sparse}
+CONTESTS: dict[str, Callable[[], Contest]] = {
+    "symmetric": _symmetric,
+    "asymmetric": _asymmetric,
+    "sparse": _sparse,
+    "large": _large,
+}
+_USUAL = ("symmetric", "asymmetric", "sparse")
 
 
 def _refusal(algorithm: Any, contest: Contest) -> str:
@@ -78,7 +99,7 @@ def _refusal(algorithm: Any, contest: Contest) -> str:
     return ""
 
 
-def _standings(results: Mapping[str, Any], floor: float | None) -> list[dict[str, str]]:
+def _standings(results: Mapping[str, Any], contest: Contest, floor: float | None) -> list[dict[str, str]]:
     """A row for each algorithm's cheapest confirmed setting, the cheapest first."""
     from ..presentation import wording
 
@@ -90,6 +111,7 @@ def _standings(results: Mapping[str, Any], floor: float | None) -> list[dict[str
         settings = [f"{axis} = {wording.value_text(best[axis])}" for axis in result.grid if axis not in ("d", "T")]
         rows.append(
             {"algorithm": ", ".join([name, *settings])}
+            | {"is told": contest.entries[name].told if name in contest.entries else ""}
             | {resource: wording.count(best[resource]) for resource in ("N", "T", "s")}
             | {"N·T·s": "{product:.2e} [{product_low:.2e}, {product_high:.2e}]".format(**best)}
             | {"times the floor": f"{best['product'] / floor:,.0f}" if floor else ""}
@@ -114,25 +136,25 @@ def _verdict(results: Mapping[str, Any], floor: Any) -> list[str]:
         return lines
     winner = min(confirmed, key=lambda name: _cost(confirmed[name]))
     best = confirmed.pop(winner).cheapest
-    text = f"The cheapest confirmed algorithm is {winner}, with N·T·s = {best['product']:.2e}"
+    text = f"The cheapest that we know is {winner}, with N·T·s = {best['product']:.2e}"
     text += f", which is {best['product'] / floor:,.0f} times the floor." if floor else "."
     if rivals := [name for name, result in confirmed.items() if result.cheapest["product_low"] <= best["product_high"]]:
         text += f" Its interval overlaps that of {' and '.join(rivals)}."
     return [text, *lines]
 
 
-def _section(family: str, problem: Any, results: Mapping[str, Any], skipped: Sequence[str]) -> Any:
+def _section(family: str, contest: Contest, results: Mapping[str, Any], skipped: Sequence[str]) -> Any:
     import pandas as pd
 
     from ..presentation.section import Section
 
-    method = next(iter(results.values())).method
+    problem, method = contest.problem, next(iter(results.values())).method
     floor = sl.theory.least_cost(problem, method["level"], method["overlap"] or 0.5)
-    columns = ["algorithm", "N", "T", "s", "N·T·s", "times the floor"]
+    columns = ["algorithm", "is told", "N", "T", "s", "N·T·s", "times the floor"]
     return Section(
         f"{family.capitalize()} tensors at k = {problem.k}, d = {problem.d}, λ = {problem.snr:g}",
         [*_verdict(results, floor), *skipped],
-        pd.DataFrame(_standings(results, floor), columns=columns, dtype=object).fillna(""),
+        pd.DataFrame(_standings(results, contest, floor), columns=columns, dtype=object).fillna(""),
     )
 
 
@@ -150,12 +172,13 @@ def records(
     d: Annotated[int | None, "One dimension for every family, in place of the sizes of the records."] = None,
     **options: Any,
 ) -> Findings:
-    """The cheapest algorithm for symmetric, asymmetric and 1-sparse tensors, and its ratio to the best floor.
+    """The cheapest algorithms that we know for symmetric, asymmetric and 1-sparse tensors, beside the best floors.
 
-    Name some of the families symmetric, asymmetric and sparse to leave out the others.
+    Name some of the families symmetric, asymmetric and sparse to leave out the others. The family large, which is
+    symmetric at d = 1,024, takes minutes, and is run only if it is named.
     """
     own = {} if algorithms is None else labelled(algorithms)
-    contests = {name: CONTESTS[one_of("family", name, tuple(CONTESTS))]() for name in families or CONTESTS}
+    contests = {name: CONTESTS[one_of("family", name, tuple(CONTESTS))]() for name in families or _USUAL}
     jobs: dict[tuple[str, str], Job] = {}
     skipped: dict[str, list[str]] = {family: [] for family in contests}
     for family, contest in contests.items():
@@ -168,8 +191,9 @@ def records(
             else:
                 entries[f"{name} (yours)"] = Entry(algorithm, {"d": contest.problem.d}, 0.1)
         shared = {"problem": contest.problem, "max_n": contest.max_n, "prune": True}
-        for name, entry in entries.items():
-            jobs[family, name] = Job(f"{family}: {name}", sl.frontier, shared | entry._asdict(), shown=False)
+        for name, (algorithm, grid, precision, _) in entries.items():
+            arguments = shared | {"algorithm": algorithm, "grid": grid, "precision": precision}
+            jobs[family, name] = Job(f"{family}: {name}", sl.frontier, arguments, shown=False)
 
     def conclude(results: list[Any]) -> Findings:
         figure, sections = sl.plots.new_figure(len(contests), (8.5, 3.8 * len(contests)), among=results), []
@@ -178,7 +202,7 @@ def records(
             ax.set_subplotspec(rows[row])
         for (family, contest), ax in zip(contests.items(), figure.axes, strict=True):
             entered = {name: result for (its, name), result in zip(jobs, results, strict=True) if its == family}
-            sections.append(_section(family, contest.problem, entered, skipped[family]))
+            sections.append(_section(family, contest, entered, skipped[family]))
             _draw(list(entered.values()), ax).set_title(sections[-1].title)
         name = "-".join(["records", *families])
         return Findings(name=name, title="Records of N·T·s", results=results, figure=figure, sections=sections)

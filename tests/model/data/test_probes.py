@@ -8,6 +8,8 @@ import pytest
 
 import protocols
 import streamlb as sl
+from streamlb.model.data.answers import Deferred
+from streamlb.model.data.probes import as_probe
 
 RNG = np.random.default_rng(0)
 VECTORS, WIDE = RNG.standard_normal((4, 3)), RNG.standard_normal(9)
@@ -133,6 +135,78 @@ def test_the_laplacian_at_other_orders(d, k):
     answers = sl.TensorPCA(d=d, k=k, snr=0).stream(10**5, matrix_free=True).open()(probe)(0, 10**5)
     exact = matrix.T @ matrix
     np.testing.assert_allclose(answers.T @ answers / 10**5, exact, atol=0.02 * exact.max())
+
+
+U, W = VECTORS[:2]
+TOGETHER = {
+    "one vector": (
+        4,
+        [sl.LaplacianProbe(U), sl.GradientProbe(U), sl.TraceProbe(U), sl.PowerProbe(U), sl.TraceProbe(U, True)],
+    ),
+    "odd order": (3, [sl.TraceProbe(), sl.GradientProbe(U), sl.LaplacianProbe(), sl.PowerProbe(U)]),
+    "matrices, where kinds coincide": (2, [sl.LaplacianProbe(U), sl.PowerProbe(U), sl.GradientProbe(U)]),
+    "sixth order": (6, [sl.GradientProbe(U), sl.LaplacianProbe(U), sl.TraceProbe(U, True)]),
+    "every mode, one twice": (4, [sl.ModeProbe(VECTORS, mode) for mode in (2, 0, 1, 3, 0)]),
+    "a zero vector": (3, [sl.ModeProbe([U, 0 * U, W], mode) for mode in range(3)]),
+    "two vectors": (3, [sl.GradientProbe(U), sl.GradientProbe(W)]),
+    "nothing in common": (
+        4,
+        [sl.MatrixProbe(WIDE), sl.IndexProbe([80, 7]), sl.ModeProbe(VECTORS, 1), sl.EntriesProbe(6, 9)],
+    ),
+}
+
+
+@pytest.mark.parametrize("family", [sl.TensorPCA, sl.AsymmetricTensorPCA])
+@pytest.mark.parametrize(("k", "probes"), TOGETHER.values(), ids=TOGETHER)
+def test_several_probes_of_one_sample_have_the_joint_law_of_dense_samples(k, probes, family):
+    n, problem, joint = 12_000, family(d=3, k=k, snr=3.0, prior="sphere"), as_probe(probes)
+    basis = np.eye(3**k).reshape(-1, *[3] * k)
+    matrix = np.hstack([probe.contract(basis) for probe in probes])
+    assert np.array_equal(joint.contract(basis), matrix)
+    spike = 3.0 * np.asarray(sl.RankOne([problem.truth] * k) if family is sl.TensorPCA else problem.truth).ravel()
+    problem.stream(n, matrix_free=True).open()(each := Deferred())
+    answers = np.array([each.answerer.answer(joint, row) for row in np.arange(n)[:, None]])
+    _, values, directions = np.linalg.svd(matrix)
+    rank = int((values > 1e-6 * values[0]).sum())
+    residuals = (answers - spike @ matrix) @ directions.T
+    white = residuals[:, :rank] / values[:rank]
+    assert np.abs(white.mean(axis=0)).max() < 4.5 / np.sqrt(n)
+    assert np.abs(np.cov(white.T) - np.eye(rank)).max() < 6 / np.sqrt(n)
+    assert np.abs(white[1:].T @ white[:-1] / n).max() < 5 / np.sqrt(n)  # no sample shares noise with the next
+    assert np.abs(residuals[:, rank:]).max(initial=0) < 1e-6 * values[0]  # what they share, they share exactly
+
+
+class Fit(sl.MemoryBoundedAlgorithm):
+    """Sums two probes' components along one vector. Both are ⟨X, u ⊗ u ⊗ u⟩."""
+
+    def layout(self, shape, n):
+        return {"fits": sl.Float(2, 11, 52)}
+
+    def probe(self, state, step):
+        return sl.PowerProbe(U), sl.GradientProbe(U)
+
+    def update(self, state, x, step):
+        state.fits += x.reshape(2, 3) @ U
+
+    def estimate(self, state, step):
+        return state.fits
+
+
+def test_probes_that_serve_a_whole_pass_may_be_joined_too():
+    problem = sl.TensorPCA(d=3, k=3)
+    for samples in problem.stream(20), problem.stream(20, matrix_free=True):
+        first, second = Fit().run(samples, engine="python").estimate
+        assert first == pytest.approx(second) != 0
+    with pytest.raises(sl.InputError, match="cannot answer GradientProbe after"):
+        Fit(passes=2).run(problem.stream(20, matrix_free=True), engine="python")
+    with pytest.raises(sl.InputError, match="returned a ndarray"):
+        as_probe((sl.PowerProbe(U), U))
+
+
+def test_a_sample_that_is_too_large_to_form_is_refused():
+    sl.TensorPCA(d=300, k=3).stream(1, matrix_free=True).open()(each := Deferred())
+    with pytest.raises(sl.InputError, match="same vectors"):
+        each.answerer.answer(as_probe([sl.PowerProbe(axis) for axis in np.eye(2, 300)]), np.zeros(1))
 
 
 class Walk(sl.MemoryBoundedAlgorithm):

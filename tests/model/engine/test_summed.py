@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, kstest
 
 import protocols
 import streamlb as sl
@@ -13,10 +13,10 @@ from streamlb.model.context import trial
 pytestmark = pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 
 
-def overlaps(kind, algorithm, n, engine, seeds, **parameters):
+def overlaps(kind, algorithm, n, engine, seeds, matrix_free=True, **parameters):
     problems = [kind(seed=seed, **parameters) for seed in seeds]
     with trial():
-        runs = [algorithm.run(p.stream(n, matrix_free=True), engine=engine, seed=p.seed) for p in problems]
+        runs = [algorithm.run(p.stream(n, matrix_free), engine=engine, seed=p.seed) for p in problems]
     return np.array([p.overlap(run.estimate) for p, run in zip(problems, runs, strict=True)])
 
 
@@ -49,6 +49,7 @@ def test_a_sum_has_the_exact_mean_and_variance():
         (sl.TensorPCA, sl.GradientDescent(passes=5), 3, 25),
         (sl.TensorPCA, sl.Homotopy(passes=3), 3, 12),
         (sl.TensorPCA, sl.AMP(passes=4), 3, 15),
+        (sl.TensorPCA, sl.LaplacianPower(passes=4), 4, 8),
         (sl.TensorPCA, sl.StoredPartialTrace(), 4, 40),
         (sl.AsymmetricTensorPCA, sl.StoredMeanTensor(), 3, 15),
         (sl.AsymmetricTensorPCA, sl.Matricization(passes=4), 3, 50),
@@ -60,6 +61,39 @@ def test_adaptive_runs_agree_in_law(kind, algorithm, k, n):
     every = overlaps(kind, algorithm, n, "auto", range(150), d=5, k=k)
     summed, stronger = (overlaps(kind, algorithm, m, "summed", range(150, 300), d=5, k=k) for m in (n, 4 * n))
     assert ks_2samp(every, summed).pvalue > 1e-3 > ks_2samp(every, stronger).pvalue
+
+
+class SpectralStart(sl.TensorIteration):
+    def psi(self, u, step):
+        return (sl.LaplacianProbe if step.t < 3 else sl.GradientProbe)(u / np.linalg.norm(u))
+
+
+def test_a_spectral_start_and_then_gradients_agree_in_law_with_dense_samples():
+    algorithm, sizes = SpectralStart(passes=5), {"d": 5, "k": 4}
+    dense = overlaps(sl.TensorPCA, algorithm, 6, "auto", range(150), matrix_free=False, **sizes)
+    summed, stronger = (overlaps(sl.TensorPCA, algorithm, n, "summed", range(150, 300), **sizes) for n in (6, 24))
+    assert ks_2samp(dense, summed).pvalue > 1e-3 > ks_2samp(dense, stronger).pvalue
+
+
+class Fickle(sl.TensorIteration):
+    """At k = 2 both probes give entry [0, 0] first. Which of them is asked second depends on that entry."""
+
+    def first_iterate(self, step):
+        return np.array([-1.0, 0.0])
+
+    def psi(self, u, step):
+        return (sl.GradientProbe if u[0] > 0 else sl.PowerProbe)([1.0, 0.0])
+
+
+def test_a_change_of_kind_that_depends_on_the_noise_keeps_its_law_and_the_observer_sees_one_run():
+    entries = []
+    for seed in range(300):
+        stream, seen = sl.TensorPCA(d=2, k=2, snr=0, seed=seed).stream(1, matrix_free=True), []
+        run = Fickle(passes=2).run(stream, engine="summed", observe=seen.append)
+        assert [state.partial_sum[0] for state in seen] == pytest.approx([run.estimate[0]] * 2, abs=2e-3)
+        assert seed > 9 or Fickle(passes=2).run(stream, engine="summed").state == run.state
+        entries.append(run.estimate[0])
+    assert kstest(entries, "norm").pvalue > 1e-3  # starting again on just any sample would make 3/4 of them negative
 
 
 def test_the_partial_trace_reaches_its_limit_at_large_d():
@@ -92,6 +126,7 @@ FREE = PROBLEM.stream(1024, matrix_free=True)
         (lambda: sl.BlockScan().run(FREE, engine="summed"), "sl.ProbeSum"),
         (lambda: sl.PartialTrace().run(PROBLEM.stream(9), engine="summed"), "matrix_free=True"),
         (lambda: sl.PartialTrace().run(PROBLEM.stream(9)[:], engine="summed"), "matrix_free=True"),
+        (lambda: SpectralStart().run(sl.TensorPCA(d=200, k=4).stream(9, True), engine="summed"), "fits in memory"),
         (lambda: sl.PartialTrace(bits=18).run(FREE, engine="summed"), "give bits=19"),
         (lambda: sl.PartialTrace().run(FREE, engine="summed", observe=print, every=5), "every="),
         (lambda: protocols.StateRelay(algorithm=sl.PartialTrace(), machines=2, engine="summed"), "engine='summed'"),
