@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import StateLeakError, StateOverflowError
+from ..errors import StateLeakError, StateNotFiniteError, StateOverflowError
 from .formats import Bits, Format
 from .integers import BitsField, IntegerField, exact_array, require_whole
 
@@ -65,7 +65,7 @@ def settle(name: str, declared: Format, value: Any, key: np.uint64, where: str) 
         return values, 0
     wanted, (low, high) = np.asarray(value).reshape(-1), declared.bounds
     if not np.isfinite(wanted).all():
-        raise StateLeakError(
+        raise StateNotFiniteError(
             f"field '{name}' became {wanted[~np.isfinite(wanted)][0]} in {where}, and a field holds only finite "
             "numbers; look for a division by zero or an overflow"
         )
