@@ -9,6 +9,7 @@ import numbers
 import threading
 from typing import Any
 
+import numpy as np
 from bitarray import bitarray, frozenbitarray
 
 from streamlb.model import (
@@ -48,7 +49,9 @@ class Rules:
 
     def __init__(self, protocol: Any, shape: tuple[int, ...], n: int, seed: int) -> None:
         self.protocol, self.m, self.n, self.shape = protocol, whole("machines", protocol.machines), n, shape
-        self.seed = whole("seed", seed, 0)
+        self.seed, self.dtype = whole("seed", seed, 0), np.dtype(protocol.sample_dtype).type
+        if self.dtype not in (np.float64, np.int64):
+            raise InputError(f"sample_dtype={protocol.sample_dtype!r} is not allowed; use np.float64 or np.int64")
         fits_in_memory(f"the budgets of {self.m:,} machines", self.m, "use fewer machines")
         self.guard = guard = _guard_of(protocol)
         formats = guard.call("layout", protocol.layout, shape, n)
@@ -95,6 +98,7 @@ class Referee:
         self._left = [rules.b] * rules.m
         self._board = Board(self.record, self._left)
         self._summary: Any = None
+        self.bits_sent = 0
 
     def fork(self) -> "Referee":
         """A copy that can go its own way."""
@@ -157,8 +161,9 @@ class Referee:
     def message(self, turn: Turn, samples: Source, start: int = 0) -> frozenbitarray:
         """What the speaker writes if it holds the n samples from `start` on."""
         rules, is_open = self.rules, [True]
+        shard = Shard(samples, start, rules.n, turn.machine * rules.n, is_open, rules.dtype)
         try:
-            written = self._ask("write", turn, Shard(samples, start, rules.n, turn.machine * rules.n, is_open))
+            written = self._ask("write", turn, shard)
         finally:
             is_open[0] = False
         if rules.layout is not None and isinstance(written, dict):
@@ -177,6 +182,7 @@ class Referee:
         """Put the turn's bits on the board."""
         self.record.append(turn.machine, bits)
         self._left[turn.machine] -= turn.length
+        self.bits_sent += turn.length
         if self.record.keep is None and turn.index & 0xFFFF == 0xFFFF:
             self.rules.require_room(turn.index, "write more bits in each turn")
         if "summarize" in self.rules.custom:

@@ -29,6 +29,8 @@ class ProtocolRun:
 
     estimate: Any
     parameters: BlackboardParameters
+    bits_sent: int
+    """The bits that the machines really wrote: m·b, less the zeros that fill their budgets after `DONE`."""
     transcript: frozenbitarray | None = field(repr=False)
     """All m·b bits, or None if they were discarded."""
     turns: Turns
@@ -38,10 +40,14 @@ class ProtocolRun:
     """The shape of one sample."""
     seed: int = field(repr=False)
 
-    # As a `Result`: a protocol has no state to report on, or to round.
-    report: dict[str, Any] = field(default_factory=dict, repr=False)
+    # As a `Result`: a protocol has no state to round.
     lost: dict[str, float] = field(default_factory=dict, repr=False)
     swallowed: float = field(default=0.0, repr=False)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What an experiment records of a run, besides its estimate."""
+        return {"bits_sent": self.bits_sent}
 
     @property
     def resources(self) -> dict[str, int]:
@@ -61,7 +67,8 @@ class ProtocolRun:
         kind = type(self.protocol)
         name = _brief(repr(self.protocol).replace(kind.__qualname__, kind.__name__, 1))
         estimate, ending = _brief(self.estimate), _brief(kind.last_message_is)
-        return Transcript(name, self.parameters, self.shape, self.seed, estimate, self.turns._record, ending)
+        record = self.turns._record
+        return Transcript(name, self.parameters, self.shape, self.seed, estimate, record, ending, self.bits_sent)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Store the transcript, for `protocols.load_transcript`."""

@@ -33,20 +33,21 @@ class _ReadOnlyView:
 class Shard(Source):
     """The n samples of the machine that is speaking. It can be read only during that turn.
 
-    `shard[:]` is an (n, *shape) array of float64, and other indices work as on that array. `blocks()` and
-    `average()` need little memory whatever n is. `algorithm.advance` takes a shard as its samples.
+    `shard[:]` is an (n, *shape) array of the protocol's `sample_dtype`, and other indices work as on that array.
+    `blocks()` and `average()` need little memory whatever n is. `algorithm.advance` takes a shard as its samples.
     """
 
     _source: Source
     _start: int
     _open: list[bool]
+    _dtype: Any
 
-    def __init__(self, source: Source, start: int, n: int, first: int, is_open: list[bool]) -> None:
+    def __init__(self, source: Source, start: int, n: int, first: int, is_open: list[bool], dtype: Any) -> None:
         """The n samples of `source` from `start` on, which are numbers `first`, `first + 1`, ... of the run."""
         own = self.__dict__
         own["n"], own["first"] = n, first
         own["sample_shape"], own["matrix_free"] = source.sample_shape, source.matrix_free
-        own["_source"], own["_start"], own["_open"] = source, start, is_open
+        own["_source"], own["_start"], own["_open"], own["_dtype"] = source, start, is_open, dtype
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise StateLeakError(f"a shard is read-only, and '{name}' was set on it; keep notes on the board")
@@ -59,16 +60,18 @@ class Shard(Source):
             raise StateLeakError("a shard was kept from an earlier turn; read only the one that `write` is given")
         return self._source
 
+    def _read(self, start: int, stop: int, dtype: Any) -> np.ndarray:
+        return self._samples_now().feed(self._dtype).read(self._start + start, self._start + stop)
+
     def __getitem__(self, index: Any) -> np.ndarray:
-        own = self._samples_now().shard(self._start, self._start + self.n)
         if isinstance(index, int | np.integer | slice):
-            return own[index]  # type: ignore[index]
-        return np.asarray(own[:])[index][()]
+            return super().__getitem__(index)  # type: ignore[arg-type]
+        return np.asarray(self[:])[index][()]
 
     def shard(self, start: int, stop: int) -> "Shard":
         start = whole("start", start, 0, self.n - 1)
         count = whole("stop", stop, start + 1, self.n) - start
-        return Shard(self._samples_now(), self._start + start, count, self.first + start, self._open)
+        return Shard(self._samples_now(), self._start + start, count, self.first + start, self._open, self._dtype)
 
     def feed(self, dtype: Any = np.float64, probe: Probe | None = None, earlier: int = 0, later: int = 0) -> Feed:
         feed = self._samples_now().feed(dtype, probe, earlier, later)
@@ -90,7 +93,7 @@ class Shard(Source):
         """The mean of the samples, or of their contractions with `probe`. It cannot overflow."""
         if probe is None and self.matrix_free:
             raise InputError("a matrix-free stream can be read only through a probe; use stream(n) for this protocol")
-        feed, scale = self.feed(probe=probe), 2.0 ** -self.n.bit_length()
+        feed, scale = self.feed(self._dtype, probe), 2.0 ** -self.n.bit_length()
         rows = max(1, CHUNK_BYTES // (8 * max(feed.entries, int(np.prod(feed.shape)))))
         total = np.zeros(feed.shape)
         for start in range(0, self.n, rows):

@@ -66,6 +66,7 @@ def simulate(rules: Rules, speak: Speak, transcript: str, needs_board: bool = Fa
     return ProtocolRun(
         estimate=estimate,
         parameters=BlackboardParameters(rules.m, rules.n, rules.b),
+        bits_sent=referee.bits_sent,
         transcript=record.bits if isinstance(record.bits, frozenbitarray) else None,
         turns=Turns(record),
         protocol=rules.protocol,

@@ -45,6 +45,7 @@ def save_transcript(transcript: Transcript, path: str | os.PathLike[str]) -> Non
         "seed": transcript.seed,
         "estimate": transcript.estimate_text,
         **({"ending": transcript.ending} if transcript.ending else {}),
+        "bits_sent": transcript.bits_sent,
         "layout": None if transcript.layout is None else _describe(transcript.layout),
     }
     tables = (table.astype("<i8").tobytes() for table in (transcript.speakers, transcript.lengths))
@@ -90,7 +91,8 @@ def _transcript(header: Any, body: bytes) -> Transcript:
     protocol, estimate, ending = ("".join(c if c.isprintable() else "\ufffd" for c in text) for text in texts)
     record = _record(memoryview(body), turns, m, b, _layout(header["layout"]))
     shape, seed = stored_shape(header["shape"]), whole("seed", header["seed"], 0)
-    return Transcript(protocol, BlackboardParameters(m, n, b), shape, seed, estimate, record, ending)
+    sent = None if header.get("bits_sent") is None else whole("bits_sent", header["bits_sent"], 0, m * b)
+    return Transcript(protocol, BlackboardParameters(m, n, b), shape, seed, estimate, record, ending, sent)
 
 
 def load_transcript(path: str | os.PathLike[str]) -> Transcript:

@@ -34,6 +34,8 @@ class Transcript:
     _record: Record = field(repr=False)
     ending: str = ""
     """What the protocol has to say of its last message."""
+    bits_sent: int | None = None
+    """The bits before the zeros that follow `DONE`; None if a stored transcript does not say."""
 
     @property
     def bits(self) -> frozenbitarray:

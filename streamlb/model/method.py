@@ -4,6 +4,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import numpy as np
+
 from .data.samples import Source
 from .parameters import Parameters
 from .witness import Refuted
@@ -65,6 +67,9 @@ class Method(Parameters):
     """A way to estimate from N samples at a counted cost: a `MemoryBoundedAlgorithm` or a `Protocol`."""
 
     _accounting: ClassVar[Accounting]
+
+    sample_dtype: ClassVar[Any] = np.float64
+    """The type in which the hooks get samples: np.float64 or np.int64."""
 
     requires: ClassVar[Any] = ()
     """The `Requirement`s that the samples must meet: a tuple, or a property that returns one."""

@@ -252,3 +252,35 @@ def test_the_seed_that_hooks_see_does_not_lead_to_the_data():
     assert (first == again).all()
     assert (first != data).all()
     assert (first != other).all()
+
+
+class FirstShared(protocols.Protocol):
+    """Two machines compare their keys' low bits, until both have a 1."""
+
+    sample_dtype = np.int64
+    bits_per_turn = 1
+
+    def budget(self, shape, n):
+        return n
+
+    def speaker(self, board, turn):
+        return protocols.DONE if turn.index % 2 == 0 and board[-2:].count() == 2 else turn.index % 2
+
+    def write(self, shard, board, turn):
+        assert shard[:].dtype == next(shard.shard(1, 3).blocks()).dtype == shard[[0]].dtype == np.int64
+        assert shard.average() == pytest.approx(2**60)
+        return shard[turn.round] & 1
+
+    def estimate(self, board, turn):
+        return board.count(1)
+
+
+def test_whole_samples_keep_their_bits_and_padding_is_not_sent(tmp_path):
+    keys = 2**60 + np.array([1, 0, 1, 0, 0, 0, 0, 1, 0, 1])
+    result = FirstShared(machines=2).run(keys)
+    assert (result.transcript.to01(), result.bits_sent, result.resources["product"]) == ("1000110000", 6, 10)
+    assert FirstShared(machines=2).run(keys.tolist(), transcript="discard").bits_sent == 6
+    result.save(tmp_path / "run")
+    assert protocols.load_transcript(tmp_path / "run").bits_sent == 6
+    with pytest.raises(sl.InputError, match="whole numbers"):
+        FirstShared(machines=2).run(np.full(10, 0.5))

@@ -26,6 +26,7 @@ HEADER = {
     "shape": [3],
     "seed": 0,
     "estimate": "[0. 0. 1.]",
+    "bits_sent": 6,
     "layout": [{"name": "positive", "format": "Bits", "shape": [3], "per_pass": False, "overflow": "error"}],
 }
 
@@ -221,5 +222,5 @@ def test_a_transcript_of_the_first_release_opens_and_is_written_alike():
     stored, rows = protocols.load_transcript(Path(__file__).parent / "released.transcript"), [[3, -7], [-1, 6]]
     for message, row in zip(stored.turns, rows, strict=True):
         assert [value.tolist() for value in vars(message.fields).values()] == [row] * 4 + [[v > 0 for v in row]]
-    assert EveryFormat(machines=2).estimate_from(stored) == rows
+    assert (EveryFormat(machines=2).estimate_from(stored), stored.bits_sent) == (rows, None)
     assert EveryFormat(machines=2).run(rows).transcript == stored.bits
