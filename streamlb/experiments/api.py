@@ -250,5 +250,5 @@ def least(
         raise InputError("least takes no dry_run= or precision=, as its trials go on until each value has a verdict")
     _untuned(checked, "least", "fix the other parameters in the algorithm")
     recipe = _judged(recipe_of(problem, algorithm, {parameter: ordered, "N": whole("n", n)}, checked))
-    checked = dataclasses.replace(checked, trials=checked.trials or _VERDICT_TRIALS)
+    checked = checked.for_search(_VERDICT_TRIALS, recipe.default_level)
     return cast(Least, run_experiment(recipe, checked, Bisecting, functools.partial(_least, parameter), lenient=True))

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from ..model._leaks.reach import fingerprint
 from ..model.witness import Refuted
-from ..results import Description
+from ..results import Description, shares_of
 from . import frames as tables
 from .design.cases import Absent, Case
 from .design.grid import Cell, text_of
@@ -59,7 +59,8 @@ def _open_store(stack: ExitStack, options: Options) -> Store:
 def _method(cases: Sequence[Case], options: Options) -> dict[str, Any]:
     searching = not cases[0].fixed_n
     reach = {"max_n": options.max_n or max(case.most for case in cases)} if searching else {}
-    return options.method(searching) | reach | {"paired": True, "judged": any(case.judged for case in cases)}
+    trials = {"paired": True, "judged": any(case.judged for case in cases)}
+    return options.method(searching) | reach | trials | ({"test": True} if cases[0].recipe.is_test(0) else {})
 
 
 def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[Sweep, list[tables.Used]]:
@@ -70,7 +71,8 @@ def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[
     labels = tables.labels_frame(rows)
     frame = tables.points_frame(measured, labels, points, accounting.resources)
     trials = tables.trials_frame(frame, [measured[at].search.trials[n] for at, n in points])
-    curves = tables.with_own_floors(tables.curves_frame(frame, trials, options.confidence), measured, options.floor)
+    curves = tables.curves_frame(frame, trials, options.confidence, shares_of(method := _method(cases, options)))
+    curves = tables.with_own_floors(curves, measured, options.floor)
     if searching:
         table = tables.thresholds_table(rows, labels, accounting.resources, options.floor)
     else:
@@ -95,7 +97,7 @@ def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[
         trials=trials,
         choosing=strategy.choosing,
         settings=[setting_of(row.case.problem) if isinstance(row, Measured) else None for row in rows],
-        method=_method(cases, options),
+        method=method,
         environments=store.environments(used),
         computed=sum(search.computed for search in strategy.cases),
         seconds=0.0,
@@ -144,7 +146,7 @@ def _attempt(
     lenient = lenient or bool(options.tune) or None not in recipe.algorithm_factories
     cells = cases_of(recipe, options, began + budget / 2, lenient)  # the rest is for trials, so that a rerun gains
     cases = [cell for cell in cells if isinstance(cell, Case)]
-    options = options.for_rates() if cases[0].fixed_n else options.for_thresholds()
+    options = (options.for_rates if cases[0].fixed_n else options.for_thresholds)(recipe.default_level)
     tables.own_floors(options.floor, cases[0])  # so that a faulty one is refused before any trial
     strategy = choose(cells, options)
     with ExitStack() as stack:

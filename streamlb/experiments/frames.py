@@ -85,8 +85,11 @@ def trials_frame(points: pd.DataFrame, trials: Sequence[Sequence[Trial]]) -> pd.
     return _joined(repeated, outcomes.join(scores.rename(columns=lambda n: f"{n}_score" if n in repeated else n)))
 
 
-def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float) -> pd.DataFrame:
-    """`points` with the success rate and the means of the overlap and of each score, all with their intervals."""
+def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float, shares: Sequence[str]) -> pd.DataFrame:
+    """`points` with the success rate and the means of the overlap and of each score, all with their intervals.
+
+    The scores in `shares` are 0 or 1.
+    """
     from scipy.special import stdtrit
 
     groups = trials.groupby(["cell", "N"], sort=False)
@@ -107,6 +110,9 @@ def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float) 
     columns |= mean_of("overlap", 0, 1) | {name: groups[name].mean().to_numpy() for name in ("lost", "seconds")}
     for score in trials.loc[:, "seconds":].columns[1:]:
         columns |= mean_of(score)
+        if score in shares:
+            ends = binomial_interval(groups[score].sum().to_numpy(), groups[score].count().to_numpy(), confidence)
+            columns[f"{score}_low"], columns[f"{score}_high"] = ends
     return points.join(pd.DataFrame(columns))
 
 
@@ -137,7 +143,7 @@ def rates_table(rows: Sequence[Row], labels: pd.DataFrame, curves: pd.DataFrame,
 
 
 def _note(case: Case, search: ThresholdSearch, status: str) -> Note:
-    level = "one half" if search.options.level == 0.5 else f"{search.options.level:g}"
+    level = "one half" if search.level == 0.5 else f"{search.level:.4g}"
     unreached = f"Success was not shown to pass {level} at any N tried, up to {max(search.trials, default=0):,}"
     falls = f"Success becomes rarer again from N = {search.falls_from or 0:,}."
     beyond = Note(f"{unreached}; {case.barrier}.") if case.barrier else Note(unreached, "max_n")
@@ -216,7 +222,7 @@ def _threshold_row(case: Case, search: ThresholdSearch) -> dict[str, Any]:
     row |= {"censored": n is None, "status": status, "note": _note(case, search, status)}
     row |= {"trials": search.spent, "lost": np.mean(lost) if lost else None, "words": case.words(at)}
     if search.trials:
-        row |= floors_of(case.problem, n, case.accounting, search.options.level, search.options.overlap)
+        row |= floors_of(case.problem, n, case.accounting, search.level, search.options.overlap)
     row |= {name: floor(n) for name, floor in own_floors(search.options.floor, case).items() if n}
     if high and (beaten := _beaten_floors(row)):
         row["note"] = row["note"]._replace(finding=" ".join([*beaten, row["note"].finding]).strip())

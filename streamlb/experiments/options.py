@@ -1,4 +1,4 @@
-"""The options that `sweep`, `measure`, `frontier` and `least` share."""
+"""The options that all experiments share."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -10,6 +10,11 @@ from ..model.validate import one_of, real, whole
 
 MAX_N, MAX_SUMMED_N = 2**22, 2**48
 """Where a search ends by default. A summed trial takes no longer for more samples."""
+
+
+def effort(level: float) -> float:
+    """How many times more trials it takes to learn the odds of success at this level than at 1/2."""
+    return 1 / (4 * level * (1 - level))
 
 
 class OptionValues(TypedDict, total=False):
@@ -47,9 +52,10 @@ class Options:
         seed: fixes every trial's truth, samples and coins.
         precision: when to stop. For a threshold, the interval's relative half-width (default 0.2). For a success
             rate, its half-width (by default, all `trials` are run).
-        trials: the most trials for one cell: by default 4000 for a threshold and 100 for a rate.
+        trials: the most trials for one cell: by default 100 for a rate, and 4000 for a threshold at a level of 1/2.
+            At another level, the default of any search grows by 1 / (4·level·(1 - level)).
         confidence: the level of every interval.
-        level: the success rate that defines a threshold.
+        level: the success rate that a search looks for, up to 0.999. By default it is 1/2, or 2/3 for a `Test`.
         overlap: the least overlap that counts as success, in place of the problem's own rule.
         tune: candidate values for the algorithm's parameters, as {name: values}. Each cell chooses on other trials.
         min_n: the least N that a search tries.
@@ -74,7 +80,7 @@ class Options:
     precision: float | None = None
     trials: int | None = None
     confidence: float = 0.95
-    level: float = 0.5
+    level: float | None = None
     overlap: float | None = None
     tune: Mapping[str, Any] = field(default_factory=dict)
     min_n: int = 1
@@ -123,7 +129,7 @@ class Options:
             precision=None if raw.precision is None else real("precision", raw.precision, 0.001, 1),
             trials=None if raw.trials is None else whole("trials", raw.trials, 1, 10**8),
             confidence=real("confidence", raw.confidence, 0.5, 0.999),
-            level=real("level", raw.level, 0.05, 0.99),
+            level=None if raw.level is None else real("level", raw.level, 0.05, 0.999),
             overlap=None if raw.overlap is None else real("overlap", raw.overlap, 0, 1, above=True),
             min_n=min_n,
             max_n=None if raw.max_n is None else whole("max_n", raw.max_n, min_n, 2**53),
@@ -133,13 +139,18 @@ class Options:
             call=str(raw.call),
         )
 
-    def for_thresholds(self) -> "Options":
-        """With the defaults of a threshold search."""
-        return dataclasses.replace(self, precision=self.precision or 0.2, trials=self.trials or 4000)
+    def for_search(self, trials: int, level: float) -> "Options":
+        """With a default level, and with as many trials as tell there what these `trials` would at 1/2."""
+        level = self.level or level
+        return dataclasses.replace(self, level=level, trials=self.trials or int(round(trials * effort(level), -1)))
 
-    def for_rates(self) -> "Options":
+    def for_thresholds(self, level: float = 0.5) -> "Options":
+        """With the defaults of a threshold search."""
+        return dataclasses.replace(self.for_search(4000, level), precision=self.precision or 0.2)
+
+    def for_rates(self, level: float = 0.5) -> "Options":
         """With the defaults of trials at a given N."""
-        return dataclasses.replace(self, trials=self.trials or 100)
+        return dataclasses.replace(self, level=self.level or level, trials=self.trials or 100)
 
     def method(self, searching: bool) -> dict[str, Any]:
         """The settings that decide which trials are run, and what is made of them."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..results import FrontierRecord, Record, ThresholdsRecord, own_floors
+from ..results import FrontierRecord, Record, ThresholdsRecord, own_floors, shares_of
 from . import wording
 
 Form = Callable[[Any], str]
@@ -54,8 +54,15 @@ def _counts(result: Record) -> dict[str, Column]:
     return {name: _numbers(result, name, "{:.2e}".format if large[name] else wording.count) for name in large}
 
 
+def _share_form(result: Record) -> Form:
+    """With enough places to tell a rate from the level."""
+    return "{:.4f}".format if result.method["level"] > 0.99 else "{:.3f}".format
+
+
 def _score(result: Record, name: str) -> Column:
     """With three digits, or up to six if a narrow interval needs them."""
+    if name in shares_of(result.method):
+        return _numbers(result, name, _share_form(result))
     table = result.table
     narrowness = table[name].abs() / (table[f"{name}_high"] - table[f"{name}_low"])
     digits = int(np.clip(np.log10(narrowness[narrowness < 1e6].to_numpy(float).max(initial=1)) + 2, 3, 6))
@@ -70,7 +77,7 @@ def _outcomes(result: Record) -> dict[str, Column]:
     """The columns that follow the counts in a table of rates."""
     table, scores = result.table, dict.fromkeys([*wording.chosen_scores(result), *result.scores])
     shares = ["rate"] * result.judged + ["overlap"] * bool(table["overlap"].notna().any())
-    columns = {name: _numbers(result, name, "{:.3f}".format) for name in shares}
+    columns = {name: _numbers(result, name, _share_form(result)) for name in shares}
     columns |= {name: _score(result, name) for name in scores if table[name].notna().any()}
     if (unmeasured := table["stop"].isin(["skipped", "error"])).any():
         columns["status"] = Column("status", table["stop"].where(unmeasured, ""))

@@ -2,7 +2,7 @@
 
 from functools import singledispatch
 
-from ..results import REPLICATES, FrontierRecord, LeastRecord, Record, StudyRecord, ThresholdsRecord
+from ..results import REPLICATES, FrontierRecord, LeastRecord, Record, StudyRecord, ThresholdsRecord, shares_of
 from . import wording
 
 
@@ -29,7 +29,12 @@ def _design(result: Record) -> str:
 def _intervals(result: Record) -> str:
     level = wording.level(result)
     sentences = [f"Success rates carry {level} Clopper-Pearson intervals."] * result.judged
-    if scores := wording.chosen_scores(result):
+    if result.method.get("test"):
+        sentences.append(
+            "The trials alternate between the two hypotheses, so the success rate is one less the mean of the rates of "
+            "false alarms and of misses, which carry such intervals too."
+        )
+    if scores := [name for name in wording.chosen_scores(result) if name not in shares_of(result.method)]:
         sentences.append(f"Mean scores ({', '.join(scores)}) carry {level} intervals from Student's t.")
     if "loss" in result.scores:
         sentences.append(

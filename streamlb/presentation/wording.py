@@ -65,14 +65,15 @@ def problem_name(result: Record) -> str:
 
 def share(result: Record) -> str:
     """How many of the trials must succeed at a threshold."""
-    return "half the trials" if result.method["level"] == 0.5 else f"{100 * result.method['level']:g}% of the trials"
+    level = result.method["level"]
+    return {0.5: "half the trials", 2 / 3: "two thirds of the trials"}.get(level, f"{100 * level:g}% of the trials")
 
 
 def criterion(result: Record) -> list[str]:
     """The success level and the overlap, where they were chosen."""
     level, overlap = result.method["level"], result.method["overlap"]
     return ([] if overlap is None else [f"overlap ≥ {overlap:g}"]) + (
-        [] if level == 0.5 else [f"{100 * level:g}% success"]
+        [] if level == 0.5 else [f"{100 * level:.4g}% success"]
     )
 
 

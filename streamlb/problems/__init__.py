@@ -21,3 +21,4 @@ from .rank_one import RankOne as RankOne
 from .single_index import SingleIndex as SingleIndex
 from .tensor.asymmetric import AsymmetricTensorPCA as AsymmetricTensorPCA
 from .tensor.symmetric import TensorPCA as TensorPCA
+from .testing import Test as Test

@@ -3,6 +3,7 @@
 from .bound import Bound
 from .fit import EXPONENTS, LOGARITHMS, REPLICATES, RESTS_ON, Exponent, Fit
 from .records import (
+    ERRORS,
     OWN_FLOOR,
     Description,
     FrontierRecord,
@@ -13,9 +14,11 @@ from .records import (
     StudyRecord,
     ThresholdsRecord,
     own_floors,
+    shares_of,
 )
 
 __all__ = [
+    "ERRORS",
     "EXPONENTS",
     "LOGARITHMS",
     "OWN_FLOOR",
@@ -33,4 +36,5 @@ __all__ = [
     "StudyRecord",
     "ThresholdsRecord",
     "own_floors",
+    "shares_of",
 ]

@@ -17,6 +17,15 @@ OWN_FLOOR = " (your floor)"
 """How the name ends of a column that holds a bound which the user gave."""
 
 
+ERRORS = ("false_alarm", "miss")
+"""The scores of a test. Its trials under the null have the first, and the others the second."""
+
+
+def shares_of(method: Mapping[str, Any]) -> tuple[str, ...]:
+    """The scores whose mean is a share of trials, which has a binomial interval."""
+    return ERRORS if method.get("test") else ()
+
+
 def own_floors(table: pd.DataFrame) -> list[str]:
     """The columns of a result's table that hold the user's own bounds on the product."""
     return [name for name in table.columns if name.endswith(OWN_FLOOR)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...model.errors import InputError
 from ...problems.dataset import Dataset
-from ...results import Note
+from ...results import ERRORS, Note
 from ..columns import RESERVED
 from ..options import Options
 from ..running.trial import Recipe
@@ -75,18 +75,18 @@ def recipe_of(problem: Any, algorithm: Any, grid: Mapping[str, Any], options: Op
     return Recipe(problems, algorithms, cells, dict(options.scores), options.overlap)
 
 
-def _samples_to_check(case: Case, greatest_n: int) -> Any:
+def _samples_to_check(case: Case, problem: Any, greatest_n: int) -> Any:
     """Enough samples to give a check power, or as many as a problem with a finite supply has."""
     if case.supply:
-        return case.problem.stream(case.supply)
+        return problem.stream(case.supply)
     affordable = max(_FEWEST_CHECKED, _CHECKED_NUMBERS // math.prod(case.shape))
     n = max(min(_CHECKED_SAMPLES, affordable), greatest_n)
     while n > case.least:
         try:
-            return case.problem.stream(n)
+            return problem.stream(n)
         except Exception:  # a problem may refuse in any way, and a fault that is not about n shows again below
             n //= 2
-    return case.problem.stream(case.least)
+    return problem.stream(case.least)
 
 
 class _Checks:
@@ -113,7 +113,8 @@ class _Checks:
         if pair not in self._objections:
             self._objections[pair] = None
             try:
-                algorithm.check_samples(_samples_to_check(case, self._greatest_n))
+                for problem in self._recipe.hypotheses(case.index):
+                    algorithm.check_samples(_samples_to_check(case, problem, self._greatest_n))
             except InputError as error:
                 self._objections[pair] = error
         if cause := self._objections[pair]:
@@ -161,6 +162,10 @@ def cases_of(recipe: Recipe, options: Options, deadline: float, lenient: bool) -
         raise InputError("the grid mixes algorithms and protocols, whose resources differ; sweep them separately")
     if len({case.fixed_n is None for case in cases}) > 1:
         raise InputError("some cells have a tolerance to search to, and others none; give all one, or give the grid N")
+    if len({recipe.is_test(case.index) for case in cases}) > 1:
+        raise InputError("the grid mixes tests and other problems, whose levels differ; sweep them separately")
+    if recipe.is_test(0) and (taken := {*options.scores, *recipe.cells[0].labels} & {*ERRORS}):
+        raise InputError(f"{min(taken)!r} is the name of a column of a test's results; call it something else")
     if options.precision and not all(case.judged for case in cases):
         raise InputError("precision= is that of a success rate, which needs a tolerance; give trials= in its place")
     return cells

@@ -25,7 +25,7 @@ class Search(ABC):
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.limit = options.trials or 0
+        self.limit, self.level = options.trials or 0, options.level or 0.5
         self.trials: dict[int, list[Trial]] = {}
         self.successes: Counter[int] = Counter()
         self.stop = "time"
@@ -52,11 +52,11 @@ class Search(ABC):
 
     def verdict(self, n: int) -> bool | None:
         """Whether the trials at N = n show success to pass the level; None if they do not tell."""
-        return verdict(self.successes[n], self.count(n), self.options.level)
+        return verdict(self.successes[n], self.count(n), self.level)
 
     def _next_count(self, n: int) -> int:
         """The trials to have at N = n before the verdict is consulted again."""
-        return max(first_trials(self.options.level), self.count(n) + max(2, self.count(n) // 4))
+        return max(first_trials(self.level), self.count(n) + max(2, self.count(n) // 4))
 
     @property
     def ended(self) -> bool:

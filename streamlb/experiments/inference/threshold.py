@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..columns import SWALLOWED
-from ..options import MAX_N, Options
+from ..options import MAX_N, Options, effort
 from .curve import Crossing, Tally, crossing, first_fall
 from .search import Batch, Search, Steps
 
@@ -49,9 +49,7 @@ class ThresholdSearch(Search):
 
     def __init__(self, options: Options, accepted: Callable[[int], int] = int, rising: bool = False) -> None:
         super().__init__(options)
-        self.accepted, self._rising, self._level = accepted, rising, options.level
-        self._effort = 1 / (4 * self._level * (1 - self._level))
-        """How many times more trials it takes to learn the odds of success at this level than at 1/2."""
+        self.accepted, self._rising, self._effort = accepted, rising, effort(self.level)
         max_n = options.max_n or MAX_N
         powers = [2**k for k in range(54) if options.min_n < 2**k < max_n]
         self.rungs = sorted({accepted(n) for n in (options.min_n, *powers, max_n)})
@@ -115,7 +113,7 @@ class ThresholdSearch(Search):
         """Begin the ladder at the highest rung below `near` at which success looks too rare."""
         for start in reversed([n for n in self.rungs if n < near]):
             yield from self._judge(start, _PATIENCE)
-            if self._rate(start) <= self._level:
+            if self._rate(start) <= self.level:
                 self._ladder = [n for n in self.rungs if n >= start]
                 return
 
@@ -129,7 +127,7 @@ class ThresholdSearch(Search):
         with self._within_limit():
             for n in (n for n in self.untried if n <= top):
                 yield from self._ask({n: 1})
-                while self._rate(n) > self._level and self.count(n) < _SCOUTING_PATIENCE * self._effort:
+                while self._rate(n) > self.level and self.count(n) < _SCOUTING_PATIENCE * self._effort:
                     if self.verdict(n):
                         return
                     yield from self._ask({n: self.count(n) + max(1, self.count(n) // 4)})
@@ -147,7 +145,7 @@ class ThresholdSearch(Search):
 
     def leads(self, n: int) -> bool:
         """Whether the success rate at N = n is above the level by more than one and a half standard errors."""
-        return self._rate(n) > self._level + 1.5 * math.sqrt(self._level * (1 - self._level) / self.count(n))
+        return self._rate(n) > self.level + 1.5 * math.sqrt(self.level * (1 - self.level) / self.count(n))
 
     def retire(self, top: int | None) -> None:
         """End the search, since another cell is as cheap as this one is at N = top. With None, it is cheaper still."""
@@ -220,7 +218,7 @@ class ThresholdSearch(Search):
         """The rung from which success is rarer than before, if fresh trials bear that out."""
         if (
             len(rungs) > 3
-            and self._rate(peak := rungs[-4]) >= 0.4 * self._level
+            and self._rate(peak := rungs[-4]) >= 0.4 * self.level
             and sum(self.successes[n] for n in rungs[-2:]) < 2
         ):
             yield from self._ask({peak: 96} | dict.fromkeys(rungs[-3:], 16))  # by now it should have been bettered
@@ -251,11 +249,11 @@ class ThresholdSearch(Search):
     def _refine(self, passed: int) -> Steps[int | None]:
         """Locate the crossing below an N that passed, and return that N; or return a better N to start again from."""
         lower_rungs = [n for n in self._ladder if n < passed]
-        start = max((n for n in lower_rungs if self._rate(n) <= self._level), default=self._ladder[0])
+        start = max((n for n in lower_rungs if self._rate(n) <= self.level), default=self._ladder[0])
         self._fitted = self._counts([*(n for n in lower_rungs if n >= start), passed][:2])
         goal = math.log1p(self.options.precision or 0)
-        while self._rate(passed) > self._level:
-            found = crossing(self._fitted, self._level)
+        while self._rate(passed) > self.level:
+            found = crossing(self._fitted, self.level)
             low, high = found.interval(self.options.confidence)
             middle, used = float(found.quantile(0.5)), sum(tally.trials for tally in self._fitted.values())
             # An earlier range of success would hide at a rung well below the crossing, or just before a fall.

@@ -107,7 +107,7 @@ def _threshold_work(search: ThresholdSearch, z: float, steepness: float) -> _Wor
     n = search.at(search.crossing.quantile(0.5) if search.crossing else math.log(guess))
     steepness = search.crossing.steepness if search.crossing else steepness
     # A trial carries steepness² · p(1 - p) of information on ln N, and the search looks a little off the level.
-    variance = 0.8 * search.options.level * (1 - search.options.level)
+    variance = 0.8 * search.level * (1 - search.level)
     climb = 40 + 4 * sum(rung < n for rung in search.rungs)
     wanted = climb + (z / (steepness * math.log1p(search.options.precision or 0))) ** 2 / variance
     return _Work(min(n, search.rungs[-1]), min(wanted, search.limit), located=search.crossing is not None)

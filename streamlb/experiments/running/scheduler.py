@@ -15,7 +15,6 @@ from ...model.errors import StreamlbError
 from ...model.witness import Refuted
 from ..design.cases import SMALL_N_HINT, Case
 from ..design.preparation import ALWAYS_STARTED
-from ..design.seeds import trial_seed
 from ..errors import TrialError
 from ..inference.race import Stage
 from ..inference.search import Batch, Search, Steps
@@ -260,4 +259,5 @@ def _describe(lane: _Lane, n: int, failure: Failure) -> str:
     if n not in lane.batch:
         return f"preparing the algorithm raised {failure.message}"
     hint = "" if lane.case.fixed_n or n > 2 * lane.case.least else f" ({SMALL_N_HINT})"
-    return f"the trial with seed {trial_seed(lane.case.salt(n), failure.number)} raised {failure.message}{hint}"
+    seed = lane.case.recipe.seed(lane.case.index, lane.case.salt(n), failure.number)
+    return f"the trial with seed {seed} raised {failure.message}{hint}"

@@ -23,6 +23,8 @@ from ...model.witness import Refuted
 from ...problems.dataset import Dataset
 from ...problems.drawn import DrawnStream
 from ...problems.problem import Checked, Problem, has_overlap
+from ...problems.testing import Test
+from ...results import ERRORS
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
 from ..design.seeds import trial_seed
@@ -108,7 +110,8 @@ class Recipe:
     cells: list[Cell]
     scores: Mapping[str, Callable[[Any, Any], float]]
     overlap: float | None
-    _checks: dict[int, Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
+    _checks: dict[tuple[int, bool], Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
+    _tests: dict[int, bool] = field(init=False, default_factory=dict)
     _shapes: dict[tuple[int, int, bool], tuple[int, ...]] = field(init=False, default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -121,17 +124,43 @@ class Recipe:
             raise InputError(f"the problem factory returned {made!r}; return an instance of a subclass of sl.Problem")
         return made if made.seed == seed else dataclasses.replace(made, seed=seed)
 
+    def is_test(self, cell: int) -> bool:
+        """Whether the cell's problem is a `Test`."""
+        if (like := self._like_problems[cell]) not in self._tests:
+            self._tests[like] = isinstance(self.problem(cell, 0), Test)
+        return self._tests[like]
+
+    @property
+    def default_level(self) -> float:
+        """The success rate that a search looks for. Guessing gives a test one half."""
+        return 2 / 3 if self.is_test(0) else 0.5
+
+    def seed(self, cell: int, salt: str, number: int) -> int:
+        """A trial's seed. Those of a test are even and odd by turns, which alternates its hypotheses."""
+        seed = trial_seed(salt, number)
+        return seed - seed % 2 + number % 2 if self.is_test(cell) else seed
+
+    def hypotheses(self, cell: int) -> list[Problem]:
+        """One problem for each law that the cell's samples may have."""
+        return [self.problem(cell, seed) for seed in range(1 + self.is_test(cell))]
+
     def _checked_problem(self, cell: int, seed: int) -> Problem:
         """The problem of a trial. Its `plant` and `draw` are checked only in the first trial of like cells."""
-        problem = self.problem(cell, seed)
-        problem._set(_checked=self._checks[self._like_problems[cell]])
+        problem, like = self.problem(cell, seed), self._like_problems[cell]
+        problem._set(_checked=self._checks[like, self._tests[like] and problem.truth])
         return problem
 
     def sample_shape(self, cell: int, n: int, matrix_free: bool) -> tuple[int, ...]:
         """The shape of one of the cell's N = n samples."""
         key = self._like_problems[cell], n, matrix_free
         if key not in self._shapes:
-            self._shapes[key] = _measurable(_samples_of(self.problem(cell, 0), n, matrix_free)).sample_shape
+            shapes = [_measurable(_samples_of(each, n, matrix_free)).sample_shape for each in self.hypotheses(cell)]
+            if shapes[0] != shapes[-1]:
+                raise InputError(
+                    f"the samples of null have shape {shapes[0]} and those of planted {shapes[-1]}, which alone would "
+                    "tell them apart; give the test two problems whose samples have one shape"
+                )
+            self._shapes[key] = shapes[0]
         return self._shapes[key]
 
     @functools.cached_property
@@ -162,7 +191,7 @@ class Recipe:
             )
         return made
 
-    def _judge(self, problem: Problem, estimate: Any) -> tuple[bool | None, dict[str, Any]]:
+    def _judge(self, cell: int, problem: Problem, estimate: Any) -> tuple[bool | None, dict[str, Any]]:
         """Whether the estimate succeeded, and the scores that this rests on."""
         if self.overlap is not None:
             return bool(problem.overlap(estimate) >= self.overlap), {}
@@ -170,17 +199,19 @@ class Recipe:
             loss = problem.loss_of(estimate)
             return None if problem.tolerance is None else loss <= problem.tolerance, {"loss": loss}
         success = problem.success(estimate)
+        if self._tests[self._like_problems[cell]]:
+            return bool(success), dict.fromkeys(ERRORS) | {ERRORS[problem.truth]: not success}
         if not isinstance(success, bool | np.bool_):
             raise InputError(f"{type(problem).__name__}.success returned {success!r}; return True or False")
         return bool(success), {}
 
     def run(self, task: Task, number: int) -> Trial:
         """Run one trial."""
-        began, seed = time.perf_counter(), trial_seed(task.salt, number)
+        began, seed = time.perf_counter(), self.seed(task.cell, task.salt, number)
         problem, algorithm = self._checked_problem(task.cell, seed), self.algorithm(task.cell, task.n)
         samples = _samples_of(problem, task.n, task.matrix_free)
         run = algorithm._run_trial(samples, seed, task.settings)
-        success, scores = self._judge(problem, run.estimate)
+        success, scores = self._judge(task.cell, problem, run.estimate)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
         if "distance" not in scores and callable(distance := getattr(problem, "distance", None)):
             scores["distance"] = distance(run.estimate)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...results import FrontierRecord, Record, StudyRecord, ThresholdsRecord
+from ...results import FrontierRecord, Record, StudyRecord, ThresholdsRecord, shares_of
 from .. import plots, wording
 from ..plots.curves import drawn_curves
 from ..plots.floors import floors, goal_of
@@ -104,7 +104,8 @@ def own(result: Record, among: Sequence[Record]) -> Iterator[Captioned]:
         caption = "The threshold N against memory." if searched else "The success rate for each N and memory."
         yield Captioned(plots.plot(result, _axes(among), x="s", y="N"), caption)
     for name in wording.chosen_scores(result) if len(curves) and not searched else ():
-        yield Captioned(plots.score(result, _axes(among), y=name), f"The mean {name}, with t intervals.")
+        kind = "binomial" if name in shares_of(result.method) else "t"
+        yield Captioned(plots.score(result, _axes(among), y=name), f"The mean {name}, with {kind} intervals.")
     if len(curves) and result.judged:
         caption = "The share of trials that succeed, with binomial intervals."
         if searched:
