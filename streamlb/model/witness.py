@@ -39,17 +39,21 @@ class Refuted(CompileError):
         """Bar the code in this process, and in any other that shares the folder of compiled code."""
         _refuted[self.code] = self.reason
         with contextlib.suppress(OSError):
-            cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+            _markers().mkdir(parents=True, exist_ok=True, mode=0o700)
             _marker(self.code).write_text(self.reason, encoding="utf-8")
 
 
+def _markers() -> Path:
+    return cache_folder() / "refuted"
+
+
 def _marker(code: str) -> Path:
-    return cache_folder() / f"{hashlib.sha256(f'{code}/{numba.__version__}'.encode()).hexdigest()[:40]}.refuted"
+    return _markers() / hashlib.sha256(f"{code}/{numba.__version__}".encode()).hexdigest()[:40]
 
 
 def any_refuted() -> bool:
     """Whether any code at all has been barred."""
-    return bool(_refuted) or any(cache_folder().glob("*.refuted"))
+    return bool(_refuted) or _markers().exists()
 
 
 def refutation(code: str) -> str | None:
