@@ -11,8 +11,7 @@ from .relay import StateRelay
 from .replay import Replay
 from .result import ProtocolRun
 from .shard import Shard
-from .storage import load_transcript, save_transcript
-from .transcript import BlackboardParameters, Transcript
+from .transcript import BlackboardParameters, Transcript, load_transcript, save_transcript
 from .turn import DONE, Turn
 
 __all__ = [

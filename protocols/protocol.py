@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from streamlb.model import (
     BLACKBOARD,
     Accounting,
+    Examination,
     Method,
     Refuted,
     Source,
@@ -19,6 +20,7 @@ from streamlb.model import (
 
 from .board import Board
 from .cluster import Cluster
+from .conformance import examine
 from .errors import ProtocolError, TranscriptError
 from .messages import Formats, as_layout
 from .referee import Referee, Rules
@@ -133,6 +135,9 @@ class Protocol(Method):
 
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         rules_for(self, shape, n, 0).guard.require_apart(rows, _ONLY_SHARD)
+
+    def _examine(self, samples: Any, seed: int, assume: bool) -> Examination:
+        return examine(self, samples, seed, assume)
 
     def run(
         self, samples: Any, *, seed: int = 0, transcript: str = "keep", client: Any = None, assume: bool = False

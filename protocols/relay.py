@@ -34,9 +34,7 @@ class StateRelay(Protocol):
     algorithm: MemoryBoundedAlgorithm
     engine: str = "auto"
 
-    last_message_is: ClassVar[str] = (
-        "This last message is the streaming algorithm's final state, bit for bit. The estimate is made from it alone."
-    )
+    last_message_is: ClassVar[str] = "The estimate is made from this last message alone."
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from bitarray import frozenbitarray
 
-from streamlb.model import InputError
+from streamlb.model import InputError, Run
 
-from . import storage
 from .board import Turns
 from .replay import Replay
-from .transcript import BlackboardParameters, Transcript
+from .transcript import BlackboardParameters, Transcript, save_transcript
 
 _LONGEST_TEXT = 1000
 
@@ -60,20 +59,34 @@ class ProtocolRun:
         """The bits of the last turn; none if b = 0. For the relay, they are the algorithm's final state."""
         return self.turns[-1].bits if self.turns else frozenbitarray()
 
-    def to_transcript(self) -> Transcript:
-        """The board with all that is needed to read it, and no code."""
+    def _compared(self, run: Run) -> str:
+        if not isinstance(run, Run):
+            raise InputError(f"against is a {type(run).__name__}; give the result of algorithm.run(samples, seed=seed)")
+        if run.state == self.last_message:
+            return "This message equals the streaming run's final state, bit for bit."
+        return "This message DIFFERS from the streaming run's final state."
+
+    def to_transcript(self, against: Run | None = None) -> Transcript:
+        """The board with all that is needed to read it, and no code. `against` is as in `replay`."""
         if self.transcript is None:
             raise InputError("the transcript was discarded; run with transcript='keep' to save or replay it")
         kind = type(self.protocol)
         name = _brief(repr(self.protocol).replace(kind.__qualname__, kind.__name__, 1))
-        estimate, ending = _brief(self.estimate), _brief(kind.last_message_is)
-        record = self.turns._record
+        ending = _brief(
+            kind.last_message_is if against is None else f"{self._compared(against)} {kind.last_message_is}"
+        )
+        estimate, record = _brief(self.estimate), self.turns._record
         return Transcript(name, self.parameters, self.shape, self.seed, estimate, record, ending, self.bits_sent)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Store the transcript, for `protocols.load_transcript`."""
-        storage.save_transcript(self.to_transcript(), path)
+        save_transcript(self.to_transcript(), path)
 
-    def replay(self, turns: slice | None = None) -> Replay:
-        """A page that steps through the turns. It displays in Jupyter, and `.save(path)` writes it as HTML."""
-        return Replay(self.to_transcript(), turns)
+    def replay(self, turns: slice | None = None, against: Run | None = None) -> Replay:
+        """A page that steps through the turns. It displays in Jupyter, and `.save(path)` writes it as HTML.
+
+        Args:
+            turns: which turns to show.
+            against: a streaming run. The last turn then says whether its message is that run's final state.
+        """
+        return Replay(self.to_transcript(against), turns)

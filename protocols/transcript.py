@@ -1,13 +1,18 @@
-"""A finished board, apart from the code that wrote it."""
+"""A finished board, apart from the code that wrote it, and its stored form, which docs/protocols.md specifies."""
 
+import dataclasses
+import os
+from array import array
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from bitarray import frozenbitarray
+from bitarray import bitarray, frozenbitarray
 
-from streamlb.model import Layout
+from streamlb.model import MAX_N, Bits, BlockFloat, Fixed, Float, InputError, Int, Layout, Sealed, stored_shape, whole
 
-from .board import Record, Turns
+from .board import TURN_BYTES, Record, Turns
+from .errors import TranscriptError
 
 
 @dataclass(frozen=True)
@@ -69,3 +74,89 @@ class Transcript:
             (r.bits, r.machines, r.starts, r.layout and [*r.layout.formats.items()]) for r in (self._record, record)
         )
         return bool(ours == theirs)
+
+
+_FORMATS: dict[str, Any] = {kind.__name__: kind for kind in (Fixed, Float, BlockFloat, Int, Bits)}
+
+
+def _body_size(header: Any) -> int:
+    m, b, turns = whole("m", header["m"], 1, MAX_N), *(whole(name, header[name], 0, MAX_N) for name in ("b", "turns"))
+    return TURN_BYTES * turns + -(-m * b // 8)
+
+
+_FILE = Sealed("transcript", 1, TranscriptError, "result.save(path)", _body_size)
+
+
+def _describe(layout: Layout) -> list[dict[str, Any]]:
+    fields = []
+    for name, declared in layout.formats.items():
+        if type(declared) not in _FORMATS.values():
+            raise InputError(f"field '{name}' has a {type(declared).__name__}; only {', '.join(_FORMATS)} are stored")
+        options = {f.name: getattr(declared, f.name) for f in dataclasses.fields(declared) if f.init and f.repr}
+        fields.append({"name": name, "format": type(declared).__name__, **options})
+    return fields
+
+
+def save_transcript(transcript: Transcript, path: str | os.PathLike[str]) -> None:
+    """Store a transcript in the current version of the format."""
+    header = {
+        "protocol": transcript.protocol,
+        **dataclasses.asdict(transcript.parameters),
+        "turns": len(transcript.turns),
+        "shape": transcript.shape,
+        "seed": transcript.seed,
+        "estimate": transcript.estimate_text,
+        **({"ending": transcript.ending} if transcript.ending else {}),
+        "bits_sent": transcript.bits_sent,
+        "layout": None if transcript.layout is None else _describe(transcript.layout),
+    }
+    tables = (table.astype("<i8").tobytes() for table in (transcript.speakers, transcript.lengths))
+    _FILE.write(path, header, *tables, transcript.bits.tobytes())
+
+
+def _layout(fields: Any) -> Layout | None:
+    if fields is None:
+        return None
+    formats = {}
+    for described in fields:
+        options = dict(described)
+        name, kind = options.pop("name"), _FORMATS[options.pop("format")]
+        formats[name] = kind(**options | {"shape": stored_shape(options["shape"])})
+    if len(formats) != len(fields):
+        raise ValueError("two fields have one name")
+    return Layout(formats)
+
+
+def _record(body: memoryview, turns: int, m: int, b: int, layout: Layout | None) -> Record:
+    speakers, lengths = np.frombuffer(body, "<i8", 2 * turns).astype(np.int64).reshape(2, turns)
+    if (b and m > turns) or ((speakers < 0) | (speakers >= m) | (lengths < 1) | (lengths > b)).any():
+        raise ValueError("its turns have a speaker or a length out of range")
+    if (np.bincount(speakers, lengths, m if b else 0) != b).any():
+        raise ValueError(f"not every machine writes b = {b} bits")
+    bits = bitarray(endian="big")
+    bits.frombytes(body[TURN_BYTES * turns :])  # type: ignore[arg-type]
+    del bits[m * b :]
+    record = Record(layout)
+    record.bits, record.length, record.turns = frozenbitarray(bits), m * b, turns
+    record.machines = array("q", speakers.tobytes())
+    record.starts = array("q", (np.cumsum(lengths) - lengths).tobytes())
+    if turns:
+        record.last = (record.machines[-1], record.starts[-1], frozenbitarray(bits[record.starts[-1] :]))
+    return record
+
+
+def _transcript(header: Any, body: bytes) -> Transcript:
+    m, b, turns, n = int(header["m"]), int(header["b"]), int(header["turns"]), whole("n", header["n"], 1, MAX_N)
+    texts = header["protocol"], header["estimate"], header.get("ending", "")
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("its protocol or estimate is not text")
+    protocol, estimate, ending = ("".join(c if c.isprintable() else "\ufffd" for c in text) for text in texts)
+    record = _record(memoryview(body), turns, m, b, _layout(header["layout"]))
+    shape, seed = stored_shape(header["shape"]), whole("seed", header["seed"], 0)
+    sent = None if header.get("bits_sent") is None else whole("bits_sent", header["bits_sent"], 0, m * b)
+    return Transcript(protocol, BlackboardParameters(m, n, b), shape, seed, estimate, record, ending, sent)
+
+
+def load_transcript(path: str | os.PathLike[str]) -> Transcript:
+    """Read what `result.save` stored. It runs no code, and needs time and memory in step with the file's size."""
+    return _FILE.read(path, _transcript)

@@ -60,6 +60,7 @@ from .step import Step as Step
 from ._engine.blas import serial_blas as serial_blas
 from ._leaks.guard import Guard as Guard
 from ._leaks.shipping import Parcel as Parcel
+from .check import same as same
 from .coins import root_key as root_key
 from .context import collected as collected
 from .context import complain as complain
@@ -70,6 +71,7 @@ from .data.samples import require_finite as require_finite
 from .data.streams import CHUNK_BYTES as CHUNK_BYTES
 from .method import BLACKBOARD as BLACKBOARD
 from .method import Accounting as Accounting
+from .method import Examination as Examination
 from .method import Method as Method
 from .method import TrialSettings as TrialSettings
 from .pausing.handover import Handover as Handover

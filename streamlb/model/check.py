@@ -1,4 +1,4 @@
-"""The conformance check: does an algorithm really live in its s bits?"""
+"""The conformance check: does an algorithm really live in its s bits, and a protocol on its board?"""
 
 import itertools
 import warnings
@@ -15,7 +15,7 @@ from .algorithm import MemoryBoundedAlgorithm
 from .context import trial, warn
 from .data.samples import Source
 from .errors import InputError, StreamlbError
-from .result import Run
+from .method import Examination, Method
 from .state.layout import Memory
 
 _SINGLES = 64  # samples at the start of each pass that are replayed one at a time
@@ -35,8 +35,8 @@ class CheckReport:
     """The findings of `check`. It is true if all passed, and prints as a list."""
 
     findings: tuple[Finding, ...]
-    run: Run | None
-    """The run that the others were compared with, if it finished."""
+    run: Any
+    """The run that the others were compared with: a `Run` or a `ProtocolRun`, or None if it did not finish."""
     warnings: tuple[Warning, ...] = ()
     """What that run warned of. A warning does not fail the check."""
 
@@ -56,7 +56,7 @@ class CheckReport:
 
 
 class ConformanceError(StreamlbError, AssertionError):
-    """An algorithm failed `check`."""
+    """An algorithm or a protocol failed `check`."""
 
 
 def same(a: Any, b: Any) -> bool:
@@ -71,8 +71,8 @@ def same(a: Any, b: Any) -> bool:
     return a.shape == b.shape and bool(np.all((a == b) | ((a != a) & (b != b))))
 
 
-class _Examination:
-    """Each method returns what went wrong, or nothing."""
+class _Streaming:
+    """The tests of an algorithm."""
 
     def __init__(self, algorithm: MemoryBoundedAlgorithm, samples: Any, **options: Any) -> None:
         self.algorithm, self.samples = algorithm, samples
@@ -80,6 +80,17 @@ class _Examination:
         self.run = algorithm.run(samples, **options)
         self.seed, self.engine = options["seed"], options["engine"]
         self.shape, self.n = Source.of(samples).sample_shape, self.run.profile.N
+
+    def examination(self) -> Examination:
+        tests = {
+            "bits round trip": self.round_trip,
+            "same seed gives same bits": self.same_seed,
+            "chunking changes nothing": self.chunking,
+            "replay from bits": self.replay,
+        }
+        return Examination(
+            self.run, tests | ({"both engines agree": self.engines} if self.run.engine == "numba" else {})
+        )
 
     def _compare(self, state: Any, estimate: Any) -> str:
         if state != self.run.state:
@@ -141,7 +152,7 @@ def _attempt(name: str, test: Callable[[], str]) -> Finding:
 
 
 def check(
-    algorithm: MemoryBoundedAlgorithm,
+    algorithm: Method,
     samples: Any,
     *,
     seed: int = 0,
@@ -150,37 +161,37 @@ def check(
     strict: bool = True,
     assume: bool = False,
 ) -> CheckReport:
-    """Check on `samples` that an algorithm conforms to Definition 1. It takes about five runs.
+    """Check on `samples`, in about five runs, that an algorithm conforms to Definition 1 or a protocol to Definition 2.
 
-    It must run within `memory` bits with no leak; its state must survive packing into s bits; the same seed must
-    give the same bits; cutting the samples into other chunks must change nothing; resuming from the bits
+    An algorithm must run within `memory` bits with no leak; its state must survive packing into s bits; the same seed
+    must give the same bits; cutting the samples into other chunks must change nothing; resuming from the bits
     alone must give the same result; and compiled code must do what Python does.
+    A protocol must keep to its budget with no leak; the same seed must give the same board; a machine that runs alone
+    must write what it wrote; the board alone must give the estimate; and its `lookback` must hold.
     Whether the estimate is any good is not checked.
 
     A failure raises `ConformanceError`. For grading, `strict=False` returns the report whatever happens.
     """
-    if not isinstance(algorithm, MemoryBoundedAlgorithm):
-        raise InputError(f"{algorithm!r} is not an algorithm; give an instance of a MemoryBoundedAlgorithm subclass")
+    if not isinstance(algorithm, Method):
+        raise InputError(f"{algorithm!r} is not an algorithm; give an instance of a MemoryBoundedAlgorithm or Protocol")
+    if not isinstance(algorithm, MemoryBoundedAlgorithm) and (memory, engine) != (None, "auto"):
+        raise InputError("memory= and engine= are for algorithms, and this is a protocol; leave them out")
     Source.of(samples)  # unusable samples are the caller's fault, not the algorithm's
-    exams: list[_Examination] = []
+    exams: list[Examination] = []
 
     def first_run() -> str:
-        exams.append(_Examination(algorithm, samples, seed=seed, memory=memory, engine=engine, assume=assume))
+        if isinstance(algorithm, MemoryBoundedAlgorithm):
+            options: dict[str, Any] = {"seed": seed, "memory": memory, "engine": engine, "assume": assume}
+            exams.append(_Streaming(algorithm, samples, **options).examination())
+        else:
+            exams.append(algorithm._examine(samples, seed, assume))
         return ""
 
     with warnings.catch_warnings(record=True, action="always") as caught:
         findings = [_attempt("runs within its bits, with no leak", first_run)]
     warned = {str(entry.message): entry.message for entry in caught if isinstance(entry.message, Warning)}
     with trial(), warnings.catch_warnings(action="ignore"):
-        for exam in exams:
-            findings += [
-                _attempt("bits round trip", exam.round_trip),
-                _attempt("same seed gives same bits", exam.same_seed),
-                _attempt("chunking changes nothing", exam.chunking),
-                _attempt("replay from bits", exam.replay),
-            ]
-            if exam.run.engine == "numba":
-                findings.append(_attempt("both engines agree", exam.engines))
+        findings += [_attempt(name, test) for exam in exams for name, test in exam.tests.items()]
     report = CheckReport(tuple(findings), exams[0].run if exams else None, tuple(warned.values()))
     if strict and not report:
         raise ConformanceError(f"{type(algorithm).__name__} does not conform:\n{report}")

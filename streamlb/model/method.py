@@ -1,7 +1,7 @@
 """What algorithms and protocols have in common, which is all that an experiment knows of either."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -63,6 +63,13 @@ class TrialSettings(NamedTuple):
     engine: str = "auto"
 
 
+class Examination(NamedTuple):
+    """A first run, and the tests that `check` holds against it. Each test returns what went wrong, or nothing."""
+
+    run: Any
+    tests: dict[str, Callable[[], str]]
+
+
 class Method(Parameters):
     """A way to estimate from N samples at a counted cost: a `MemoryBoundedAlgorithm` or a `Protocol`."""
 
@@ -106,6 +113,10 @@ class Method(Parameters):
     @abstractmethod
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         """Raise if the hooks reach these rows by a way of their own, such as a global variable."""
+
+    def _examine(self, samples: Any, seed: int, assume: bool) -> Examination:
+        """What `check` asks of a method that is no streaming algorithm."""
+        raise NotImplementedError
 
     def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
         """Why its compiled code is barred, if it is."""

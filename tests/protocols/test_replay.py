@@ -26,8 +26,11 @@ def visit(page, tmp_path, html):
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_stepping_through_a_relay(page, tmp_path):
     relay = protocols.StateRelay(algorithm=sl.PartialTrace(passes=2), machines=3, engine="python")
-    result = relay.run(sl.TensorPCA(d=3, k=4).stream(12))
-    result.replay().save(tmp_path / "replay.html")
+    stream = sl.TensorPCA(d=3, k=4).stream(12)
+    result, other = relay.run(stream), relay.algorithm.run(stream[:-1], engine="python")
+    assert "bit for bit" not in result.replay().html + result.replay(against=other).html
+    assert "DIFFERS" in result.replay(against=other).html
+    result.replay(against=relay.algorithm.run(stream, engine="python")).save(tmp_path / "replay.html")
     page.goto((tmp_path / "replay.html").as_uri())
     left = [result.parameters.b] * 3
     for index, message in enumerate(result.turns):
@@ -38,7 +41,7 @@ def test_stepping_through_a_relay(page, tmp_path):
         assert page.locator(".slb-left").all_inner_texts() == list(map(str, left))
         shown = [list(map(float, text.split())) for text in page.locator(".slb-values").all_inner_texts()]
         np.testing.assert_allclose(shown, [message.fields.iterate, message.fields.partial_sum], rtol=1e-3)
-        assert ("final state" in page.inner_text(".slb-ending")) == (index == 5)
+        assert ("bit for bit" in page.inner_text(".slb-ending")) == (index == 5)
         page.click("text=Next") if index == 3 else page.keyboard.press("ArrowRight" if index % 2 else "PageDown")
     page.click("button:text('Back')")
     assert page.inner_text(".slb-status").startswith("Turn 4 ")
