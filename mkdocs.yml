@@ -88,5 +88,6 @@ nav:
       - api/mra.md
       - api/theory.md
       - api/experiments.md
+      - api/plots.md
       - api/studies.md
       - api/protocols.md

@@ -1,4 +1,4 @@
-"""Fixtures that several areas share: a browser, and the command line."""
+"""Fixtures that several areas share: two browsers, and the command line."""
 
 import os
 import shutil
@@ -9,12 +9,40 @@ from click.testing import CliRunner
 from streamlb.cli import main
 
 
+def installed(*names):
+    """The first of these programs that is on PATH. Without one a test is skipped, but fails in CI."""
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {names[0]} on PATH")
+    return program
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """Headless Firefox, for local files. It is offline and resolves no names, so it calls no service."""
+    program, folder = installed("firefox-esr", "firefox"), tmp_path_factory.mktemp("firefox")
+    from marionette_driver.marionette import Marionette
+
+    driver = Marionette(
+        bin=program,
+        app="fxdesktop",
+        port=0,
+        headless=True,
+        app_args=["--offline"],
+        prefs={"network.dns.disabled": True, "network.proxy.type": 0},
+        workspace=str(folder),
+        gecko_log=str(folder / "gecko.log"),
+    )
+    driver.start_session()
+    yield driver
+    driver.quit(in_app=False)
+    driver.cleanup()
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Headless Chromium. Playwright holds an event loop while it is open, so it is closed after each module."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
+    program = installed("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
