@@ -268,7 +268,7 @@ def dense_work(sides: np.ndarray) -> int:
     return 2 * entries_of(sides, 0, sides.size) + sides.size
 
 
-@kernel
+@kernel(inline=True)
 def of_dense(request: Request, sides: np.ndarray, tensor: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
     """Put the answer for a flat sample in `out`. `work` has `dense_work(sides)` entries."""
     start = 0

@@ -79,24 +79,9 @@ def _laplacian_weights(factors: np.ndarray, d: int, products: np.ndarray, weight
 
 @kernel(inline=True)
 def add_factors(
-    request: Request,
-    sides: np.ndarray,
-    factors: np.ndarray,
-    scale: float,
-    alike: bool,
-    work: np.ndarray,
-    out: np.ndarray,
+    request: Request, sides: np.ndarray, factors: np.ndarray, scale: float, work: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add `scale` times the answer to `out`, for a probe up to `MODE`. `work` has room for two numbers a mode.
-
-    `alike` says that the factors are all one unit vector.
-    """
-    if alike and request.kind != MODE:
-        along = inner(request.numbers, factors) if request.numbers.size else 1.0
-        weight = scale * along ** (sides.size - 1 if request.kind <= GRADIENT else 1)
-        for j in range(out.size):
-            out[j] += weight * factors[j]
-        return
+    """Add `scale` times the answer to `out`, for a probe up to `MODE`. `work` has room for two numbers a mode."""
     kind, numbers, k, start = request.kind, request.numbers, sides.size, 0
     products, weights = window(work, 0, (k,), np.float64), window(work, k, (k,), np.float64)
     left = request.mode if kind == MODE else k - 1 if kind == POWER else -1  # a mode that meets no vector
@@ -129,7 +114,7 @@ def of_rank_one(request: Request, sides: np.ndarray, factors: np.ndarray, out: n
     """Put the answer in `out`."""
     kind, numbers, k = request.kind, request.numbers, sides.size
     if kind <= MODE:
-        add_factors(request, sides, factors, 1.0, False, np.empty(2 * k), zeroed(out, 0, out.size))
+        add_factors(request, sides, factors, 1.0, np.empty(2 * k), zeroed(out, 0, out.size))
     elif kind >= RANGE:
         for j in range(out.size):
             out[j] = entry_of(factors, sides, entry_at(request, j))

@@ -25,12 +25,9 @@ from ...model.data.contractions import (
     TRACE,
     TRACE_MATRIX,
     Request,
-    dense_work,
     entries_of,
     entry_at,
     member,
-    of_dense,
-    outer_of,
     part,
     single_size,
     zeroed,
@@ -44,7 +41,7 @@ from ..gaussian import keyed_normal, memo_words, next_normals
 _REMEMBERED = 4096
 """For this many places in an answer, the signal's entry that was last read there is kept."""
 _SYMMETRISED = (GRADIENT, LAPLACIAN)
-_MOST_FORMED = 2**24
+_MOST_DRAWN = 2**24
 _JOINT_NOISE = 2**62
 """Where in the stream of normals those for several probes begin, far past those for single ones."""
 _MODES = 64
@@ -196,7 +193,9 @@ def _factor_row(factor: np.ndarray, p: int) -> None:
 @kernel(fastmath={"reassoc", "contract"})
 def _at_shared_vectors(joint: Request, vectors: np.ndarray, law: Law, i: int, out: np.ndarray) -> None:
     """Each member draws a normal vector. Their parts across the probes' vector are mixed, and so are those along it."""
-    sides, k, count, longest = law.sides, law.sides.size, joint.stop, law.sides.max()
+    sides, k, count, longest = law.sides, law.sides.size, joint.stop, 0
+    for m in range(k):
+        longest = max(longest, sides[m])
     normals = _noise(law, _JOINT_NOISE + i * (k + 1) * longest, count * longest)
     across, along, radial, done = np.empty((count, count)), np.empty((count, count)), np.empty(count), 0
     for p in range(count):
@@ -205,9 +204,9 @@ def _at_shared_vectors(joint: Request, vectors: np.ndarray, law: Law, i: int, ou
         for m in range(k if one.kind == MODE else 0):
             vector, start = part(vectors, start, sides[m]), start + sides[m]
             u, scale = (vector, scale) if m == one.mode else (u, scale * length(vector))
-        size = length(u)
+        size, degree = length(u), k - 1 if one.kind <= GRADIENT else 1
         if one.kind != MODE and one.numbers.size:
-            scale = size ** (k - 1 if one.kind <= GRADIENT else 1)
+            scale = size**degree
         inverse, drawn, radial[p] = 1 / size if size else 0.0, normals[p * longest :], 0.0
         for j in range(u.size):
             radial[p] += inverse * u[j] * drawn[j]
@@ -222,28 +221,41 @@ def _at_shared_vectors(joint: Request, vectors: np.ndarray, law: Law, i: int, ou
         outwards = scale * inverse * (inner(along[p, : p + 1], radial) - inner(across[p, : p + 1], radial))
         for j in range(u.size):
             answer[j] += outwards * u[j]
-        rank_one.add_factors(one, sides, law.factors, law.snr, law.symmetric, law.work, answer)
+        if law.symmetric and one.kind != MODE:
+            signal = law.snr * (inner(u, law.factors) if one.numbers.size else 1.0) ** degree
+            for j in range(answer.size):
+                answer[j] += signal * law.factors[j]
+        else:
+            rank_one.add_factors(one, sides, law.factors, law.snr, law.work, answer)
         done += answer.size
 
 
 @kernel
-def _of_joint(joint: Request, law: Law, i: int, out: np.ndarray) -> None:
-    """Probes with nothing in common are answered by forming the whole sample."""
-    shared, vectors = _shared_vectors(joint, law.sides.size)
-    if shared:
-        _at_shared_vectors(joint, vectors, law, i, out)
-        return
-    count = entries_of(law.sides, 0, law.sides.size)
-    if count > _MOST_FORMED:
+def _of_whole_sample(joint: Request, law: Law, i: int, out: np.ndarray) -> None:
+    """Probes with nothing in common meet the spike, and then the noise one fibre at a time, as rank-one tensors."""
+    sides, last, key = law.sides, law.sides[-1], derive(law.key, i)
+    count = entries_of(sides, 0, sides.size)
+    if count > _MOST_DRAWN:
         raise InputError(
-            "these probes of one sample can be answered only by forming it, and it has more than 2^24 entries; "
+            "these probes of one sample can be answered only by drawing all of it, and it has more than 2^24 entries; "
             "give them all the same vectors, or use a smaller d"
         )
-    key, sample = derive(law.key, i), np.empty(count + dense_work(law.sides))
-    outer_of(law.factors, False, law.sides, 0, law.sides.size, sample)
-    for j in range(count):
-        sample[j] = law.snr * sample[j] + keyed_normal(key, j)
-    of_dense(joint, law.sides, part(sample, 0, count), sample[count:], out)
+    room, total = np.empty(out.size + law.factors.size), zeroed(out, 0, out.size)
+    factors, weight = law.factors, law.snr
+    for fibre in range(count // last + 1):
+        done = 0
+        for p in range(joint.stop):
+            size = single_size(member(joint, p), sides)
+            rank_one.of_rank_one(member(joint, p), sides, factors, window(room, done, (size,), np.float64))
+            done += size
+        for j in range(done):
+            total[j] += weight * room[j]
+        drawn, start, rest = zeroed(room, done, factors.size), 0, fibre
+        for m in range(sides.size - 1):
+            drawn[start + rest % sides[m]], start, rest = 1.0, start + sides[m], rest // sides[m]
+        for j in range(last):
+            drawn[start + j] = keyed_normal(key, fibre * last + j)
+        factors, weight = part(drawn, 0, drawn.size), 1.0
 
 
 @kernel
@@ -252,11 +264,15 @@ def _answer(request: Request, law: Law, row: np.ndarray, out: np.ndarray) -> boo
     if kind <= LAPLACIAN:
         _with_vector(request, law, i, out)
         if not law.symmetric:
-            rank_one.add_factors(request, law.sides, law.factors, law.snr, False, law.work, out)
+            rank_one.add_factors(request, law.sides, law.factors, law.snr, law.work, out)
     elif kind == MODE:
         _of_mode(request, law, i, out)
     elif kind == JOINT:
-        _of_joint(request, law, i, out)
+        shared, vectors = _shared_vectors(request, law.sides.size)
+        if shared:
+            _at_shared_vectors(request, vectors, law, i, out)
+        else:
+            _of_whole_sample(request, law, i, out)
     elif kind >= RANGE:
         _of_entries(request, law, i, out)
     else:
