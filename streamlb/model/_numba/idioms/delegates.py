@@ -117,7 +117,7 @@ def example(kind: Any, extent: int) -> Any:
     if not isinstance(kind, types.Array):
         one = np.dtype(types.unliteral(kind).name).type(1)
         return one if wraps(kind) else one.item()
-    entries = np.eye(extent) + 1 if kind.ndim > 1 else np.linspace(0.25, 0.75, extent)
+    entries = np.eye(extent) + 1 if kind.ndim > 1 else np.linspace(0.25, 0.75, extent) if kind.ndim else 1
     entries = np.broadcast_to(entries, (extent,) * kind.ndim)
     return entries.astype(kind.dtype.name)
 
