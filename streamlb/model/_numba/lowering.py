@@ -58,6 +58,7 @@ class CheckedLower(ArrayLower):
         if isinstance(inst, WRITES):
             if isinstance(self._kind(inst.target), types.Array):
                 self._before_store(self._kind(inst.target), inst.value)
+                self._before_scattering(inst)
             elif isinstance(self._kind(inst.target), types.NumpyFlatType):
                 self._before_store(self._kind(inst.target).array_type, inst.value)
             self._lower_indexing(inst, inst.target, index_of(inst))
@@ -106,6 +107,12 @@ class CheckedLower(ArrayLower):
             self._require_fit(value, target.dtype)
         elif kinds.is_integer_array(target):
             self._emit(checks.check_store, (target, self.context.get_constant_null(target)), self._value(value))
+
+    def _before_scattering(self, write: Any) -> None:
+        """In `a[a] = ...`, numba would read positions that it has just written."""
+        for part in self._index_parts(index) if (index := index_of(write)) else ():
+            if kinds.is_integer_array(part[0]) and kinds.is_integer_array(self._kind(write.target)):
+                self._emit(checks.check_apart, self._value(write.target), part)
 
     def _before_indexing(self, target: ir.Var, index: ir.Var | None) -> None:
         """numba checks single indices, but not arrays of them, nor any index of `a.flat`."""

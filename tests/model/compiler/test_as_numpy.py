@@ -111,10 +111,16 @@ def _outputs(state, case, x):
         np.add(x[0], 1.0, out=state.v)
     elif case == 4:
         np.add(x[:2], 1.0, out=state.v)
+    elif case == 5:
+        state.v[np.array([1, 2, 0])] = state.v
+    elif case == 6:
+        order = np.array([1, 2, 0])
+        order[order] = np.arange(3)
+        state.v = order * x
 
 
 def test_an_output_may_overlap_the_operands(as_plain):
-    assert as_plain(_outputs, 5) == [3]
+    assert as_plain(_outputs, 7) == [3, 6]
 
 
 def _numbers(state, case, x):
@@ -176,6 +182,7 @@ WRITERS = [
     lambda state, value: np.put_along_axis(state.n, np.zeros((2, 1), int), value, 1),
     lambda state, value: np.add(state.n, value, out=(state.n,), casting="unsafe"),
     lambda state, value: np.mean(np.array([[[2 * value, 0]] * 2] * 2).astype(int), 2, None, state.n),
+    lambda state, value: np.sum([[value, 0], [value, 0], [3 - 2 * value, 0]], 0, out=state.n[0]),
     lambda state, value: np.add.at(state.n, (0, 0), value),
     lambda state, value: np.asarray(state.n)[0].fill(value),
     lambda state, value: _set_entry(np.asarray(state.n).ravel(), value),

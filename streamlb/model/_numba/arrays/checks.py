@@ -25,8 +25,14 @@ def check_broadcast(target: Any, value: Any) -> None:
         if value.shape[-back] != target.shape[-back] and value.shape[-back] != 1:
             raise ValueError
     # NumPy copies an operand that overlaps the target, as in `m += m.T`, and numba does not.
-    (low, high), (start, stop) = _extent(target), _extent(value)
-    if low < stop and start < high and not _aligned(target, value):
+    if not _aligned(target, value):
+        check_apart(target, value)
+
+
+@register_jitable
+def check_apart(target: Any, other: Any) -> None:
+    (low, high), (start, stop) = _extent(target), _extent(other)
+    if low < stop and start < high:
         raise ValueError
 
 

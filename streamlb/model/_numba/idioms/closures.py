@@ -1,5 +1,6 @@
 """Inlining comprehensions, generator expressions and inner functions."""
 
+import operator
 from typing import Any
 
 from numba.core import inline_closurecall, ir, ir_utils
@@ -21,7 +22,7 @@ def _inline_keyed_searches(function_ir: Any) -> None:
                 continue
             callee = ir_utils.guard(ir_utils.get_definition, function_ir, statement.value.func)
             if isinstance(callee, ir.Global) and (callee.value is max or callee.value is min):
-                loop = python.greatest if callee.value is max else python.least
+                loop = python.search(operator.gt if callee.value is max else operator.lt)
                 inline_closurecall.inline_closure_call(function_ir, vars(python), block, at, loop, work_list=blocks)
                 break
 

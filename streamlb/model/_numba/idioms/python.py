@@ -51,28 +51,20 @@ def next_or(iterator: Any, default: Any) -> Any:
     return default
 
 
-def greatest(items: Any, key: Any) -> Any:
-    """`max` with a key."""
-    rest = iter(items)
-    best = next(rest)
-    top = key(best)
-    for item in rest:
-        score = key(item)
-        if score > top:
-            best, top = item, score
-    return best
+def search(beats: Any) -> Any:
+    """`max` or `min` with a key, for the comparison by which an item beats the best so far."""
 
+    def best_of(items: Any, key: Any) -> Any:
+        rest = iter(items)
+        best = next(rest)
+        top = key(best)
+        for item in rest:
+            score = key(item)
+            if beats(score, top):
+                best, top = item, score
+        return best
 
-def least(items: Any, key: Any) -> Any:
-    """`min` with a key."""
-    rest = iter(items)
-    best = next(rest)
-    top = key(best)
-    for item in rest:
-        score = key(item)
-        if score < top:
-            best, top = item, score
-    return best
+    return best_of
 
 
 @translated

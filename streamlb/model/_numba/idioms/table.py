@@ -1,4 +1,7 @@
-"""Which functions are replaced in compiled code, and by what."""
+"""Which functions are replaced in compiled code, and by what.
+
+The table is closed. A call that is neither here nor allowed in `native` is delegated, or runs in Python.
+"""
 
 import functools
 import math
@@ -70,8 +73,6 @@ _IDIOMS: dict[Any, Any] = {
 _OTHER_METHODS = ("var", "std", "dot", "clip", "take", "diagonal", "ravel", "reshape")
 METHODS = {name: getattr(np, name) for name in (*_REDUCING_METHODS, *_OTHER_METHODS)}
 """The functions that the methods of an array stand for."""
-_LEFT_ALONE = (np.select, np.argsort)
-"""Their lists are not made arrays. The first wants lists, and the second must be left to be made stable."""
 _OUT_AT = {np.dot: 2, np.outer: 2, np.round: 2, np.clip: 3}
 """The functions, other than ufuncs, whose `out` is compiled, and its place among their arguments."""
 
@@ -112,7 +113,7 @@ def replacement(function: Any, arguments: list[Argument], keywords: dict[str, Ar
     operands = list(map(sequences.as_array, arguments))
     if idiom:
         return _tried(idiom, operands, keywords)
-    takes_arrays = within(module_of(function), ["numpy"]) and not any(function is other for other in _LEFT_ALONE)
+    takes_arrays = within(module_of(function), ["numpy"]) and function is not np.argsort  # that is made stable later
     given_lists = not keywords and any(argument.is_list for argument in arguments)
     return Call(stand_in(function) or function, *operands) if takes_arrays and given_lists else None
 

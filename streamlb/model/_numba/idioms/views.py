@@ -68,7 +68,7 @@ class Aliases:
     def _bases(self, variable: ir.Var, seen: set[str]) -> set[Any]:
         bases: set[Any] = set()
         for node in self._known.origins(variable, seen):
-            operation, parts = op_of(node), []
+            operation, parts = op_of(node), list[ir.Var]()
             if isinstance(node, ir.Arg):
                 is_writable = getattr(self._arguments[node.index], "mutable", False)
                 bases.update(self._fields(node) or [node] * is_writable)
