@@ -30,7 +30,7 @@ _MODEL = {
         CheckpointError ConformanceError StreamlbWarning ConvergenceWarning RoundingWarning EngineWarning""",
 }
 _PROBLEMS = {
-    "Writing a problem": "Problem RankOne",
+    "Writing a problem": "Problem Test RankOne",
     "Your own data": "Dataset SubspaceLoss text_keys",
     "Planted problems": "TensorPCA AsymmetricTensorPCA NGCA GLM CCA Parity SingleIndex",
     "Non-Gaussian laws": "NonGaussianLaw MixtureLaw BoundedLaw DiscreteLaw ScipyLaw check_assumptions Assumptions",
@@ -58,8 +58,8 @@ _ALIGNMENT_ESTIMATORS = {
     "Alignment by moments or templates": "MRAInvariants MRAFeatures InvariantFeatures FourierSupport AlignAndAverage",
 }
 _EXPERIMENTS = {
-    "Experiments": "measure sweep frontier least Options Cost Progress TrialError",
-    "Results of experiments": "Study Sweep Frontier Least Fit Exponent Bound",
+    "Experiments": "measure sweep frontier least shrink with_formats Options Cost Progress TrialError",
+    "Results of experiments": "Study Sweep Frontier Least LeastCurve Shrunk Fit Exponent Bound",
     "Stored trials": "Store StoreError",
 }
 

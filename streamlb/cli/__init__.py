@@ -15,5 +15,6 @@ from .group import main
 
 for _module in blackboard, _grade, listing, measure, report, run, sweep:
     main.add_command(_module.command)
+main.add_command(sweep.shrink)
 
 __all__ = ["main"]

@@ -65,7 +65,8 @@ def _show(transcript: protocols.Transcript, most: int, keep: slice | None, step:
         if step and expected < count:
             click.pause("")
         time.sleep(delay)
-    click.echo(f"\nboard     m*b = {m * b:,} bits in {count:,} turns\nestimate  {transcript.estimate_text}")
+    sent = "" if transcript.bits_sent in (None, m * b) else f", of which {transcript.bits_sent:,} were sent"
+    click.echo(f"\nboard     m*b = {m * b:,} bits in {count:,} turns{sent}\nestimate  {transcript.estimate_text}")
 
 
 def _run(
@@ -94,11 +95,12 @@ def _run(
         except InputError:
             verdict = "not scored, as the estimate is not of the truth's form"
         notes.append(f"problem   {problem!r}: {verdict}")
+    run = None
     if isinstance(protocol, protocols.StateRelay) and result.turns:
         run = protocol.algorithm.run(samples.rows, seed=source["seed"], engine=protocol.engine, assume=True)
         verb = "equals" if run.state == result.last_message else "DIFFERS FROM"
         notes.append(f"Fact 1    the last message {verb} the streaming state (s = {run.profile.s:,} bits)")
-    return result.to_transcript(), notes
+    return result.to_transcript(run), notes
 
 
 def _turns(context: click.Context, option: click.Parameter, text: str | None) -> slice | None:

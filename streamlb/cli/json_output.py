@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _ATTRIBUTES = (
-    *("kind", "label", "problem", "algorithm", "method", "complete", "computed", "environments"),
+    *("kind", "label", "problem", "method", "complete", "computed", "environments"),
     *("call", "slopes", "bound", "table"),
 )
 
@@ -43,6 +43,9 @@ def json_text(value: Any) -> str:
 def described(result: Any) -> dict[str, Any]:
     """What was run and its table, and for a study its exponents, local slopes and bound."""
     content = {name: getattr(result, name) for name in _ATTRIBUTES if hasattr(result, name)}
+    content["algorithm"] = result.algorithm_text
+    if result.kind == "shrunk":
+        content |= {name: getattr(result, name) for name in ("s", "rate", "rate_low", "rate_high", "overflowed")}
     if bound := content.get("bound"):
         content["bound"] = vars(bound) | {"compared": bound.compared, "distance": bound.distance, "met": bound.met}
     if hasattr(result, "fit"):

@@ -77,6 +77,8 @@ def command(
     if isinstance(result, Run):
         facts |= {"engine": result.engine, "lost": result.lost, "saturated": result.saturated, "report": result.report}
         facts |= {"rounding_bound": result.rounding_bound} if engine == "summed" else {}
+    else:
+        facts["bits_sent"] = result.bits_sent
     facts |= {} if problem is None else _scores(problem, result.estimate)
     facts |= {"assumed": "the samples were not checked"} if assume else {}
     facts |= {"shuffled": True} if source["shuffle"] else {}

@@ -1,4 +1,4 @@
-"""`streamlb sweep`."""
+"""`streamlb sweep` and `streamlb shrink`."""
 
 import functools
 import inspect
@@ -15,8 +15,8 @@ from ..studies.jobs import Job, conduct
 from . import run
 from .catalog import load_file
 from .files.options import TableOptions
-from .inputs import open_samples, require_defaults
-from .specs import Spec, parse_values
+from .inputs import open_samples, options, require_defaults
+from .specs import Spec, parse_value, parse_values
 from .workbench import Workbench, experiment_options
 
 _FILE_OPTIONS = ("data", *TableOptions._fields)
@@ -58,24 +58,46 @@ def _loss(text: str, rows: Any) -> Any:
     return functools.partial(function, rows=rows) if "rows" in inspect.signature(function).parameters else function
 
 
-def _dataset(algorithm: Any, loss: str | None, tolerance: float | None, **source: Any) -> Any:
+def _dataset(algorithm: Any, loss: str | None, tolerance: float | None, shuffle: bool | None, **source: Any) -> Any:
     if loss is None:
         raise click.UsageError("--data needs --loss, such as SubspaceLoss or mine.py:error, to judge the estimates by")
     rows = open_samples(algorithm, problem=None, n=None, dense=True, shuffle=False, seed=0, **source).rows
-    return sl.Dataset(rows=rows, loss=_loss(loss, rows), tolerance=tolerance)
+    return sl.Dataset(rows=rows, loss=_loss(loss, rows), tolerance=tolerance, shuffle=shuffle)
+
+
+_subject_options = options(
+    click.option("--problem", metavar="SPEC", help="A planted problem, such as 'TensorPCA(k=4)'."),
+    click.option(
+        "--whiten", is_flag=True, help="Centre and decorrelate --data, for the algorithms and the loss alike."
+    ),
+    click.option("--loss", metavar="SPEC", help="For --data: 'SubspaceLoss(components=2)', or file.py:function."),
+    click.option("--tolerance", type=float, help="For --data: the greatest loss that counts as success."),
+    click.option("--shuffle/--no-shuffle", default=None, help="For --data: shuffle the rows (the default), or do not."),
+    click.option("--level", type=float, help="The success rate that a search looks for.  [default: 0.5]"),
+)
+
+
+def _subject(algorithm: str, grid: dict[str, list[Any]], given: dict[str, Any]) -> tuple[str, Any]:
+    """The name of what is to be run on, and its factory. The options that say so are taken out of `given`."""
+    source = {name: given.pop(name) for name in (*_FILE_OPTIONS, "whiten", "loss", "tolerance", "shuffle")}
+    if ((problem := given.pop("problem")) is None) == (source["data"] is None):
+        raise click.UsageError("give either --problem or --data")
+    if problem is None:
+        first = Spec.parse(algorithm).build(**{"N": 1} | {name: values[0] for name, values in grid.items()})
+        return source["data"].path.stem, _dataset(first, **source)
+    require_defaults(source, "--loss, --tolerance, --whiten, --shuffle and the options for tables go with --data")
+    planted = Spec.parse(problem, "problem")
+    return planted.name, planted.factory(grid)
 
 
 @click.command("sweep", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
 @click.argument("algorithms", metavar="ALGORITHM...", nargs=-1, required=True)
-@click.option("--problem", metavar="SPEC", help="A planted problem, such as 'TensorPCA(k=4)'.")
 @click.option("-g", "--grid", "axes", metavar="NAME=LIST", multiple=True, help="An axis; repeat it.")
 @click.option("--frontier", is_flag=True, help="Compare the thresholds' N, T and s, and find the cheapest product.")
-@click.option("--whiten", is_flag=True, help="Centre and decorrelate --data, for the algorithms and the loss alike.")
-@click.option("--loss", metavar="SPEC", help="For --data: 'SubspaceLoss(components=2)', or file.py:function.")
-@click.option("--tolerance", type=float, help="For --data: the greatest loss that counts as success.")
+@_subject_options
 @experiment_options
 def command(
-    algorithms: tuple[str, ...], problem: str | None, axes: tuple[str, ...], frontier: bool, **given: Any
+    algorithms: tuple[str, ...], axes: tuple[str, ...], frontier: bool, level: float | None, **given: Any
 ) -> None:
     """Run trials over a grid, on a planted problem or on a data file.
 
@@ -90,17 +112,8 @@ def command(
     grid = dict(map(parse_axis, axes))
     if len(grid) < len(axes):
         raise click.UsageError("two axes have the same name; give all its values in one --grid")
-    source = {name: given.pop(name) for name in (*_FILE_OPTIONS, "whiten", "loss", "tolerance")}
-    if (problem is None) == (source["data"] is None):
-        raise click.UsageError("give either --problem or --data")
+    subject, judged = _subject(algorithms[0], grid, given)
     made, bench = factories(algorithms, grid), Workbench(**given)
-    if problem is None:
-        first = Spec.parse(algorithms[0]).build(**{"N": 1} | {name: values[0] for name, values in grid.items()})
-        subject, judged = source["data"].path.stem, _dataset(first, **source)
-    else:
-        require_defaults(source, "--loss, --tolerance, --whiten and the options for tables go with --data")
-        planted = Spec.parse(problem, "problem")
-        subject, judged = planted.name, planted.factory(grid)
     experiment = sl.frontier if frontier else sl.sweep
     jobs = [
         Job(label, experiment, {"problem": judged, "algorithm": each, "grid": grid}) for label, each in made.items()
@@ -110,4 +123,31 @@ def command(
         name = f"{'frontier' if frontier else 'sweep'}-{files_name(algorithms, subject)}"
         return Findings(name=name, results=results, figure=sl.plots.overview(results))
 
-    bench.finish(conduct(jobs, conclude, **bench.options))
+    bench.finish(conduct(jobs, conclude, level=level, **bench.options))
+
+
+@click.command("shrink", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
+@click.argument("algorithm")
+@click.option("-n", metavar="N", help="The number of samples.  [default: all the rows of --data]")
+@_subject_options
+@experiment_options
+def shrink(algorithm: str, n: str | None, level: float | None, **given: Any) -> None:
+    """Find the smallest formats for an algorithm's fields with which it still succeeds.
+
+    \b
+      streamlb shrink TensorPower --problem 'TensorPCA(d=8, k=4)' -n 2000 --level 0.9
+      streamlb shrink adam.py:Adam --data table.csv --loss adam.py:error --tolerance 0.05 --level 0.9
+    """
+    if n is None and given["problem"]:
+        raise click.UsageError("--problem needs the number of samples; give -n")
+    subject, judged = _subject(algorithm, {}, given)
+    ((label, made),), bench = factories([algorithm], ()).items(), Workbench(**given)
+    job = Job(label, sl.shrink, {"problem": judged, "algorithm": made, "n": n and parse_value(n)})
+
+    def conclude(results: list[Any]) -> Findings:
+        name = f"shrink-{files_name([algorithm], subject)}"
+        return Findings(name=name, results=results, figure=sl.plots.overview(results))
+
+    bench.finish(findings := conduct([job], conclude, level=level, **bench.options))
+    if findings.results[0].formats is None:
+        raise InputError("no formats were confirmed")

@@ -4,10 +4,12 @@ import importlib
 from typing import Any
 
 from ..results import Bound, Exponent, Fit
-from .api import frontier, least, measure, sweep
+from .api import frontier, measure, sweep
+from .design.reformatted import with_formats
 from .errors import StoreError, TrialError
+from .memory import least, shrink
 from .options import Options
-from .results import Frontier, Least, Study, Sweep
+from .results import Frontier, Least, LeastCurve, Shrunk, Study, Sweep
 from .running.cost import Cost
 from .running.progress import Progress
 from .storage.store import Store
@@ -19,8 +21,10 @@ __all__ = [
     "Fit",
     "Frontier",
     "Least",
+    "LeastCurve",
     "Options",
     "Progress",
+    "Shrunk",
     "Store",
     "StoreError",
     "Study",
@@ -30,7 +34,9 @@ __all__ = [
     "least",
     "measure",
     "plots",
+    "shrink",
     "sweep",
+    "with_formats",
 ]
 
 

@@ -1,13 +1,13 @@
-"""`sweep`, `measure`, `frontier` and `least`."""
+"""`sweep`, `measure` and `frontier`."""
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Unpack, cast, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack, overload
 
 from ..model.errors import InputError
 from ..model.method import STREAMING
-from ..model.validate import one_of, real, whole
+from ..model.validate import one_of, real
 from ..problems.dataset import Dataset
 from ..results import LOGARITHMS
 from .columns import column_for
@@ -19,16 +19,15 @@ from .experiment import run_experiment
 from .inference.bounds import bound_for
 from .inference.fit import QUANTILES, fit_exponents
 from .options import Options, OptionValues
-from .results import Frontier, Least, Study, Sweep
+from .results import Frontier, Study, Sweep
 from .running.cost import Cost
 from .running.trial import Recipe
-from .strategies import Bisecting, Optimising, Piloting, Strategy, Tuning
+from .strategies import Optimising, Piloting, Strategy, Tuning
 
 Grid = Mapping[str, Any]
 
 _ALL_MEASURED = 12
 """Pruning would save little on a grid of at most so many cells, and lose the trade-off among them."""
-_VERDICT_TRIALS = 400
 
 
 def _measuring(cells: Sequence[Case | Absent], options: Options, axis: str = "d") -> Strategy:
@@ -38,14 +37,16 @@ def _measuring(cells: Sequence[Case | Absent], options: Options, axis: str = "d"
     return Piloting(cells, options, axis) if options.dry_run and searching else Strategy(cells, options)
 
 
-def _judged(recipe: Recipe) -> Recipe:
+def judged(recipe: Recipe) -> Recipe:
+    """The recipe, checked to have trials that succeed or fail."""
     problem = recipe.problem(0, 0)
     if isinstance(problem, Dataset) and problem.tolerance is None:
         raise InputError("this data set has no tolerance to search to; give it tolerance=, or sweep its loss")
     return recipe
 
 
-def _untuned(options: Options, function: str, remedy: str) -> Options:
+def untuned(options: Options, function: str, remedy: str) -> Options:
+    """The options, checked to tune nothing."""
     if options.tune:
         raise InputError(f"{function} takes no tune=; {remedy}")
     return options
@@ -158,7 +159,7 @@ def measure(
     if isinstance(algorithm, Mapping):
         raise InputError("measure fits the exponents of one algorithm, and was given several; call it for each")
     checked = Options.of(with_call(options, "measure", problem, algorithm, **varied))
-    recipe = _judged(recipe_of(problem, algorithm, {axis: sizes}, checked))
+    recipe = judged(recipe_of(problem, algorithm, {axis: sizes}, checked))
     if aside and recipe.algorithm(0, checked.min_n)._accounting != STREAMING:
         raise InputError("logarithms= names factors of N·T·s, and a protocol has none; leave it out")
     choose, finish = functools.partial(_measuring, axis=axis), functools.partial(_study, axis, aside)
@@ -203,7 +204,7 @@ def frontier(problem: Any, algorithm: Any, grid: Grid, *, prune: bool | None = N
     one_of("prune", prune, (None, False, True))
     asked = {} if prune is None else {"prune": prune}
     checked = Options.of(with_call(options, "frontier", problem, algorithm, grid, **asked))
-    recipe = recipe_of(problem, algorithm, grid, _untuned(checked, "frontier", "it tunes every axis of its grid"))
+    recipe = recipe_of(problem, algorithm, grid, untuned(checked, "frontier", "it tunes every axis of its grid"))
     for name in recipe.problem_factory.takes.values():
         varies = len({cell.labels.get(name) for cell in recipe.cells}) > 1
         if varies and (name == "d" or not all(each.names(name) for each in recipe.algorithm_factories.values())):
@@ -211,44 +212,4 @@ def frontier(problem: Any, algorithm: Any, grid: Grid, *, prune: bool | None = N
     if prune is None:
         prune = isinstance(algorithm, Mapping) or len(recipe.cells) > _ALL_MEASURED
     optimising = functools.partial(Optimising, prune=prune)
-    return run_experiment(_judged(recipe), checked, optimising, functools.partial(_frontier, bool(prune)), lenient=True)
-
-
-def _least(parameter: str, result: Sweep, strategy: Bisecting) -> Least:
-    value, low = (cell and cell.values[parameter] for cell in (strategy.passing, strategy.possible))
-    return Least(**vars(result), parameter=parameter, value=value, low=low)
-
-
-def least(
-    problem: Any,
-    algorithm: Any,
-    parameter: str,
-    *,
-    n: int,
-    values: Iterable[int] = range(1, 257),
-    **options: Unpack[OptionValues],
-) -> Least:
-    """Find the least value of a whole-number parameter with which an algorithm succeeds on N = n samples.
-
-    >>> import streamlb as sl
-    >>> found = sl.least(sl.TensorPCA(d=8, k=4), sl.PartialTrace, "T", n=4000)
-    >>> found.low <= found.value <= 3
-    True
-
-    Args:
-        problem: as for `sweep`; `algorithm` likewise.
-        parameter: the name of a parameter of the algorithm. Success is taken to grow with it.
-        values: those to choose from. Any that the algorithm refuses are passed over.
-        options: see `Options`. A value gets at most `trials` trials, which is 400 by default.
-    """
-    if not isinstance(parameter, str) or parameter in ("N", "memory") or isinstance(algorithm, Mapping):
-        raise InputError(f"least needs one algorithm and the name of one of its parameters, and got {parameter!r}")
-    ordered = sorted({whole("values", value, 0) for value in listed({parameter: values})[parameter]})
-    shown = values if isinstance(values, range) else ordered
-    checked = Options.of(with_call(options, "least", problem, algorithm, parameter, n=n, values=shown))
-    if checked.dry_run or checked.precision:
-        raise InputError("least takes no dry_run= or precision=, as its trials go on until each value has a verdict")
-    _untuned(checked, "least", "fix the other parameters in the algorithm")
-    recipe = _judged(recipe_of(problem, algorithm, {parameter: ordered, "N": whole("n", n)}, checked))
-    checked = checked.for_search(_VERDICT_TRIALS, recipe.default_level)
-    return cast(Least, run_experiment(recipe, checked, Bisecting, functools.partial(_least, parameter), lenient=True))
+    return run_experiment(judged(recipe), checked, optimising, functools.partial(_frontier, bool(prune)), lenient=True)

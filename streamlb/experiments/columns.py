@@ -1,5 +1,7 @@
 """The names of the results' columns."""
 
+from ..results import OVERFLOWED
+
 TRIAL = ("trial", "seed", "success", "overlap", "lost", "seconds")
 CURVE = ("trials", "successes", "rate", "rate_low", "rate_high", "overlap", "overlap_low", "overlap_high", "lost")
 THRESHOLD = ("N_low", "N_high", "product_low", "product_high", "censored", "status", "stop", "note", "trials")
@@ -8,7 +10,8 @@ THRESHOLD_DETAIL = ("steepness", "lost", "words", "matrix_free", "summed", "floo
 SWALLOWED = "_swallowed"
 """A score that only the search reads. A trial has it if rounding swallowed most updates of every entry of the state."""
 
-RESERVED = {SWALLOWED, *TRIAL, *CURVE, *THRESHOLD, *THRESHOLD_DETAIL, "cell", "product", "efficient", "contender"}
+_OTHERS = (SWALLOWED, OVERFLOWED, "cell", "product", "efficient", "contender")
+RESERVED = {*TRIAL, *CURVE, *THRESHOLD, *THRESHOLD_DETAIL, *_OTHERS}
 """Names that a score may not have."""
 
 

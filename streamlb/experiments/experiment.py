@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from ..model._leaks.reach import fingerprint
 from ..model.witness import Refuted
+from ..problems.dataset import Dataset
 from ..results import Description, shares_of
 from . import frames as tables
 from .design.cases import Absent, Case
@@ -32,7 +33,7 @@ from .strategies import Measured, Strategy
 S = TypeVar("S", bound=Strategy)
 
 
-def _described(instances: Sequence[Any]) -> list[Description]:
+def described(instances: Sequence[Any]) -> list[Description]:
     """A description of each class among the objects, with * for each parameter that varies."""
     kinds: dict[type, list[Any]] = {}
     for instance in instances:
@@ -59,7 +60,10 @@ def _open_store(stack: ExitStack, options: Options) -> Store:
 def _method(cases: Sequence[Case], options: Options) -> dict[str, Any]:
     searching = not cases[0].fixed_n
     reach = {"max_n": options.max_n or max(case.most for case in cases)} if searching else {}
-    trials = {"paired": True, "judged": any(case.judged for case in cases)}
+    trials: dict[str, Any] = {"paired": True, "judged": any(case.judged for case in cases)}
+    if sets := {(id(each.rows), each.shuffle): each for case in cases if isinstance(each := case.problem, Dataset)}:
+        trials["orders"] = sorted({data.order for data in sets.values()})
+        trials["hidden_order"] = any(data.hides_an_order() for data in sets.values())
     return options.method(searching) | reach | trials | ({"test": True} if cases[0].recipe.is_test(0) else {})
 
 
@@ -89,8 +93,8 @@ def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[
         call=options.call,
         grid={columns[name]: values(name, [row.cell for row in rows]) for name in columns if name not in options.tune},
         tuned={columns[name]: values(name, cases[0].recipe.cells) for name in options.tune},
-        problems=_described([case.problem for case in cases]),
-        algorithms=_described(algorithms or [case.algorithm(case.least) for case in cases]),
+        problems=described([case.problem for case in cases]),
+        algorithms=described(algorithms or [case.algorithm(case.least) for case in cases]),
         table=table.assign(note=[note.worded() for note in table["note"]]),
         notes=list(table["note"]),
         curves=curves,

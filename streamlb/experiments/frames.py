@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.errors import InputError
-from ..results import OWN_FLOOR, Note
+from ..results import OVERFLOWED, OWN_FLOOR, Note
 from .columns import SWALLOWED, THRESHOLD, THRESHOLD_DETAIL, TRIAL, column_for
 from .design.cases import Case
 from .design.grid import Factory
@@ -82,6 +82,7 @@ def trials_frame(points: pd.DataFrame, trials: Sequence[Sequence[Trial]]) -> pd.
     outcomes = pd.DataFrame([trial.outcome for trial in flat], columns=list(TRIAL)).astype(types)
     names = sorted({name for trial in flat for name in trial.scores} - {SWALLOWED})
     scores = pd.DataFrame({name: np.array([t.scores.get(name) for t in flat], float) for name in names}, outcomes.index)
+    scores = scores.fillna({OVERFLOWED: 0.0})
     return _joined(repeated, outcomes.join(scores.rename(columns=lambda n: f"{n}_score" if n in repeated else n)))
 
 

@@ -8,7 +8,16 @@ from ..presentation import display
 from ..presentation.export import exported, write_csv, write_text
 from ..presentation.latex import as_latex
 from ..presentation.methods import methods_of
-from ..results import FrontierRecord, LeastRecord, RatesRecord, Record, StudyRecord, ThresholdsRecord
+from ..results import (
+    FrontierRecord,
+    LeastCurveRecord,
+    LeastRecord,
+    RatesRecord,
+    Record,
+    ShrunkRecord,
+    StudyRecord,
+    ThresholdsRecord,
+)
 
 
 class Sweep(Record):
@@ -76,5 +85,13 @@ class Least(Sweep, LeastRecord):
     """The least `value` of a parameter that succeeds at one N, and the success rates of the values that were tried."""
 
 
-KINDS: dict[str, type[Sweep]] = {cls.kind: cls for cls in (Rates, Thresholds, Study, Frontier, Least)}
+class LeastCurve(Sweep, LeastCurveRecord):
+    """The least value of a parameter that succeeds, and the memory that it takes, against N."""
+
+
+class Shrunk(Sweep, ShrunkRecord):
+    """An `algorithm` with the smallest `formats` that fresh trials confirmed, its bits `s`, and its success `rate`."""
+
+
+KINDS: dict[str, type[Sweep]] = {cls.kind: cls for cls in Sweep.__subclasses__()}
 """The classes, by the name under which a store keeps their results."""

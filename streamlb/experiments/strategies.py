@@ -6,10 +6,11 @@ Trials that choose among cells have seeds of their own, so that the figure of a 
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from ..model.errors import StateOverflowError
 from ..results import Note
 from .design.cases import Absent, Case
 from .design.grid import Cell
@@ -17,7 +18,10 @@ from .design.seeds import digest
 from .inference.race import Entrant, Stage, Stages, cheapest
 from .inference.search import RateSearch, Search, VerdictSearch
 from .inference.threshold import ThresholdSearch
-from .options import Options
+from .options import Options, effort
+
+_FIRST_ROUND = 400
+"""The trials that a bisection first allows each value, at a level of 1/2."""
 
 
 class Measured(NamedTuple):
@@ -80,6 +84,11 @@ class Strategy:
 
 def _whole(rows: Sequence[Measured]) -> Stage:
     return {row.search: row.search.steps() for row in rows}
+
+
+def _side_by_side(plans: Iterable[Stages[None]]) -> Iterator[Stage]:
+    for stages in itertools.zip_longest(*plans, fillvalue=Stage()):
+        yield {search: steps for stage in stages for search, steps in stage.items()}
 
 
 def _cheapest(rows: Sequence[Measured], prune: bool) -> Stages[Measured | None]:
@@ -149,9 +158,7 @@ class Tuning(Strategy):
         yield _whole([row])
 
     def stages(self) -> Iterator[Stage]:
-        groups = itertools.starmap(self._tune, self._candidates.items())
-        for stages in itertools.zip_longest(*groups, fillvalue=Stage()):
-            yield {search: steps for stage in stages for search, steps in stage.items()}
+        return _side_by_side(itertools.starmap(self._tune, self._candidates.items()))
 
 
 class Optimising(Strategy):
@@ -176,42 +183,75 @@ class Optimising(Strategy):
                 self.winner = places[best]
 
 
-class Bisecting(Strategy):
-    """Among cells in increasing order of one parameter, finds the first that succeeds at a fixed N.
+class Bracket(NamedTuple):
+    """Where the least value that succeeds lies, at one N."""
 
-    Attributes:
-        passing: the first cell that was shown to pass, once the bisection has ended.
-        possible: the first cell that was not ruled out.
+    rows: list[Row]
+    """Those of the values that were tried, in increasing order."""
+    passing: Measured | None = None
+    """The first that was shown to pass."""
+    possible: Case | None = None
+    """The first above all those below `passing` that were shown to fail."""
+
+
+class Bisecting(Strategy):
+    """For each N, among cells in increasing order of one parameter, finds the first that succeeds.
+
+    It goes in rounds. Each allows a value more trials than the last did, and looks only in the gap that is left.
     """
 
     def _first_rows(self, cells: Sequence[Case | Absent]) -> list[Row]:
-        self._ordered = [cell for cell in cells if isinstance(cell, Case)]
-        self._tried: dict[int, Measured] = {}
-        self.passing: Cell | None = None
-        self.possible: Cell | None = None
-        self._unstarted = [cell for cell in cells if isinstance(cell, Absent) and cell.stop == "time"][:1]
+        self._ordered: dict[int, list[Case]] = {cell.cell.values["N"]: [] for cell in cells}
+        for case in (cell for cell in cells if isinstance(cell, Case)):
+            self._ordered[case.least].append(case)
+        self._tried: dict[int, dict[int, Measured]] = {n: {} for n in self._ordered}
+        self._absent = {cell.cell.values["N"]: cell for cell in cells if isinstance(cell, Absent)}
         return []
 
-    def _try(self, at: int) -> Stages[str]:
-        self._tried[at] = row = self._begin(self._ordered[at], VerdictSearch)
-        self.rows = [self._tried[place] for place in sorted(self._tried)]
-        self.rows += self._unstarted
-        yield _whole([row])
-        return row.stop
+    def _rows_at(self, n: int) -> list[Row]:
+        rows: list[Row] = [self._tried[n][at] for at in sorted(self._tried[n])]
+        absent = self._absent.get(n)
+        return [*rows, absent] if absent and (absent.stop == "time" or not self._ordered[n]) else rows
 
-    def _first(self, holds: Callable[[str], bool]) -> Stages[Cell]:
-        """The first cell of whose verdict this holds, given one that was tried."""
-        high = min(at for at, row in self._tried.items() if holds(row.stop))
-        low = max((at for at in self._tried if at < high), default=-1)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if holds((yield from self._try(middle))) else (middle, high)
-        return self._ordered[high].cell
+    def _try(self, n: int, at: int, patience: int) -> Stages[str]:
+        if at not in (tried := self._tried[n]):
+            tried[at] = self._begin(self._ordered[n][at].failing_on((StateOverflowError,)), VerdictSearch)
+            self.rows = [row for each in self._ordered for row in self._rows_at(each)]
+        if (search := tried[at].search).stop in ("time", "trials"):
+            yield {search: search.judge(patience)}
+        return tried[at].stop
+
+    def _gap(self, n: int) -> tuple[int, int]:
+        """The places of the least value that passes, and before that of the greatest that fails; or else the ends."""
+        stops = {at: row.stop for at, row in self._tried[n].items()}
+        high = min((at for at in stops if stops[at] == "passes"), default=len(self._ordered[n]))
+        return max((at for at in stops if at < high and stops[at] == "fails"), default=-1), high
+
+    def _round(self, n: int, patience: int) -> Stages[None]:
+        low, high = self._gap(n)
+        if high == (end := len(self._ordered[n])):
+            for at in sorted({min(low + 2**k, end - 1) for k in range(end.bit_length() + 1)} - {low}):
+                if (yield from self._try(n, at, patience)) == "passes":
+                    break
+            else:
+                return
+        for below in ("fails", "trials", "error"), ("fails",):
+            low, high = self._gap(n)
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if (yield from self._try(n, middle, patience)) in below else (low, middle)
+
+    def _search(self, n: int) -> Stages[None]:
+        limit, first = self.options.trials or 0, round(_FIRST_ROUND * effort(self.options.level or 0.5))
+        for patience in sorted({min(first, limit), min(4 * first, limit), limit}):
+            yield from self._round(n, patience)
 
     def stages(self) -> Iterator[Stage]:
-        last = len(self._ordered) - 1
-        for at in sorted({min(2**k - 1, last) for k in range(last.bit_length() + 1)}):
-            if (yield from self._try(at)) == "passes":
-                passing = yield from self._first(lambda stop: stop == "passes")
-                self.passing, self.possible = passing, (yield from self._first(lambda stop: stop != "fails"))
-                return
+        return _side_by_side(map(self._search, self._ordered))
+
+    def bracket(self, n: int) -> Bracket:
+        """What is known at N = n. It has no ends if time ran out."""
+        (low, high), rows = self._gap(n), self._rows_at(n)
+        if high not in self._tried[n] or any(row.stop == "time" for row in rows):
+            return Bracket(rows)
+        return Bracket(rows, self._tried[n][high], self._ordered[n][low + 1])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..results import FrontierRecord, Record, ThresholdsRecord, own_floors, shares_of
+from ..results import FrontierRecord, LeastCurveRecord, Record, ShrunkRecord, ThresholdsRecord, own_floors, shares_of
 from . import wording
 
 Form = Callable[[Any], str]
@@ -20,6 +20,8 @@ class Column(NamedTuple):
     form: Form | None = None
     low: pd.Series | None = None
     high: pd.Series | None = None
+    inline: bool = False
+    """Whether a printed table gives each interval beside its value."""
 
     def texts(self) -> list[str]:
         """Each value; nothing for a missing number."""
@@ -78,18 +80,39 @@ def _outcomes(result: Record) -> dict[str, Column]:
     table, scores = result.table, dict.fromkeys([*wording.chosen_scores(result), *result.scores])
     shares = ["rate"] * result.judged + ["overlap"] * bool(table["overlap"].notna().any())
     columns = {name: _numbers(result, name, _share_form(result)) for name in shares}
-    columns |= {name: _score(result, name) for name in scores if table[name].notna().any()}
+    columns |= {name: _score(result, name) for name in scores if name != "bits_sent" and table[name].notna().any()}
     if (unmeasured := table["stop"].isin(["skipped", "error"])).any():
         columns["status"] = Column("status", table["stop"].where(unmeasured, ""))
     return columns
 
 
+def _of_fields(shrunk: ShrunkRecord) -> dict[str, Column]:
+    table = shrunk.table
+    columns = {"field": Column("field", table["field"]), "format": Column("format", table["format"])}
+    columns["bits"] = _numbers(shrunk, "bits", wording.count)
+    columns["declared_bits"] = Column("as written", table["declared_bits"], wording.count)
+    columns["rate"] = _numbers(shrunk, "rate", _share_form(shrunk))._replace(title="rate with a bit fewer")
+    return columns if shrunk.formats else {name: columns[name] for name in ("field", "declared_bits")}
+
+
+def _of_least_curve(curve: LeastCurveRecord) -> dict[str, Column]:
+    columns = {name: _numbers(curve, name, wording.count) for name in ("N", curve.parameter)} | _counts(curve)
+    memory = (curve.parameter, curve.accounting.factors[-1])
+    return columns | {name: columns[name]._replace(inline=True) for name in memory}
+
+
 def columns_of(result: Record) -> dict[str, Column]:
     """The main columns, by their names in the result's table."""
+    if isinstance(result, ShrunkRecord):
+        return _of_fields(result)
+    if isinstance(result, LeastCurveRecord):
+        return _of_least_curve(result)
     table = result.table
     columns = {name: Column(name, table[name]) for name in result.grid}
     columns |= {name: Column(f"{name} (tuned)", table[name]) for name in result.tuned if name not in result.resources}
     columns |= _counts(result)
+    if "bits_sent" in table and (table["bits_sent"] < table["product"]).any():
+        columns["bits_sent"] = Column("bits sent", table["bits_sent"], wording.count)
     if not isinstance(result, ThresholdsRecord):
         columns |= _outcomes(result)
     elif table["censored"].any():

@@ -12,7 +12,7 @@ def shown(result: Record) -> pd.DataFrame:
     """The main columns of a result's table, as text. N or the rate has its interval beside it, and a score in it."""
     texts, heading = {}, f"{wording.level(result)} interval"
     for name, column in columns_of(result).items():
-        if name in wording.chosen_scores(result):
+        if column.inline or name in wording.chosen_scores(result):
             texts[f"{column.title} [{heading}]"] = column.with_intervals()
         else:
             texts[column.title] = column.texts()

@@ -16,7 +16,7 @@ from ..results import Record
 def exported(result: Record, what: str = "table") -> pd.DataFrame:
     """A result's "table", "curves" or "trials", with what was run and its versions and hardware."""
     frame = getattr(result, one_of("what", what, ("table", "curves", "trials")))
-    record = {"label": result.label, "problem": result.problem, "algorithm": result.algorithm}
+    record = {"label": result.label, "problem": result.problem, "algorithm": result.algorithm_text}
     for name in dict.fromkeys(name for place in result.environments for name in place):
         record[name] = " | ".join(dict.fromkeys(str(place.get(name)) for place in result.environments))
     return frame.assign(**{name + "_" if name in frame else name: text for name, text in record.items()})

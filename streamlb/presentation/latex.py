@@ -47,7 +47,7 @@ def as_latex(result: Record, names: Sequence[str] | None = None, math: bool = Fa
     """The columns `names`, or the main ones, with the settings that all rows share stated once under the table."""
     known = columns_of(result)
     settings = dict.fromkeys([*result.grid, *result.resources, "trials"])
-    shared = [name for name in settings if _is_shared(known[name]) and name not in (names or ())]
+    shared = [name for name in settings if name in known and _is_shared(known[name]) and name not in (names or ())]
     names = [name for name in known if name not in (*shared, *_DIAGNOSTICS)] if names is None else names
     values = [f"{escaped(known[name].title, math)} = {_cells(known[name], math)[0]}" for name in shared]
     notes = [f"In every row, {', '.join(values)}."] if values else []

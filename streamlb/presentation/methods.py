@@ -2,8 +2,29 @@
 
 from functools import singledispatch
 
-from ..results import REPLICATES, FrontierRecord, LeastRecord, Record, StudyRecord, ThresholdsRecord, shares_of
+from ..results import (
+    REPLICATES,
+    FrontierRecord,
+    LeastCurveRecord,
+    LeastRecord,
+    Record,
+    ShrunkRecord,
+    StudyRecord,
+    ThresholdsRecord,
+    shares_of,
+)
 from . import wording
+
+_ORDERS = {
+    "shuffled": (
+        "The trials of a data set are shuffles of the same rows, so its intervals cover the order and the coins, "
+        "and say nothing of rows that are not in it."
+    ),
+    "given": (
+        "Trials that read the rows in their own order differ only in their coins, so their intervals say nothing of "
+        "other rows or of another order."
+    ),
+}
 
 
 def methods_of(result: Record) -> list[str]:
@@ -36,12 +57,7 @@ def _intervals(result: Record) -> str:
         )
     if scores := [name for name in wording.chosen_scores(result) if name not in shares_of(result.method)]:
         sentences.append(f"Mean scores ({', '.join(scores)}) carry {level} intervals from Student's t.")
-    if "loss" in result.scores:
-        sentences.append(
-            "The trials of a data set are shuffles of the same rows, so its intervals cover the order and the coins, "
-            "and say nothing of rows that are not in it."
-        )
-    return " ".join(sentences)
+    return " ".join(sentences + [_ORDERS[order] for order in result.method.get("orders", ())])
 
 
 def _where(result: Record, column: str) -> str:
@@ -88,13 +104,28 @@ def _steps(result: Record) -> list[str]:
     return lines
 
 
-@_steps.register
-def _bisection(least: LeastRecord) -> list[str]:
+@_steps.register(LeastRecord)
+@_steps.register(LeastCurveRecord)
+def _bisection(least: LeastRecord | LeastCurveRecord) -> list[str]:
     text = (
         f"The search took success to rise with {least.parameter}. It climbed in doubling steps until a value passed, "
         f"and then bisected. Each value had trials until a sequential likelihood-ratio test showed that more than "
-        f"{wording.share(least)} succeed or that too few do, and at most {least.method['trials']:,}. The rates' "
-        "intervals do not allow for that stopping rule."
+        f"{wording.share(least)} succeed or that fewer do, and at most {least.method['trials']:,}. The rates' "
+        "intervals do not allow for that stopping rule. A trial whose state overflowed counts as a failure."
+    )
+    return [text]
+
+
+@_steps.register
+def _narrowing(shrunk: ShrunkRecord) -> list[str]:
+    if shrunk.formats is None:
+        return ["The algorithm was first run with 64 bits for each number, and no narrower formats were confirmed."]
+    text = (
+        "Each field's range was learnt with 64 bits for each number. Kinds and roundings were compared, and the "
+        f"fields were then narrowed together, on {(~shrunk.trials['fresh']).sum():,} trials in all. The formats that "
+        f"held were run on {shrunk.confirming:,} fresh trials, from the smallest up, until the "
+        f"{wording.level(shrunk)} interval of one lay above the level. That interval is the one reported. A trial "
+        "whose numbers overflowed counts as a failure. The search is greedy, so smaller formats may exist."
     )
     return [text]
 

@@ -7,7 +7,19 @@ from typing import Any
 import pandas as pd
 
 from ..model.method import BLACKBOARD, STREAMING
-from ..results import LOGARITHMS, Bound, FrontierRecord, LeastRecord, Note, Record, StudyRecord, ThresholdsRecord
+from ..results import (
+    LOGARITHMS,
+    OVERFLOWED,
+    Bound,
+    FrontierRecord,
+    LeastCurveRecord,
+    LeastRecord,
+    Note,
+    Record,
+    ShrunkRecord,
+    StudyRecord,
+    ThresholdsRecord,
+)
 
 MET = {True: "met", False: "not met", None: "cannot tell"}
 """The verdicts on a hypothesis."""
@@ -20,6 +32,11 @@ COST_NAMES = {STREAMING: "T·s (passes × bits)", BLACKBOARD: "m·b (bits writte
 
 _CUT_SHORT = {"time": "time ran out", "error": "a trial raised an error"}
 _PASSED_OVER = {"beaten": "not noticeably cheaper", "close": "too close to call", "skipped": "skipped"}
+_ORDERS = {"shuffled": "shuffled rows", "given": "rows in their own order"}
+_HIDDEN_ORDER = (
+    "The rows plainly have an order, which shuffling destroyed, and that can reverse a comparison. To keep it, give "
+    "the data set shuffle=False (--no-shuffle); to confirm the shuffle, shuffle=True."
+)
 _MOST_NOTES = 12
 
 
@@ -54,8 +71,8 @@ def column_name(result: Record, column: str) -> str:
 
 
 def chosen_scores(result: Record) -> list[str]:
-    """The loss and the user's scores, without the record of convergence that many estimators add."""
-    return [name for name in result.scores if name != "converged"]
+    """The loss and the user's scores, without those that runs add of themselves."""
+    return [name for name in result.scores if name not in ("converged", "bits_sent", OVERFLOWED)]
 
 
 def problem_name(result: Record) -> str:
@@ -70,16 +87,16 @@ def share(result: Record) -> str:
 
 
 def criterion(result: Record) -> list[str]:
-    """The success level and the overlap, where they were chosen."""
+    """The order of a data set's rows, and the overlap and the success level where they were chosen."""
     level, overlap = result.method["level"], result.method["overlap"]
-    return ([] if overlap is None else [f"overlap ≥ {overlap:g}"]) + (
-        [] if level == 0.5 else [f"{100 * level:.4g}% success"]
-    )
+    parts = [_ORDERS[order] for order in result.method.get("orders", ())]
+    parts += [] if overlap is None else [f"overlap ≥ {overlap:g}"]
+    return parts + ([] if level == 0.5 else [f"{100 * level:.4g}% success"])
 
 
 def title(result: Record) -> str:
     """What was run."""
-    run = f"{result.label + ': ' if result.label else ''}{result.algorithm} on {result.problem}"
+    run = f"{result.label + ': ' if result.label else ''}{result.algorithm_text} on {result.problem}"
     return ", ".join([run, *["matrix-free"] * result.matrix_free, *criterion(result)])
 
 
@@ -147,7 +164,7 @@ def notes(result: Record, worded: Callable[[Note], str] = Note.worded) -> list[s
     ]
     if len(lines) > _MOST_NOTES:
         lines[_MOST_NOTES - 1 :] = [f"{len(lines) - _MOST_NOTES + 1} more notes are in the table's column 'note'."]
-    return lines
+    return [_HIDDEN_ORDER] * result.method.get("hidden_order", False) + lines
 
 
 def cheapest(frontier: FrontierRecord) -> str:
@@ -229,15 +246,59 @@ def _(frontier: FrontierRecord) -> list[str]:
     return [cheapest(frontier)]
 
 
+def _overflows(result: Record) -> list[str]:
+    if OVERFLOWED not in result.scores:
+        return []
+    return [f"In {count(result.trials[OVERFLOWED].sum())} trials the state overflowed, which counts as a failure."]
+
+
 @findings.register
 def _(least: LeastRecord) -> list[str]:
     (n,) = least.grid["N"]
     goal = f"{least.parameter} at which more than {share(least)} were shown to succeed, with N = {count(n)}"
+    if least.value is None and not least.complete:
+        return ["The search was cut short."]
     if least.value is None:
-        more = "Showing that takes trials, so if some rates above look high enough, raise trials=."
-        return [f"The search found no value of {goal}.", more] if least.complete else ["The search was cut short."]
+        unsettled = ["Some values had no verdict; raise trials=."] * ("trials" in {*least.table["stop"]})
+        return [f"The search found no value of {goal}.", *unsettled, *_overflows(least)]
     lines = [f"The least value of {goal}, is {least.value:,}."]
-    return lines if least.low == least.value else [*lines, f"Values from {least.low:,} up were not ruled out."]
+    if least.low != least.value:
+        lines.append(f"The true least may be as low as {least.low:,}; raise trials= to narrow the gap.")
+    return lines + _overflows(least)
+
+
+@findings.register
+def _(curve: LeastCurveRecord) -> list[str]:
+    memory, found = curve.accounting.factors[-1], curve.table.dropna(subset=curve.parameter)
+    goal = f"{curve.parameter} at which more than {share(curve)} were shown to succeed"
+    if found.empty:
+        return [f"The search found no value of {goal}.", *_overflows(curve)]
+    ends = (found.iloc[at] for at in (0, -1))
+    ends_text = dict.fromkeys(f"{memory} = {count(row[memory])} with N = {count(row['N'])}" for row in ends)
+    return [f"The least {goal} gives {', and '.join(ends_text)}.", *_overflows(curve)]
+
+
+@findings.register
+def _(shrunk: ShrunkRecord) -> list[str]:
+    if not shrunk.complete:
+        return ["Time ran out before any formats were confirmed."]
+    rate, low, high = (f"{100 * value:.4g}%" for value in (shrunk.rate, shrunk.rate_low, shrunk.rate_high))
+    interval_text, n = f"({level(shrunk)} interval {low} to {high})", count(shrunk.grid["N"][0])
+    if shrunk.formats is None:
+        return [
+            f"Even with wide formats, the algorithm was not shown to succeed in {share(shrunk)} with N = {n}: it did "
+            f"in {rate} of {shrunk.confirming:,} {interval_text}. Nothing smaller was sought.",
+            "Raise trials= to tell." if shrunk.rate > shrunk.method["level"] else "Give it more samples, or ask less.",
+        ]
+    lines = [
+        f"With {shrunk.s:,} bits, against {shrunk.table['declared_bits'].sum():,} as written, "
+        f"{shrunk.algorithms[0].name} succeeded in {rate} of {shrunk.confirming:,} fresh trials of N = {n} "
+        f"{interval_text}."
+    ]
+    if shrunk.overflowed:
+        lines.append(f"In {100 * shrunk.overflowed:.2g}% of them its numbers overflowed, which counts as a failure.")
+    pasted = ", ".join(f'"{name}": sl.{own!r}' for name, own in shrunk.formats.items())
+    return [*lines, f"For layout: {{{pasted}}}"]
 
 
 def summary(result: Record, worded: Callable[[Note], str] = Note.worded) -> list[str]:

@@ -1,5 +1,6 @@
 """A user's own rows as a problem, scored by a loss."""
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable
@@ -11,12 +12,30 @@ import numpy as np
 from ..model.data.prepared import shuffled
 from ..model.data.samples import Source
 from ..model.errors import InputError
-from ..model.validate import fits_in_memory, real, whole
+from ..model.validate import fits_in_memory, one_of, real, whole
 from .problem import Problem
+
+_COMPARED_ROWS, _COMPARED_NUMBERS, _COMPARED_COLUMNS = 2048, 2**21, 64
+
+
+def _resemble_neighbours(rows: np.ndarray) -> bool:
+    """Whether, in some column, each row's rank is plainly correlated with the next one's."""
+    from scipy.special import ndtri
+
+    columns = rows.reshape(len(rows), -1).T
+    columns = columns[np.unique(np.linspace(0, len(columns) - 1, _COMPARED_COLUMNS).astype(int))]
+    bar = max(0.1, -ndtri(5e-4 / len(columns)) / math.sqrt(len(rows)))  # chance passes it one time in a thousand
+    for column in columns:
+        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        ranks = (counts.cumsum() - counts / 2)[places] - len(column) / 2
+        varies = (len(column) - counts.max()) ** 2 > 25 * len(column)  # or else a few rare neighbours would decide
+        if varies and abs(ranks[1:] @ ranks[:-1]) > bar * (ranks @ ranks):
+            return True
+    return False
 
 
 class Dataset(Problem):
-    """Rows that are given, and a loss for estimates. Each seed puts the rows in an order of its own.
+    """Rows that are given, and a loss for estimates. By default, each seed puts the rows in an order of its own.
 
     >>> import streamlb as sl
     >>> data = sl.Dataset(rows=[1.0, 2.0, 6.0], loss=lambda estimate: abs(estimate - 3), tolerance=0.5)
@@ -27,11 +46,14 @@ class Dataset(Problem):
         rows: an array, a table or a stream, with one sample to a row. They are not copied.
         loss: a function of an estimate that returns a number. Less is better.
         tolerance: the greatest loss that counts as success. Without one, experiments measure only the loss.
+        shuffle: False keeps the rows' own order, as a time series needs. If it is left out they are shuffled, and
+            results say so where they plainly had an order.
     """
 
     rows: Any = field(repr=False)
     loss: Callable[[Any], float]
     tolerance: float | None = None
+    shuffle: bool | None = None
     shape: tuple[int, ...] = field(init=False, default=())
     """The number of rows, and then the shape of one."""
 
@@ -39,6 +61,7 @@ class Dataset(Problem):
         super().__post_init__()
         if not callable(self.loss):
             raise InputError(f"loss={self.loss!r} is not allowed; give a function of an estimate that returns a number")
+        one_of("shuffle", self.shuffle, (None, False, True))
         rows = shuffled(self.rows)
         tolerance = None if self.tolerance is None else real("tolerance", self.tolerance)
         self._set(shape=(len(rows), *rows.sample_shape), tolerance=tolerance)
@@ -47,10 +70,25 @@ class Dataset(Problem):
         """Nothing is planted in rows that are given."""
 
     def stream(self, n: int) -> Source:  # type: ignore[override]
-        """The first n rows of this seed's shuffle. No row comes twice."""
+        """The first n rows, of this seed's shuffle unless `shuffle` is False. No row comes twice."""
         if whole("n", n) > self.shape[0]:
             raise InputError(f"N={n} is more than the {self.shape[0]:,} rows of the data set; use at most that many")
-        return Source(shuffled(self.rows, self.seed)).shard(0, n)
+        return Source.of(self.rows if self.order == "given" else shuffled(self.rows, self.seed)).shard(0, n)
+
+    @property
+    def order(self) -> str:
+        """How trials read the rows: "shuffled", or as they were "given"."""
+        return "shuffled" if self.shuffle in (None, True) else "given"
+
+    def hides_an_order(self) -> bool:
+        """Whether the rows are shuffled only by default, though they plainly have an order, near or far."""
+        if self.shuffle is not None:
+            return False
+        source, n = Source.of(self.rows), self.shape[0]
+        count = min(n, _COMPARED_ROWS, max(64, _COMPARED_NUMBERS // math.prod(self.shape[1:])))
+        with contextlib.suppress(InputError):  # a bad row is for a trial to name, if one reads it
+            return any(_resemble_neighbours(source.take(np.arange(count) * step)) for step in {1, n // count})
+        return False
 
     def loss_of(self, estimate: Any) -> float:
         """The estimate's loss, checked to be one number."""

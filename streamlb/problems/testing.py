@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Test(Problem):
 
     null: Problem
     planted: Problem
+
+    default_level: ClassVar[float] = 2 / 3
 
     __test__ = False  # for pytest, which collects classes by this name
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.method import ACCOUNTINGS, Accounting
+from ..model.state.formats import Format
 from .bound import Bound
 from .fit import Exponent, Fit
 
@@ -19,11 +20,13 @@ OWN_FLOOR = " (your floor)"
 
 ERRORS = ("false_alarm", "miss")
 """The scores of a test. Its trials under the null have the first, and the others the second."""
+OVERFLOWED = "overflowed"
+"""The score of a trial that failed because its numbers broke down, in a search that goes on after that."""
 
 
 def shares_of(method: Mapping[str, Any]) -> tuple[str, ...]:
     """The scores whose mean is a share of trials, which has a binomial interval."""
-    return ERRORS if method.get("test") else ()
+    return (OVERFLOWED, *ERRORS) if method.get("test") else (OVERFLOWED,)
 
 
 def own_floors(table: pd.DataFrame) -> list[str]:
@@ -57,7 +60,7 @@ class Record:
     """A success rate or a threshold for each cell of a grid.
 
     Attributes:
-        kind: "rates", "thresholds", "study", "frontier" or "least".
+        kind: "rates", "thresholds", "study", "frontier", "least", "least_curve" or "shrunk".
         model: "streaming" for an algorithm, "blackboard" for a protocol.
         call: the Python call or the command that reproduces it; empty if a store did not record one.
         grid: the values on each axis, by the name of its column.
@@ -100,9 +103,14 @@ class Record:
         return ", ".join(map(str, self.problems))
 
     @property
-    def algorithm(self) -> str:
+    def algorithm_text(self) -> str:
         """The algorithm or protocol in words, with * for a parameter that varies."""
         return ", ".join(map(str, self.algorithms))
+
+    @property
+    def algorithm(self) -> Any:
+        """`algorithm_text`, except in the result of `shrink`."""
+        return self.algorithm_text
 
     @property
     def accounting(self) -> Accounting:
@@ -153,7 +161,7 @@ class LeastRecord(RatesRecord):
 
     Attributes:
         value: the least value that was shown to pass the level; None if there is none, or if time ran out.
-        low: the least value that was not ruled out, if there is a `value`.
+        low: the least value above all those below `value` that were shown to fail, if there is a `value`.
     """
 
     kind = "least"
@@ -161,6 +169,52 @@ class LeastRecord(RatesRecord):
     parameter: str
     value: int | None
     low: int | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LeastCurveRecord(RatesRecord):
+    """The least value of a parameter that succeeds, with a row for each N. `curves` has each value that was tried.
+
+    Attributes:
+        parameter: the name of its column. That and each resource has an interval, from `X_low` to `X_high`.
+    """
+
+    kind = "least_curve"
+
+    parameter: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ShrunkRecord(RatesRecord):
+    """The smallest formats that were confirmed for an algorithm's fields, with a row for each field.
+
+    `curves` has a row for each set of formats that was tried. Its `cell` is -1 unless it is behind a row of `table`.
+
+    Attributes:
+        formats: each field's format; None if even wide ones were not shown to pass the level, or if time ran out.
+        rate: their success rate in `confirming` fresh trials, from `rate_low` to `rate_high`, of which the share
+            `overflowed` failed in that way. Without `formats`, these figures are those of the wide ones.
+    """
+
+    kind = "shrunk"
+
+    formats: dict[str, Format] | None
+    rate: float
+    rate_low: float
+    rate_high: float
+    confirming: int
+    overflowed: float
+    reformatted: Any = None
+
+    @property
+    def algorithm(self) -> Any:
+        """The algorithm with `formats`. A store keeps no code, so in a result read from one it is None."""
+        return self.reformatted
+
+    @property
+    def s(self) -> int | None:
+        """The bits of its state."""
+        return None if self.formats is None else int(self.table["bits"].sum())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

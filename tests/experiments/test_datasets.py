@@ -129,3 +129,42 @@ def test_the_subspace_loss_is_the_variance_missed_whatever_the_basis_offset_or_s
     assert loss(np.zeros((2, 4))) == 1
     with pytest.raises(sl.InputError, match="same number of components"):
         loss(vectors)
+
+
+class Last(sl.MemoryBoundedAlgorithm):
+    def layout(self, shape, n):
+        return {"last": sl.Float((), 11, 52)}
+
+    def update(self, state, x, step):
+        state.last = x
+
+    def estimate(self, state, step):
+        return state.last
+
+
+def test_results_say_in_which_order_the_rows_were_read():
+    results = {
+        shuffle: sl.sweep(sl.Dataset(rows=np.arange(60.0), loss=abs, shuffle=shuffle), Last(), {"N": 40}, **options)
+        for options in [{"trials": 3, "engine": "python"}]
+        for shuffle in (False, True, None)
+    }
+    assert list(results[False].trials.loss) == [39] * 3
+    assert list(results[True].trials.loss) == list(results[None].trials.loss) != [39] * 3
+    assert "shuffle=False" in results[False].call
+    for shuffle, result in results.items():
+        assert ("own order" in repr(result)) == ("own order" in " ".join(result.methods)) == (shuffle is False)
+        assert ("shuffled rows" in repr(result)) == (shuffle is not False)
+        assert ("plainly have an order" in repr(result)) == (shuffle is None)
+
+
+def test_an_order_is_seen_in_series_and_sorted_classes_and_not_in_independent_rows():
+    rng = np.random.default_rng(0)
+
+    def ordered(rows):
+        return sl.Dataset(rows=rows, loss=abs).hides_an_order()
+
+    assert ordered(np.convolve(rng.standard_normal(300), np.ones(2)))
+    assert ordered(np.column_stack([rng.random((20_000, 100)), np.arange(20_000) > 9000]))
+    for n in 1, 2, 30, 5000:
+        assert not ordered(rng.standard_cauchy((n, 80)))
+        assert not ordered(rng.random((n, 80)) < 0.002)

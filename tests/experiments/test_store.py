@@ -164,7 +164,7 @@ def test_any_text_is_one_cell_and_no_formula(tmp_path_factory, text):
 
 def newer(path):
     fill(path)
-    execute(path, "PRAGMA user_version = 3")
+    execute(path, "PRAGMA user_version = 4")
 
 
 def truncated(path):
@@ -178,7 +178,7 @@ def truncated(path):
         (lambda path: path.write_text("d,N\n8,100\n" * 100), "not a streamlb store"),
         (lambda path: path.write_text("x"), "not a streamlb store"),
         (lambda path: execute(path, "CREATE TABLE trials (x)"), "not a streamlb store"),
-        (newer, "format 3.*upgrade streamlb"),
+        (newer, "format 4.*upgrade streamlb"),
         (truncated, "damaged"),
     ],
     ids=["text", "one byte", "another database", "newer", "truncated"],
@@ -245,4 +245,4 @@ def test_a_store_of_format_1_is_unchanged_by_reading_and_keeps_its_results_when_
             assert_same(old, kept)
             assert (kept.summed, kept.method["level"], kept.method["paired"]) == (False, 0.5, False)
     with contextlib.closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        assert db.execute("PRAGMA user_version").fetchone() == (3,)

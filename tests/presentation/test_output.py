@@ -217,4 +217,4 @@ def test_the_least_value_is_stated_with_its_doubt():
     assert wording.findings(least) == [
         "The least value of bits at which more than half the trials were shown to succeed, with N = 1,000, is 12."
     ]
-    assert "from 2 up were not ruled out" in repr(dataclasses.replace(least, low=2))
+    assert "may be as low as 2;" in repr(dataclasses.replace(least, low=2))

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from ...model.parameters import Parameters
+from ...model.state.formats import Format
 from ...problems.dataset import Dataset
 from .grid import text_of
+from .reformatted import Reformatted, original
 
 _LOCAL_OPTIONS = ("store", "executor", "progress", "call")
 """They change no number, and may name a path or a host."""
@@ -63,7 +65,12 @@ def _expression(value: Any) -> str:
         items = ", ".join(map(_expression, value))
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
     if isinstance(value, Dataset):  # its rows may be many, and private
-        return f"sl.Dataset(rows=<shape {value.shape}>, loss={_expression(value.loss)}, tolerance={value.tolerance})"
+        rows, order = f"<shape {value.shape}>", "" if value.shuffle is None else f", shuffle={value.shuffle}"
+        return f"sl.Dataset(rows={rows}, loss={_expression(value.loss)}, tolerance={value.tolerance}{order})"
+    if isinstance(value, Reformatted):
+        return _call("sl.with_formats", original(value), value.chosen_formats)
+    if isinstance(value, Format):
+        return f"sl.{value!r}"
     if isinstance(value, Parameters):
         fields = [field for field in dataclasses.fields(value) if field.init]  # type: ignore[arg-type]
         given = {field.name: getattr(value, field.name) for field in fields}

@@ -3,7 +3,7 @@
 import bisect
 import copy
 import inspect
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from ...model._leaks.reach import Reach
@@ -11,6 +11,7 @@ from ...model.context import warn
 from ...model.errors import InputError, MemoryBudgetError, StreamlbWarning
 from ...model.method import Method, TrialSettings
 from ...model.parameters import Parameters
+from ...model.state.formats import Format
 from ...model.validate import one_of, whole
 from ...model.version import __version__
 from ...model.witness import any_refuted
@@ -18,7 +19,7 @@ from ...problems.dataset import Dataset
 from ...results import Note
 from ..columns import column_for
 from ..options import MAX_N, MAX_SUMMED_N, Options
-from ..running.trial import Recipe, Task
+from ..running.trial import Formats, Recipe, Task
 from .grid import Cell, Factory, Label, text_of
 from .seeds import digest, parameters_of
 
@@ -88,7 +89,11 @@ class Case:
         supply: the number of rows, if the problem is a data set.
         least: the least N that it may run at; `most` likewise.
         barrier: what keeps N from going past `most`, unless that is the option `max_n`.
+        failures: the errors that only fail a trial.
     """
+
+    failures: tuple[type[Exception], ...] = ()
+    _formats: Formats = ()
 
     def __init__(
         self, recipe: Recipe, index: int, problem: Any, options: Options, prints: Fingerprints, lenient: bool
@@ -117,8 +122,11 @@ class Case:
         if self.summed or (lenient and self.settings.memory is not None):
             self._limit_by_refusals()
         self._seed = digest(options.seed, parameters_of(self.problem) if self.supply is None else self.supply)
-        self.refuted = self._first._refutation(self.shape, self.least) if prints.any_refuted else None
-        self._identity = self._identify()
+        self._settle_identity()
+
+    def _settle_identity(self) -> None:
+        self.refuted = self._first._refutation(self.shape, self.least) if self._prints.any_refuted else None
+        self._identity = (*self._identify(), *map(repr, self._formats))
         self._points: dict[int, Point] = {}
         self.first_point = self.point(self.least)
 
@@ -199,9 +207,23 @@ class Case:
         twin._seed, twin._points = digest(self._seed, "choosing"), {}
         return twin
 
+    def failing_on(self, failures: tuple[type[Exception], ...]) -> "Case":
+        """This case, with these errors taken as failed trials."""
+        twin = copy.copy(self)
+        twin.failures = failures
+        return twin
+
+    def reformatted(self, formats: Mapping[str, Format], labels: Mapping[str, Label]) -> "Case":
+        """This case at its one N, with other formats for its algorithm's fields, and with labels that say so."""
+        twin = copy.copy(self)
+        twin._formats, twin.cell = tuple(formats.items()), self.cell._replace(labels={**self.cell.labels, **labels})
+        twin._first = self.recipe.algorithm(self.index, self.least, twin._formats)
+        twin._settle_identity()
+        return twin
+
     def algorithm(self, n: int) -> Method:
         """The algorithm or protocol for N = n."""
-        return self.recipe.algorithm(self.index, n) if self._factory.names("N") else self._first
+        return self.recipe.algorithm(self.index, n, self._formats) if self._factory.names("N") else self._first
 
     def accepted(self, n: int) -> int:
         """The least N from n up that the algorithm accepts: for a protocol, a multiple of its machines."""
@@ -251,4 +273,5 @@ class Case:
 
     def task(self, n: int, numbers: tuple[int, ...]) -> Task:
         """The order for some trials at N = n."""
-        return Task(self.index, n, self.matrix_free, self.settings, self.salt(n), numbers, self.refuted)
+        running = self.matrix_free, self.settings, self.salt(n), numbers, self.refuted
+        return Task(self.index, n, *running, self._formats, self.failures)

@@ -123,7 +123,7 @@ def first_trials(level: float) -> int:
     return max(4, math.ceil(math.log(39) / -math.log(1 - _noticeable(level))))
 
 
-def verdict(successes: int, trials: int, level: float = 0.5) -> bool | None:
+def verdict(successes: int, trials: int, level: float = 0.5, wanted: float | None = None) -> bool | None:
     """True if the success rate at one N is above the level, False if success is too rare there, and None if unsure.
 
     Each side is a likelihood ratio, averaged over the rates on that side. Where the side is wrong, the chance that its
@@ -131,10 +131,13 @@ def verdict(successes: int, trials: int, level: float = 0.5) -> bool | None:
 
     >>> [verdict(*counts) for counts in [(9, 9), (8, 9), (0, 3), (0, 4), (130, 200), (90, 200)]]
     [True, None, None, False, True, False]
+
+    Args:
+        wanted: success is too rare if it is shown to be below this rate. By default that is a noticeable one.
     """
     from scipy.special import betainc, betaln
 
-    if not successes:
+    if not successes and wanted is None:
         return False if trials >= first_trials(level) else None
     failures = trials - successes
 
@@ -146,7 +149,7 @@ def verdict(successes: int, trials: int, level: float = 0.5) -> bool | None:
     if successes > level * trials:
         above = evidence(level, betainc(failures + 1, successes + 1, 1 - level), 1 - level)
         return True if above >= math.log(_CONVINCING) else None
-    rate = _noticeable(level)
+    rate = wanted or _noticeable(level)
     return False if evidence(rate, betainc(successes + 1, failures + 1, rate), rate) >= math.log(_UNLIKELY) else None
 
 

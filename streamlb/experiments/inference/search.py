@@ -5,9 +5,10 @@ A search sees only whole batches of its own trials, so its path is the same howe
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Generator, Sequence
-from typing import Self, TypeVar
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, Self, TypeVar
 
+from ...results import OVERFLOWED
 from ..options import Options
 from ..running.trial import Trial
 from .curve import binomial_interval, first_trials, verdict
@@ -89,9 +90,36 @@ class RateSearch(Search):
 
 
 class VerdictSearch(RateSearch):
-    """Trials at one N, until success is shown to pass the level or is dismissed."""
+    """Trials at one N, which can be taken up again whenever more must be known."""
 
-    def steps(self) -> Steps[None]:
-        while (passes := self.verdict(self.n)) is None and self.count(self.n) < self.limit:
-            yield {self.n: min(self.limit, self._next_count(self.n))}
-        self.stop = {True: "passes", False: "fails", None: "trials"}[passes]
+    def run_until(self, count: int, settled: Callable[[], Any]) -> Steps[None]:
+        """Bring the trials up to `count`, unless the question at hand is settled sooner."""
+        self.stop = "time"
+        while self.spent < count and not settled():
+            yield {self.n: min(count, self._next_count(self.n))}
+        self.stop = "trials"
+
+    def judge(self, count: int) -> Steps[None]:
+        """Up to so many trials, until the success rate is shown to be above the level or below it."""
+
+        def passes() -> bool | None:
+            return verdict(self.successes[self.n], self.spent, self.level, wanted=self.level)
+
+        yield from self.run_until(count, lambda: passes() is not None)
+        self.stop = {True: "passes", False: "fails", None: "trials"}[passes()]
+
+    @property
+    def failures(self) -> int:
+        return self.spent - self.successes[self.n]
+
+    def failures_among(self, count: int) -> int:
+        """How many of the first so many trials failed."""
+        return sum(not trial.success for trial in self.trials[self.n][:count])
+
+    @property
+    def overflows(self) -> int:
+        return sum(OVERFLOWED in trial.scores for trial in self.trials.get(self.n, ()))
+
+    @property
+    def rate(self) -> float:
+        return self.successes[self.n] / self.spent

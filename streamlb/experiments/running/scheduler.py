@@ -13,6 +13,7 @@ from typing import Any
 
 from ...model.errors import StreamlbError
 from ...model.witness import Refuted
+from ...results import OVERFLOWED
 from ..design.cases import SMALL_N_HINT, Case
 from ..design.preparation import ALWAYS_STARTED
 from ..errors import TrialError
@@ -96,6 +97,9 @@ class Scheduler:
                 if self._unfinished:
                     break
             self._tell()
+        except Refuted:  # a strategy may run its latest case itself
+            self._refuted = self._refuted or self._lanes[0].case
+            raise
         finally:
             for future, (lane, task) in self._running.items():
                 if not future.cancel() and future.done() and not future.exception() and (outcome := future.result()):
@@ -171,7 +175,10 @@ class Scheduler:
             except Exception as error:  # the user's factory or layout, at an N that it had not met before
                 self._fail(lane, n, Failure.of(numbers.start, error))
                 return
-            lane.batch[n] = stored = self._read.lookup(key, numbers)
+            stored = self._read.lookup(key, numbers)
+            if not lane.case.failures:  # here an overflow is an error, which running the trial again will show
+                stored = {number: trial for number, trial in stored.items() if OVERFLOWED not in trial.scores}
+            lane.batch[n] = stored
             self._reused += len(stored)
             if missing := deque(number for number in numbers if number not in stored):
                 lane.missing += len(missing)

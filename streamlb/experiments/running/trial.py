@@ -19,14 +19,16 @@ from ...model.data.samples import Source
 from ...model.data.streams import LazySamples
 from ...model.errors import InputError, Stopped
 from ...model.method import Method, TrialSettings
+from ...model.state.formats import Format
 from ...model.witness import Refuted
 from ...problems.dataset import Dataset
 from ...problems.drawn import DrawnStream
 from ...problems.problem import Checked, Problem, has_overlap
 from ...problems.testing import Test
-from ...results import ERRORS
+from ...results import ERRORS, OVERFLOWED
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
+from ..design.reformatted import with_formats
 from ..design.seeds import trial_seed
 from .environment import environment
 
@@ -50,6 +52,10 @@ class Trial(NamedTuple):
         return self.number, self.seed, self.success, self.overlap, self.lost, self.seconds
 
 
+Formats = tuple[tuple[str, Format], ...]
+"""Fields' names, with the formats that replace their own."""
+
+
 class Task(NamedTuple):
     """Some trials of one cell at one N."""
 
@@ -61,6 +67,9 @@ class Task(NamedTuple):
     numbers: tuple[int, ...]
     refuted: Refuted | None
     """Why the algorithm's compiled code is barred, if it is. A worker may not have heard."""
+    formats: Formats = ()
+    failures: tuple[type[Exception], ...] = ()
+    """The errors that only fail a trial."""
     seconds: float = 0.0
     """How long it is expected to take."""
 
@@ -84,7 +93,7 @@ def _measurable(samples: Any) -> LazySamples:
     return samples if isinstance(samples, LazySamples) else Source(samples)
 
 
-def _samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
+def samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
     """The problem's stream, which must have the n samples that a trial is charged for."""
     samples = problem.stream(n, matrix_free=True) if matrix_free else problem.stream(n)
     if (count := len(_measurable(samples))) != n:
@@ -132,8 +141,8 @@ class Recipe:
 
     @property
     def default_level(self) -> float:
-        """The success rate that a search looks for. Guessing gives a test one half."""
-        return 2 / 3 if self.is_test(0) else 0.5
+        """The success rate that a search looks for."""
+        return Test.default_level if self.is_test(0) else 0.5
 
     def seed(self, cell: int, salt: str, number: int) -> int:
         """A trial's seed. Those of a test are even and odd by turns, which alternates its hypotheses."""
@@ -154,7 +163,7 @@ class Recipe:
         """The shape of one of the cell's N = n samples."""
         key = self._like_problems[cell], n, matrix_free
         if key not in self._shapes:
-            shapes = [_measurable(_samples_of(each, n, matrix_free)).sample_shape for each in self.hypotheses(cell)]
+            shapes = [_measurable(samples_of(each, n, matrix_free)).sample_shape for each in self.hypotheses(cell)]
             if shapes[0] != shapes[-1]:
                 raise InputError(
                     f"the samples of null have shape {shapes[0]} and those of planted {shapes[-1]}, which alone would "
@@ -171,25 +180,25 @@ class Recipe:
         """What makes the cell's algorithm."""
         return self.algorithm_factories[self.cells[cell].algorithm]
 
-    def algorithm(self, cell: int, n: int) -> Method:
+    def algorithm(self, cell: int, n: int, formats: Formats = ()) -> Method:
         """The algorithm or protocol. Trials and like cells share it, so the engine need not inspect it anew."""
-        return self._recent_algorithms(self._like_algorithms[cell], n if self.factory(cell).names("N") else 0)
+        return self._recent_algorithms(self._like_algorithms[cell], n if self.factory(cell).names("N") else 0, formats)
 
     @functools.cached_property
     def _like_algorithms(self) -> list[int]:
         return _first_alike((cell.algorithm, *self.factory(at).given(cell)) for at, cell in enumerate(self.cells))
 
     @functools.cached_property
-    def _recent_algorithms(self) -> Callable[[int, int], Method]:
+    def _recent_algorithms(self) -> Callable[[int, int, Formats], Method]:
         return functools.lru_cache(32)(self._make_algorithm)
 
-    def _make_algorithm(self, cell: int, n: int) -> Method:
+    def _make_algorithm(self, cell: int, n: int, formats: Formats) -> Method:
         made = self.factory(cell)(self.cells[cell].values | {"N": n})
         if not isinstance(made, Method):
             raise InputError(
                 f"the algorithm factory returned {made!r}; return an instance of a MemoryBoundedAlgorithm or a Protocol"
             )
-        return made
+        return with_formats(made, dict(formats)) if formats else made  # type: ignore[type-var]
 
     def _judge(self, cell: int, problem: Problem, estimate: Any) -> tuple[bool | None, dict[str, Any]]:
         """Whether the estimate succeeded, and the scores that this rests on."""
@@ -208,15 +217,21 @@ class Recipe:
     def run(self, task: Task, number: int) -> Trial:
         """Run one trial."""
         began, seed = time.perf_counter(), self.seed(task.cell, task.salt, number)
-        problem, algorithm = self._checked_problem(task.cell, seed), self.algorithm(task.cell, task.n)
-        samples = _samples_of(problem, task.n, task.matrix_free)
-        run = algorithm._run_trial(samples, seed, task.settings)
-        success, scores = self._judge(task.cell, problem, run.estimate)
+        problem, algorithm = self._checked_problem(task.cell, seed), self.algorithm(task.cell, task.n, task.formats)
+        samples = samples_of(problem, task.n, task.matrix_free)
+        try:
+            run = algorithm._run_trial(samples, seed, task.settings)
+            success, scores = self._judge(task.cell, problem, run.estimate)
+        except task.failures:
+            marks: dict[str, Any] = {ERRORS[problem.truth]: 1.0} if self.is_test(task.cell) else {}
+            marks[OVERFLOWED] = 1.0
+            return Trial(number, seed, False, None, None, time.perf_counter() - began, marks)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
         if "distance" not in scores and callable(distance := getattr(problem, "distance", None)):
             scores["distance"] = distance(run.estimate)
-        if "converged" in run.report:
-            scores.setdefault("converged", run.report["converged"])
+        for name in ("converged", "bits_sent") if (report := run.report) else ():
+            if name in report:
+                scores.setdefault(name, report[name])
         if run.swallowed > 0.5:
             scores[SWALLOWED] = run.swallowed
         overlap = _overlap(problem, run.estimate) if self.overlap is not None or has_overlap(type(problem)) else None
@@ -252,7 +267,7 @@ def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) ->
     trials, failure = [], None
     if task.refuted:
         task.refuted.record()
-    with context.trial(stop), serial_blas:
+    with context.trial(stop), serial_blas, np.errstate(all="ignore" if task.failures else None):
         for number in task.numbers:
             try:
                 context.raise_if_stopped()

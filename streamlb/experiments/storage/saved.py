@@ -5,10 +5,12 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from ... import model
+from ...model import Format
 from ...results import Bound, Description, Fit, Note
 from ..frames import Used
 from ..results import KINDS, Sweep
@@ -33,10 +35,23 @@ def _frame(columns: list[dict[str, Any]]) -> pd.DataFrame:
     )
 
 
+def _plain_format(given: Format) -> dict[str, Any]:
+    arguments = {field.name: getattr(given, field.name) for field in dataclasses.fields(given) if field.init}
+    return {"kind": type(given).__name__} | arguments
+
+
+def _format(kind: str, **arguments: Any) -> Format:
+    if not issubclass(found := vars(model)[kind], Format):
+        raise ValueError(f"{kind!r} is no format")
+    return cast(Format, found(**arguments))
+
+
 def to_json(result: Sweep, used: Sequence[Used]) -> str:
     """The result, with `used` (one entry for each row of its curves) in place of its trials."""
-    content = {name: value for name, value in vars(result).items() if name != "trials"}
+    content = {name: value for name, value in vars(result).items() if name not in ("trials", "reformatted")}
     content |= {name: _columns(content[name]) for name in _FRAMES if name in content}
+    if formats := content.get("formats"):
+        content["formats"] = {name: _plain_format(own) for name, own in formats.items()}
     return json.dumps(content | {"kind": result.kind, "used": used}, default=dataclasses.asdict)
 
 
@@ -76,4 +91,8 @@ def from_json(text: str, trials: Callable[[pd.DataFrame, Sequence[Used]], pd.Dat
         content["fit"] = Fit.restored(fit, content["slopes"])
     if bound := content.get("bound"):
         content["bound"] = Bound.restored(bound)
+    if formats := content.get("formats"):
+        content["formats"] = {name: _format(**own) for name, own in formats.items()}
+    if content["problems"][0].name == "Dataset":
+        content["method"].setdefault("orders", ["shuffled"])  # before format 3 there was no other
     return KINDS[content.pop("kind")](**content)

@@ -23,8 +23,8 @@ from ..results import Sweep
 from ..running.trial import Trial
 from .saved import from_json, to_json
 
-FORMAT = 2
-"""Format 1 has the same tables, so such a file is read as it is, and marked as format 2 when something is added."""
+FORMAT = 3
+"""Earlier ones have the same tables, so such a file is read as it is, and marked as this when something is added."""
 _MARK = f"PRAGMA main.user_version = {FORMAT}"
 _UNJUDGED = -1
 _APPLICATION = int.from_bytes(b"stlb", "big")
@@ -213,7 +213,7 @@ class Store:
             self._db.execute(_MARK)
 
     def results(self) -> list[Sweep]:
-        """Every saved sweep, study and frontier, oldest first. None of the code that made them is needed."""
+        """Every saved result, oldest first. None of the code that made them is needed."""
 
         def trials(curves: pd.DataFrame, used: Sequence[Used]) -> pd.DataFrame:
             return trials_frame(curves, [list(self.lookup(u.key, range(u.trials)).values()) for u in used])

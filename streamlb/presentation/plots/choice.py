@@ -12,6 +12,7 @@ from . import canvas
 from .canvas import Results
 from .curves import overlap, score, success
 from .floors import floors
+from .memory import field_bits, least_memory
 from .resources import scaling, thresholds
 from .tradeoff import frontier, success_map
 
@@ -25,6 +26,7 @@ def _outcome(results: Results, ax: Axes | None = None, *, y: str | None = None, 
 
 
 _MAIN: dict[str, Callable[..., Axes]] = {"thresholds": thresholds, "study": scaling, "frontier": frontier}
+_OF_MEMORY: dict[str, Callable[..., Axes]] = {"least_curve": least_memory, "shrunk": field_bits}
 
 
 def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
@@ -36,6 +38,8 @@ def plot(results: Results, ax: Axes | None = None, **options: Any) -> Axes:
     first, y = canvas.listed(results)[0], options.get("y")
     if y in ("rate", "overlap", "loss", *first.scores):
         draw: Callable[..., Axes] = _outcome
+    elif first.kind in _OF_MEMORY:
+        draw = _OF_MEMORY[first.kind]
     elif isinstance(first, RatesRecord):
         draw = success_map if y in (*first.resources, *first.grid) else _outcome
     else:
@@ -59,7 +63,7 @@ def overview(results: Results, *, below: bool = True, math: bool = False) -> Fig
             scaling(given, ax, y=y, floor=near, below=below, math=math)
         figure.set_figheight(figure.get_figheight() + (0.4 + 0.17 * len(given)) * below)
         return figure
-    scored = all(isinstance(result, RatesRecord) and result.curves["overlap"].notna().any() for result in given)
+    scored = all(result.kind in ("rates", "least") and result.curves["overlap"].notna().any() for result in given)
     figure = canvas.new_figure(2 if scored else 1, among=given)
     for draw, ax in zip((plot, overlap), figure.axes, strict=False):
         draw(given, ax, math=math)

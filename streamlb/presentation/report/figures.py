@@ -10,6 +10,11 @@ from ..plots.floors import floors, goal_of
 from ..plots.phases import diagram_key
 from ..plots.resources import bound_slope
 
+_OF_MEMORY = {
+    "least_curve": "The least memory that was shown to succeed, with a bar down to the least not ruled out.",
+    "shrunk": "The bits of each field, as it was written and as it was shrunk.",
+}
+
 
 class Captioned(NamedTuple):
     """Axes that have been drawn, and the text that goes under them."""
@@ -87,6 +92,9 @@ def _trades_memory(result: Record) -> bool:
 
 def own(result: Record, among: Sequence[Record]) -> Iterator[Captioned]:
     """The figures of one result. A cell in which a trial raised an error is in none of them."""
+    if result.kind in _OF_MEMORY:
+        yield Captioned(plots.plot(result, _axes(among)), _OF_MEMORY[result.kind])
+        return
     searched = isinstance(result, ThresholdsRecord)
     if searched and not isinstance(result, StudyRecord) and _drawable([result]):
         caption = _thresholds([result])
