@@ -1,6 +1,7 @@
 """The conformance check: does an algorithm really live in its s bits, and a protocol on its board?"""
 
 import itertools
+import types
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from ._engine.blas import serial_blas
 from ._engine.execution import Execution
 from ._engine.plan import Plan
+from ._engine.python_engine import State
 from .algorithm import MemoryBoundedAlgorithm
 from .context import trial, warn
 from .data.samples import Source
@@ -60,7 +62,14 @@ class ConformanceError(StreamlbError, AssertionError):
 
 
 def same(a: Any, b: Any) -> bool:
-    """Whether two estimates are equal in every part."""
+    """Whether two estimates are equal in every part. Two functions are if they have one code and hold equal values."""
+    if a is b:
+        return True
+    if isinstance(a, types.FunctionType) and isinstance(b, types.FunctionType):
+        held = ([f.__defaults__, *(cell.cell_contents for cell in f.__closure__ or ())] for f in (a, b))
+        return a.__code__ is b.__code__ and same(*held)
+    if isinstance(a, State) and isinstance(b, State):  # its attributes are only the fields read so far
+        return bool(a._State__memory.pack() == b._State__memory.pack())
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     if isinstance(a, tuple | list) and isinstance(b, tuple | list):
