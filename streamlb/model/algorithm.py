@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
-import numpy as np
 from bitarray import bitarray, frozenbitarray
 
 from ._engine.blas import serial_blas
@@ -67,9 +66,6 @@ class MemoryBoundedAlgorithm(Method):
     """
 
     passes: int = 1
-
-    sample_dtype: ClassVar[Any] = np.float64
-    """The type in which `x` arrives: np.float64 or np.int64."""
 
     probes_each_sample: ClassVar[bool | None] = None
     """Whether `probe` is called for each sample. By default it is if it reads a field that is not `per_pass`."""
