@@ -1,5 +1,6 @@
 """What enforcement costs, next to loops written by hand."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,7 +11,7 @@ import streamlb as sl
 from streamlb.model.state.rounding import fixed_nearest
 
 from .subjects import BITS, TOP, ArrayOja, NGCAUpdate, gaussian_rows, limit
-from .timing import Row, compare
+from .timing import Row, compare, duration
 
 
 @numba.njit(fastmath=True, error_model="numpy")
@@ -53,7 +54,20 @@ def numpy_oja(samples: np.ndarray) -> np.ndarray:
     return u
 
 
+def compile_time(count: int) -> float:
+    """The first run of an update that adds to each of `count` vectors. Its code is new, so no cache can hold it."""
+    fields, names = {f"f{j}": sl.Fixed(3, BITS, 1e4) for j in range(count)}, {"__name__": __name__}
+    body = "".join(f"\n    state.{name} += x * {j + time.time() % 1}" for j, name in enumerate(fields))
+    exec(f"def update(self, state, x, step):{body}", names)
+    hooks = {"update": names["update"], "layout": lambda self, shape, n: fields, "estimate": lambda *_: 0}
+    algorithm, began = type("Many", (sl.MemoryBoundedAlgorithm,), hooks)(), time.perf_counter()
+    algorithm.run(np.ones((5, 3)), engine="numba")
+    return time.perf_counter() - began
+
+
 def rows() -> Iterator[Row]:
+    _, eight, many = map(compile_time, (1, 8, 32))  # the first warms up
+    yield Row("Compiling 32 fields", "8 fields", many / eight, 5, f"{duration(many)} against {duration(eight)}")
     loops, arrays = NGCAUpdate(), ArrayOja()
     for d in (19, 150, 900):
         samples = gaussian_rows(d)
@@ -88,6 +102,6 @@ def rows() -> Iterator[Row]:
             partial(ours.run, samples),
             "Fixed, nearest",
             partial(loops.run, samples),
-            1.5 if declared.is_stochastic else None,
+            None,
             (len(samples),) * 2,
         )

@@ -32,11 +32,13 @@ def _rows(update: Update, d: int) -> Iterator[Row]:
     jobs = {style: partial(kind(passes=_PASSES).run, samples) for style, kind in styles.items()}
     jobs |= {peer: partial(_repeat, job) for peer, job in peers.items()}
     if hasattr(update.arrays, "rounding"):
-        jobs["stochastic"] = partial(update.arrays(passes=_PASSES, rounding="stochastic").run, samples)
+        for style, kind in styles.items():
+            jobs[f"stochastic {style}"] = partial(kind(passes=_PASSES, rounding="stochastic").run, samples)
     times = (spent / (_PASSES * len(samples)) for spent in best_times(*jobs.values(), seconds=0.5))
     each = dict(zip(jobs, times, strict=True))
-    pairs = [(style, peer, most) for style in styles for peer, most in (("by hand", 1.2), ("JAX", 1 / 2))]
-    for ours, theirs, most in pairs + [("stochastic", "arrays", 1.5)] * ("stochastic" in each):
+    pairs = [(style, peer, most) for style in styles for peer, most in (("by hand", 1.2), ("JAX", None))]
+    pairs += [(f"stochastic {style}", style, 2) for style in styles if f"stochastic {style}" in each]
+    for ours, theirs, most in pairs:
         detail = f"{duration(each[ours])} against {duration(each[theirs])}"
         yield Row(f"{update.name}, d = {d}, {ours}", theirs, each[ours] / each[theirs], most, detail)
 

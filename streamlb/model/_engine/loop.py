@@ -48,7 +48,8 @@ def field_of(name: str, declared: Format, extents: list[int], sample_size: int) 
         read_only=declared.per_pass,
         logged=entrywise and declared.size > large and not declared.per_pass,
         spec=numba.typeof(declared.spec),
-        rounder=declared.kernel.__name__ if entrywise and declared.dtype is not np.uint64 else "",
+        rounder=declared.kernel.__name__,
+        is_stochastic=declared.is_stochastic,
         saturates=entrywise and declared.overflow == "saturate",
     )
 
@@ -61,9 +62,8 @@ def table_of(layout: Layout, fields: tuple[Field, ...]) -> tuple[np.ndarray, int
         row[[OFFSET, SIZE, TALLY_AT, SATURATES]] = offset, declared.size, f * TALLY, field.saturates
         if not field.read_only:  # the tallies come before any field, so these copies leave the first words free
             row[[UNROUNDED_AT, BEFORE_AT, LOG_AT]] = offset, layout.changing_words + offset, used * field.logged
-            row[state.SETTLER] = address_of(
-                _settler(declared.kernel, declared.audited_grid, declared.dtype), field.settler
-            )
+            settle = _settler(declared.kernel, declared.audited_grid, declared.dtype)
+            row[state.SETTLER] = address_of(settle, field.settler)
         row[BOUNDS : BOUNDS + 2] = np.array(declared.bounds, declared.dtype).view(np.int64)
         row[state.SPEC :][: len(declared.spec)] = np.array(declared.spec).view(np.int64)
         used += LOG_SIZE * field.logged
@@ -132,7 +132,7 @@ def _settler(round_all: Any, grid: Any, dtype: Any) -> Any:
 @kernel(inline=True)
 def _clip(values: np.ndarray, row: Any, tally: np.ndarray) -> bool:
     """Bring values that are out of range within it, if their field saturates."""
-    if not (row[SATURATES] and all_finite(values)):
+    if not row[SATURATES] or (tally[LEDGER_SIZE] and not all_finite(values)):  # only a real field has a ledger
         return False
     bounds = window(row, BOUNDS, (2,), values.dtype)
     tally[SATURATED] += saturate(values, bounds[0], bounds[1])
@@ -199,13 +199,10 @@ def build(loop: Loop, update: Any, probe: Any = None) -> Any:
     """The loop as a Python function that is ready to compile."""
     row, shape = ([f"extents[{place}]" for place in places] for places in (loop.row_extents, loop.sample_extents))
     read = f"x = read_window(block, r * size, {_tuple(row)}, block.dtype)" if row else "x = block[r]"
+    view = "read_window({0}, 0, {0}.shape, {0}.dtype)"
+    parameters = ((view if rank else "{0}").format(f"parameters[{p}]") for p, rank in enumerate(loop.parameter_ranks))
     source = _SOURCE.format(
-        parameters=_tuple(
-            f"read_window(parameters[{p}], 0, parameters[{p}].shape, parameters[{p}].dtype)"
-            if rank
-            else f"parameters[{p}]"
-            for p, rank in enumerate(loop.parameter_ranks)
-        ),
+        parameters=_tuple(parameters),
         shape=_tuple(shape),
         size=" * ".join(row) or "1",
         is_real=loop.x_dtype == "float64",

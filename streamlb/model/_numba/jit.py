@@ -177,11 +177,6 @@ def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
     return int(form.library.get_pointer_to_function(form.fndesc.llvm_func_name))
 
 
-def is_jitted(value: Any) -> bool:
-    """Whether `value` came from `numba.njit`."""
-    return isinstance(value, _Jitted)
-
-
 def is_kernel(value: Any) -> bool:
     """Whether `value` came from `kernel`."""
     return isinstance(value, _InlineKernel)

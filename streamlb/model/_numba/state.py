@@ -17,6 +17,7 @@ from numba.core.runtime.context import NRTContext
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, overload, register_model
 
+from ..state import rounding
 from ..state.audit import TALLY, WAITING
 from ..state.integers import EXACT_FLOATS
 from ..state.rounding import ONE_ENTRY, coin_seed, coin_step, rounding_key
@@ -52,8 +53,14 @@ class Field(NamedTuple):
     spec: Any
     """The type of the numbers that describe its grid."""
     rounder: str
-    """The name of the kernel that rounds one entry on its own, if there is one."""
+    """The name of the kernel in `rounding` that rounds it."""
+    is_stochastic: bool
     saturates: bool
+
+    @property
+    def rounds_as_written(self) -> bool:
+        """Whether an entry's last write in a step can be rounded on the spot."""
+        return self.rounder in ONE_ENTRY and not self.saturates
 
     @property
     def ndim(self) -> int:
@@ -154,22 +161,22 @@ class Slot:
             builder.store(cgutils.int32_t(0), total)
         seed = builder.add(self._seed(builder.sub(place, builder.load(count))), builder.load(total))
         builder.store(builder.add(builder.load(count), place.type(1)), count)
-        builder.store(
-            builder.add(builder.load(total), _call(context, builder, coin_step, (types.uint64,), (key,))), total
-        )
+        step = _call(context, builder, coin_step, (types.uint64,), (key,))
+        builder.store(builder.add(builder.load(total), step), total)
         return seed
 
     def _round(self, value: Any, seed: Any) -> Any:
         """The rounded value of an entry, and a word for `_is_outside`."""
-        builder, kinds = self.builder, (self.field.entry, self.field.spec, types.uint64, types.uint32)
-        given = value, builder.load(self.spec), builder.load(self.key), seed
-        return cgutils.unpack_tuple(
-            builder, _call(self.context, builder, ONE_ENTRY[self.field.rounder].kernel, kinds, given)
+        builder, kinds = self.builder, (getattr(types, self.field.dtype), self.field.spec, types.uint64, types.uint32)
+        kernel, given = (
+            ONE_ENTRY[self.field.rounder].kernel,
+            (value, builder.load(self.spec), builder.load(self.key), seed),
         )
+        return cgutils.unpack_tuple(builder, _call(self.context, builder, kernel, kinds, given))
 
     def _is_outside(self, flags: Any) -> Any:
         """Whether any entry whose word went into `flags` is out of range."""
-        flag = ONE_ENTRY[self.field.rounder].flag if self.field.rounder else 0
+        flag = ONE_ENTRY[self.field.rounder].flag
         return cgutils.is_not_null(self.builder, self.builder.and_(flags, flags.type(flag)))
 
     def last_write(self, value: Any, place: Any, before_loop: Any) -> Any:
@@ -195,11 +202,25 @@ class Slot:
             builder.store(builder.and_(builder.load(done), fits), done)
         builder.store(builder.select(builder.load(done), word(0), writes), self.writes)
 
+    def round_all(self) -> None:
+        """Round the whole field, unless it is being audited. One that is out of range still counts as unrounded."""
+        context, builder, flat = self.context, self.builder, types.Array(getattr(types, self.field.dtype), 1, "C")
+        storage, writes = self.array(self.storage), builder.load(self.writes)
+        with builder.if_then(builder.and_(cgutils.is_not_null(builder, writes), builder.load(self.at_once))):
+            given = (
+                array_at(context, builder, flat, storage.data, [storage.nitems]),
+                *map(builder.load, (self.spec, self.key)),
+            )
+            fits = _call(
+                context, builder, getattr(rounding, self.field.rounder), (flat, self.field.spec, types.uint64), given
+            )
+            builder.store(builder.select(fits, writes.type(0), writes), self.writes)
+
     def unrounded_writes(self) -> Any:
         """The count of writes that are still to be rounded. The code is left if a rounded entry was out of range."""
         builder, word = self.builder, cgutils.intp_t
         rounded, writes = builder.load(self.rounded), builder.load(self.writes)
-        if not self.field.ndim:
+        if not self.field.rounds_as_written:
             return writes
         Exact(self.context, builder).leave_if(self._is_outside(builder.load(self.flags)))
         left = builder.select(builder.icmp_signed("==", rounded, self.array(self.storage).nitems), word(0), writes)
@@ -431,9 +452,9 @@ def begin_step(typing: Any, state: Any, coins: Any) -> Any:
             waiting = builder.load(builder.gep(words, [word(f * TALLY + WAITING)]))
             is_real = slot.field.dtype == "float64"
             builder.store(cgutils.is_null(builder, waiting) if is_real else cgutils.true_bit, slot.at_once)
-            builder.store(
-                _call(context, builder, rounding_key, (types.uint64, types.intp), (args[1], word(f))), slot.key
-            )
+            if slot.field.is_stochastic:
+                key = _call(context, builder, rounding_key, (types.uint64, types.intp), (args[1], word(f)))
+                builder.store(key, slot.key)
 
     return types.none(state, types.uint64), build
 
@@ -468,8 +489,10 @@ def end_step(typing: Any, state: Any, visit: Any) -> Any:
         for slot in slots:
             if not slot.field.ndim:
                 builder.store(builder.load(slot.value), slot.array(slot.storage).data)
-            if slot.field.rounder and (slot.field.logged or not slot.field.ndim):
+            if slot.field.rounder in ONE_ENTRY and (slot.field.logged or not slot.field.ndim):
                 slot.round_few()
+            elif not slot.field.rounds_as_written:
+                slot.round_all()
             writes = slot.unrounded_writes()
             with builder.if_then(cgutils.is_not_null(builder, writes)):
                 given = words, scratch, *map(builder.load, (slot.row, slot.spec, slot.key)), writes, args[1]

@@ -40,7 +40,7 @@ def audit_stride(n: int, passes: int, words: int) -> int:
     """The samples from one audit to the next. It is odd, which avoids most periods in the data."""
     total = n * passes
     wanted = min(max(total // 15, 128), 512)
-    affordable = max(64 * total, 2**16) // max(1, words)  # an audit costs a few sweeps of the state
+    affordable = max(64 * total, 2**16) // max(1, words)  # an audit costs a few loops over the state
     return min(n, total // max(2 * passes, min(wanted, affordable))) | 1
 
 

@@ -243,14 +243,14 @@ def all_finite(values: np.ndarray) -> bool:
     return zero == 0
 
 
-@kernel
+@kernel(inline=True)
 def saturate(values: np.ndarray, low: Any, high: Any) -> int:
     """Clip to [low, high], and count the entries that this changed."""
     count = 0
     for j in range(values.size):
-        if not low <= values[j] <= high:
-            values[j] = low if values[j] < low else high
-            count += 1
+        clipped = min(max(values[j], low), high)
+        count += clipped != values[j]
+        values[j] = clipped
     return count
 
 

@@ -54,13 +54,13 @@ def test_reductions_are_vectorised_and_small_powers_round_once(make, monkeypatch
         for j in range(x.size):
             state.total += x[j] * x[j]
         state.total += total + x @ x
-        state.cubes, state.fourths = x**3, x**4
+        state.cubes, state.higher = x**3, x**13
 
     monkeypatch.setattr(compiler, "_built", built := {})
     monkeypatch.setattr(compiler, "DiskCache", lambda loop, *_: jit.DiskCache(loop, lambda: os.urandom(8).hex()))
-    found = make(doubles(total=(), cubes=D, fourths=D), update).run(SAMPLES, engine="numba").estimate
+    found = make(doubles(total=(), cubes=D, higher=D), update).run(SAMPLES, engine="numba").estimate
     np.testing.assert_allclose(found["total"], 2 * (SAMPLES**2).sum() - 3 * SAMPLES.sum(), rtol=1e-12)
-    for name, power in ("cubes", 3), ("fourths", 4):
+    for name, power in ("cubes", 3), ("higher", 13):
         assert found[name].tolist() == [float(Fraction(entry) ** power) for entry in SAMPLES[-1]]
     (code,) = built.values()
     (text,) = code.owners[0].inspect_llvm().values()

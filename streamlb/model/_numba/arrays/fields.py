@@ -26,13 +26,7 @@ class InPlaceWrites:
         flow = self._flow()
         in_sight = all(op_of(use) == "getattr" or self._assigned(use) for use in flow.uses[self._state.name])
         for field in kind.fields if in_sight and len(flow.definitions[self._state.name]) == 1 else ():
-            if (
-                field.ndim
-                and not field.read_only
-                and self._assign_in_place(field)
-                and field.rounder
-                and not field.saturates
-            ):
+            if field.ndim and not field.read_only and self._assign_in_place(field) and field.rounds_as_written:
                 self._find_last_writes(field)
         flow = self._flow()
         for statement in flow.places:
@@ -57,7 +51,7 @@ class InPlaceWrites:
         flow = self._flow()
         loads = self._loads(flow, field)
         stores = [use for use in flow.uses[self._state.name] if self._assigned(use) == field.name]
-        if None in loads.values() or (stores and not fusion.is_home(field.type)):
+        if None in loads.values() or (stores and not fusion.is_fusable_target(field.type)):
             return False
         sources = {store: self._movable(flow, store, field) for store in stores}
         if None in sources.values() or any(_outlives(flow, *load, store) for load in loads.items() for store in stores):

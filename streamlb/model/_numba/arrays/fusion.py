@@ -32,7 +32,7 @@ def is_basic(index: Any) -> bool:
     return all(isinstance(part, types.Integer | types.SliceType) for part in kinds.parts_of(index))
 
 
-def is_home(kind: Any) -> bool:
+def is_fusable_target(kind: Any) -> bool:
     """Whether a fused loop can write into an array of this type."""
     is_array = isinstance(kind, types.Array) and kind.ndim > 0
     return is_array and kind.dtype == types.float64 and kind.layout == "C" and kind.mutable
@@ -115,7 +115,7 @@ class Fusion:
         result, ufunc = signature.return_type, UFUNCS.get(function, function)
         if not (isinstance(ufunc, np.ufunc) and isinstance(result, types.Array) and result.layout == "C"):
             return None
-        if expr.op == "inplace_binop" and operands[0].ndim and not is_home(self.kind(expr.lhs)):
+        if expr.op == "inplace_binop" and operands[0].ndim and not is_fusable_target(self.kind(expr.lhs)):
             return None
         if (ufunc.nin, ufunc.nout) != (len(operands), 1) or not all(map(self._can_be_read, operands)):
             return None
@@ -140,7 +140,7 @@ class Fusion:
         if ufunc is np.floor_divide:
             return Map(formulas.floor_quotient, operands) if result.dtype == types.float64 else None
         exponent = getattr(self.kind(operands[-1].variable), "literal_value", None)
-        if ufunc is np.power and operands[0].dtype == types.float64 and exponent in (2, 3, 4):
+        if ufunc is np.power and operands[0].dtype == types.float64 and exponent in range(2, 33):
             return Map(exponent, operands[:1])
         return Map(ufunc, operands, result.dtype)
 
@@ -151,7 +151,7 @@ class Fusion:
             return []
         picking = self._typing.resolve_function_type(operator.getitem, (self.kind(array), self.kind(index)), {})
         given = Operand(self.kind(value), value)
-        if not (picking and is_home(picking.return_type) and fits_floats(given.kind)):
+        if not (picking and is_fusable_target(picking.return_type) and fits_floats(given.kind)):
             return []
         if given.ndim > picking.return_type.ndim:
             return []

@@ -256,14 +256,16 @@ class FusedLoop:
         return context.get_function(callee, signature)(builder, values)
 
     def _power(self, value: Any, exponent: int) -> Any:
-        """A square, cube or fourth power. The square's rounding error is carried, so it rounds once, as pow does."""
-        builder, square = self._builder, self._builder.fmul(value, value)
-        if exponent == 2:
-            return square
-        other, slope = (value, value) if exponent == 3 else (square, builder.fadd(square, square))
-        error = builder.fmul(builder.fma(value, value, builder.fneg(square)), slope)
-        power = builder.fma(square, other, error)
-        return builder.select(builder.fcmp_ordered("!=", power, power.type(0)), power, builder.fmul(square, other))
+        """By repeated squaring. The products' rounding errors are carried along, so it rounds once, as pow does."""
+        builder, power, error = self._builder, value, value.type(0)
+        for digit in f"{exponent:b}"[1:]:
+            for is_square in (True, False)[: 1 + int(digit)]:
+                factor, slope = (power, builder.fadd(power, power)) if is_square else (value, value)
+                product = builder.fmul(power, factor)
+                power, error = product, builder.fma(error, slope, builder.fma(power, factor, builder.fneg(product)))
+        corrected = builder.fadd(power, error)  # it is NaN past the largest float, and a zero may lose its sign
+        is_usable = builder.fcmp_ordered("!=", corrected, value.type(0))
+        return power if exponent == 2 else builder.select(is_usable, corrected, power)
 
     def _total(self, formula: Total) -> Entries:
         builder, part = self._builder, self._prepared(formula.part, in_step=False)
