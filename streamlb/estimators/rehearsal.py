@@ -12,6 +12,7 @@ import numpy as np
 
 from ..model import (
     BinaryFeatures,
+    ConvergenceWarning,
     InputError,
     MemoryBoundedAlgorithm,
     NoOutliers,
@@ -23,7 +24,7 @@ from ..model import (
     shuffled,
     whiten,
 )
-from ..model.context import collected
+from ..model.context import collected, complain, in_trial
 from ..model.data.features import Features, magnitude
 from ..model.requirements import Outliers, longest_rows
 from ..model.vectors import unit
@@ -102,48 +103,53 @@ class HarmlessOutliers(NoOutliers):
         return unit(direction) if direction.ndim == 1 else RankOne(map(unit, direction))
 
 
-class NoMisleadingRows(HarmlessOutliers):
-    """No row draws the estimate away from a direction in which the other rows are plainly not Gaussian.
+class NotMisled(HarmlessOutliers):
+    """The estimate is not drawn away from a direction in which the samples are plainly not Gaussian.
 
     A row of 7 standard deviations stands apart from no exponential tail, yet its fourth power can outweigh a signal.
-    The samples must already be known to be centred and white.
+    So an answer that is not plain itself is compared with the one from the shorter rows, whitened afresh.
+
+    Args:
+        always: do so even if no row is too long for a Gaussian, for an estimator that a column 5% too wide can mislead.
+            Chance alone can do the same to honest samples, so that is a failed run, which warns, and not a refusal.
     """
+
+    always: bool = False
 
     def check(self, source: Source) -> None:
         from scipy.special import chdtri
 
         features = Features(source)
-        n, d = features.n, features.d
-        scale = magnitude(features.excerpt()[1], (0, 2))[0]
+        n, d, scale = features.n, features.d, magnitude(features.excerpt()[1], (0, 2))[0]
         rows, lengths, others = longest_rows(features.scaled(scale), min(64, -(-n // 100)))
-        spread = math.sqrt((others + lengths @ lengths) / (n * d))
-        gaussian_reach, weighty = math.sqrt(chdtri(d, _GAUSSIAN_CHANCE / n)), (self.share * n) ** (1 / self.order)
-        suspect = lengths > spread * max(gaussian_reach, weighty)
-        far, distances = rows[suspect], lengths[suspect] / spread
-        if far.size == 0:
+        distances = lengths / math.sqrt((others + lengths @ lengths) / (n * d))
+        far = np.sum(distances > max(math.sqrt(chdtri(d, _GAUSSIAN_CHANCE / n)), (self.share * n) ** (1 / self.order)))
+        if not (far or (self.always and not in_trial())):
+            return
+        if self._is_plain(found := rehearse(self.algorithm, source), source, scale):
             return
         try:
-            direction = self.answer_without(far, source)
+            direction = self.answer_without(rows[: max(1, far)], source)
         except InputError:  # too few other rows to show anything
             return
-        # A row that is long only along that direction is part of the signal.
-        along = np.array([overlap(direction, source[int(row)]) for row in far])
-        astray = np.flatnonzero(distances**2 * (1 - along) > chdtri(d, 0.01))
-        if astray.size == 0 or _agrees(self.algorithm, source, direction, _NEAR):
-            return
-        if self._is_plain(direction, Features(Source.of(_Without(source, far))), spread * scale):
-            raise InputError(
-                f"row {far[astray[0]]} lies {distances[astray[0]]:.2g} standard deviations from the "
-                "centre, and draws the estimate away from the direction that the other rows show; drop or correct it"
+        rest = Source.of(_Without(source, rows[: max(1, far)]))
+        if overlap(direction, found) < (_NEAR if far else 0.5) and self._is_plain(direction, rest, scale):
+            text = (
+                "the estimate misses a direction that the samples plainly show once they are whitened without their "
+                f"longest rows (row {rows[0]} lies {distances[0]:.2g} standard deviations from the centre); "
+                "drop or correct any row that is wrong, and use sl.whiten(samples), or --whiten"
             )
+            if far:
+                raise InputError(text)
+            complain(ConvergenceWarning(text))
 
-    def _is_plain(self, direction: np.ndarray, features: Features, spread: np.ndarray) -> bool:
+    def _is_plain(self, direction: np.ndarray, source: Source, scale: np.ndarray) -> bool:
         """Whether the Hermite moment along a fitted direction is more than fitting d numbers to noise would give."""
-        total = squares = 0.0
-        for block in features.scaled(spread):
-            terms = np.polynomial.HermiteE.basis(self.order)(block[:, 0] @ direction)
-            total, squares = total + terms.sum(), squares + terms @ terms
-        return abs(total) > (math.sqrt(2 * features.d) + 3) * math.sqrt(squares)
+        along = np.concatenate([block[:, 0] @ direction for block in Features(source).scaled(scale)])
+        terms = np.polynomial.HermiteE.basis(self.order)((along - along.mean()) / (along.std() or 1.0))
+        return bool(
+            direction.any() and abs(terms.sum()) > (math.sqrt(2 * direction.size) + 3) * math.sqrt(terms @ terms)
+        )
 
 
 class HarmlessLabels(HarmlessOutliers):

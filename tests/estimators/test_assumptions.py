@@ -60,6 +60,20 @@ def test_a_broken_assumption_is_refused_with_its_evidence(algorithm, samples, me
         algorithm.check_samples(samples)
 
 
+@pytest.mark.filterwarnings("ignore:.*had not converged")
+def test_no_spectral_estimate_is_misled_in_silence_by_a_fault_too_small_to_prove():
+    algorithm, misled = sl.NGCASpectral(k=4, passes=200), 0
+    for seed in range(12):
+        problem = sl.NGCA(d=6, k=4, snr=1.0, seed=seed)
+        honest = problem.stream(1500)[:]
+        for samples in honest * (1 + 0.05 * FIRST), np.r_[honest, [6.3 * FIRST]]:
+            if not problem.success(algorithm.run(samples, assume=True).estimate):
+                misled += 1
+                with pytest.raises((sl.InputError, sl.ConvergenceWarning), match="whiten"):
+                    algorithm.run(samples)
+    assert misled >= 3
+
+
 def test_an_order_that_does_no_harm_is_allowed():
     digits = load_digits().data  # stored by writer
     for samples in digits, with_column(NOISE, 0, np.linspace(0, 9, 1000)):

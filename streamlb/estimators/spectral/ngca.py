@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from ...model import Format, InputError, Step
+from ...model import Format, InputError, Requirement, Step
 from ...model.validate import one_of
 from ..parts import learn_spread
-from .standardised import StandardisedIteration, StandardisedState
+from .standardised import StandardisedIteration, StandardisedState, moment_requirements
 
 
 def centring(d: int, k: int) -> int:
@@ -50,6 +50,11 @@ class NGCASpectral(StandardisedIteration):
         one_of("sign", self.sign, (None, -1, 1))
         if self.k % 2:
             raise InputError(f"k={self.k} is not allowed; (16) needs k = 2, 4, ..., 20, so use MomentPower for odd k")
+
+    @property
+    def requires(self) -> tuple[Requirement, ...]:
+        """A small error in the covariance enters M multiplied by a power of d."""
+        return moment_requirements(self, self.k, labelled=False, fragile=True)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         return super().layout(shape, n) | ({"shift": self.vector((), n, per_pass=True)} if self.sign else {})

@@ -11,7 +11,7 @@ from ...model.vectors import spike_direction, unit
 from ..convergence import convergence
 from ..parts import SpreadState, spread_format
 from ..precision import BlockFloatAlgorithm, movement
-from ..rehearsal import HarmlessOutliers, NoMisleadingRows
+from ..rehearsal import HarmlessOutliers, NotMisled
 from ..shapes import require_vectors
 
 
@@ -21,10 +21,12 @@ def standard_features(k: int, labelled: bool) -> tuple[Requirement, ...]:
     return (BinaryLabels(), *features) if labelled else features
 
 
-def moment_requirements(algorithm: MemoryBoundedAlgorithm, k: int, labelled: bool) -> tuple[Requirement, ...]:
+def moment_requirements(
+    algorithm: MemoryBoundedAlgorithm, k: int, labelled: bool, fragile: bool = False
+) -> tuple[Requirement, ...]:
     """What an estimator that reads moment k needs. Outliers come first, since whitening would not mend their harm."""
     outliers = HarmlessOutliers(algorithm=algorithm, labelled=labelled, order=k, rewhiten=k > 2)
-    misleading = (NoMisleadingRows(algorithm=algorithm, order=k, share=0.1),) if k > 2 and not labelled else ()
+    misleading = (NotMisled(algorithm=algorithm, order=k, share=0.1, always=fragile),) if k > 2 and not labelled else ()
     return outliers, *standard_features(k, labelled), *misleading
 
 

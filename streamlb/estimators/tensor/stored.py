@@ -16,7 +16,7 @@ from ..shapes import require_cubical, require_shape, require_tensors
 from ..summing import ProbeSum
 from .symmetry import SymmetricMean
 
-_MOST_SWEEPS = 300
+_MOST_ROUNDS = 300
 
 
 class StoredState(State):
@@ -62,7 +62,7 @@ class StoredMeanTensor(_StoredSum):
     """One pass that sums the samples, which is a sufficient statistic, in s = d^k w + 11 bits.
 
     The estimate is a `RankOne` of k unit vectors. They start from the leading singular vectors of the matricized
-    sum, and up to 300 sweeps of alternating least squares refine them. That needs Nλ² of order d^(k/2), odd k included.
+    sum, and up to 300 rounds of alternating least squares refine them. That needs Nλ² of order d^(k/2), odd k included.
 
     >>> import streamlb as sl
     >>> problem = sl.AsymmetricTensorPCA(d=6, k=3, snr=1.0, seed=0)
@@ -82,19 +82,19 @@ class StoredMeanTensor(_StoredSum):
         return RankOne(signed_factors(factors))
 
     def report(self, state: StoredState, step: Step) -> dict[str, Any]:
-        """`movement` is the largest squared sine by which a factor turned in the last sweep."""
+        """`movement` is the largest squared sine by which a factor turned in the last round."""
         _, moved = _fit_rank_one(state.partial_sum.reshape(step.shape))
-        facts = convergence(moved, bits=52, found=state.partial_sum.any())  # the sweeps are not rounded
+        facts = convergence(moved, bits=52, found=state.partial_sum.any())  # the fit is made in doubles
         return facts | ({"advice": "no rank-one fit stands out, so give it more samples"} if moved > SETTLED else {})
 
 
 def _fit_rank_one(tensor: np.ndarray) -> tuple[list[np.ndarray], float]:
-    """The unit factors of a rank-one fit, and their movement in the last sweep."""
+    """The unit factors of a rank-one fit, and their movement in the last round."""
     shape, k, tensor = tensor.shape, tensor.ndim, unit(tensor)
     left, _, right = np.linalg.svd(tensor.reshape(MatrixProbe.sides(shape)), full_matrices=False)
     start = RankOne([left[:, 0].reshape(shape[: k // 2]), right[0].reshape(shape[k // 2 :])])
     factors = [start.direction(mode) for mode in range(k)]
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(_MOST_ROUNDS):
         before = list(factors)
         for mode in range(k):
             factors[mode] = unit(ModeProbe(factors, mode).contract(tensor[None])[0])
