@@ -52,6 +52,7 @@ from .state.formats import Fixed as Fixed
 from .state.formats import Float as Float
 from .state.formats import Format as Format
 from .state.formats import Int as Int
+from .state.formats import States as States
 from .state.layout import Layout as Layout
 from .step import Step as Step
 

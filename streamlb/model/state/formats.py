@@ -327,10 +327,40 @@ class Bits(Int):
     remedy = "write only 0 or 1, and flip a bit with `^= 1`"
 
 
+@dataclass(frozen=True, repr=False)
+class States(Int):
+    """One of `count` states, numbered from 0, in the fewest bits that tell them apart.
+
+    >>> States(18).bounds, States(18).total_bits
+    ((0, 17), 5)
+    """
+
+    count: int
+    shape: Any = dataclasses.field(default=(), kw_only=True)
+    bits: int = dataclasses.field(default=0, init=False)
+    signed: bool = dataclasses.field(default=False, init=False)
+
+    remedy = "give it more states, or overflow='saturate'"
+
+    def __post_init__(self) -> None:
+        Format.__post_init__(self)
+        count = whole("the number of states", self.count, 1, 2**53)
+        self._set(count=count, bits=(count - 1).bit_length())
+
+    def __repr__(self) -> str:
+        options = [f for f in dataclasses.fields(self) if f.kw_only is True and getattr(self, f.name) != f.default]
+        return f"States({self.count}{''.join(f', {f.name}={getattr(self, f.name)!r}' for f in options)})"
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        return 0, self.count - 1
+
+
 def check_format(name: Any, declared: Any) -> Format:
     """Refuse a layout entry that is not a usable name and a format."""
     if not (isinstance(name, str) and name.isidentifier() and not name.startswith("_")):
         raise InputError(f"{name!r} cannot name a field; use a Python name that does not start with '_'")
     if not isinstance(declared, Format):
-        raise InputError(f"field '{name}' is declared as {declared!r}; use Fixed, Float, BlockFloat, Int or Bits")
+        kinds = "Fixed, Float, BlockFloat, Int, Bits or States"
+        raise InputError(f"field '{name}' is declared as {declared!r}; use {kinds}")
     return declared

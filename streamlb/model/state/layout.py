@@ -1,5 +1,6 @@
 """A state's declared fields, and the memory that holds their values during a run."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from ..errors import InputError, MemoryBudgetError
 from ..validate import fits_in_memory, whole
 from . import audit
 from .audit import TALLY
-from .formats import Bits, Format, RealFormat, check_format
+from .formats import Bits, Format, RealFormat, States, check_format
 from .packing import Codec
 from .rounding import rounding_key
 from .settling import coerce, settle
@@ -64,6 +65,14 @@ class Layout(Mapping[str, int]):
             self.words += padded(declared.size)
             if not declared.per_pass:
                 self.changing_words = self.words
+
+    @property
+    def states(self) -> int | None:
+        """The number of states, if a field is declared as `States` and s is below 64. Others count 2**bits."""
+        formats = self.formats.values()
+        if self.s >= 64 or not any(isinstance(declared, States) for declared in formats):
+            return None
+        return math.prod(f.count**f.size if isinstance(f, States) else 2**f.total_bits for f in formats)
 
     @cached_property
     def codec(self) -> Codec:

@@ -78,7 +78,7 @@ def _unpack(octets: np.ndarray, table: np.ndarray, specs: np.ndarray, words: np.
         string[k >> 3] |= np.uint64(octets[k]) << np.uint64(56 - 8 * (k & 7))
     for f in range(len(table)):
         coding, first, stop, width, header = table[f]
-        (fixed, floating), scale, least = _specs(specs[f]), 1.0, -1 << (width - 1)
+        (fixed, floating), scale, least = _specs(specs[f]), 1.0, -1 << max(width - 1, 0)
         if header:
             exponent = _get(string, at, header, False) + LEAST_BLOCK_EXPONENT
             if exponent > 1023 - width:
@@ -99,6 +99,8 @@ def _unpack(octets: np.ndarray, table: np.ndarray, specs: np.ndarray, words: np.
                 if code == least:
                     return f
                 reals[j] = fixed_value(float(code), fixed) if coding == _FIXED else code * scale
+            elif coding == _UNSIGNED and code > specs[f, 1]:
+                return f
     return -1
 
 
@@ -110,7 +112,8 @@ class Codec:
         self._table, self._specs = np.zeros((len(formats), 5), np.int64), np.zeros((len(formats), 4))
         if self.total < 2**62:  # a larger state can be described, but never held
             for f, (declared, first) in enumerate(zip(formats, offsets, strict=True)):
-                self._table[f] = declared.coding, first, first + declared.size, declared.width, declared.header
+                stop = first + (declared.size if declared.width else 0)
+                self._table[f] = declared.coding, first, stop, declared.width, declared.header
                 self._specs[f, : len(declared.spec)] = declared.spec
 
     def pack(self, words: np.ndarray) -> frozenbitarray:
