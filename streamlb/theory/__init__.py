@@ -1,6 +1,6 @@
 """Theorems as data, phases, finite-size floors, predicted overlaps and low-degree norms.
 
-Every function takes a built-in problem or a `Setting`.
+Every function but `best_test` takes a built-in problem or a `Setting`.
 """
 
 from . import mra
@@ -23,6 +23,7 @@ from .overlaps import Prediction, predicted_overlap, predicted_threshold, predic
 from .phases import Phase, PhaseDiagram, phase, phase_diagram
 from .product import signal_spread
 from .setting import Law, Setting
+from .testing import best_test
 from .theorems import (
     COROLLARY_4,
     PROPOSITION_3,
@@ -64,6 +65,7 @@ __all__ = [
     "Setting",
     "SuccessBound",
     "Theorem",
+    "best_test",
     "divergence_bound",
     "guess_probability",
     "guess_tail",
