@@ -20,7 +20,7 @@ def _groups(package: str, names_by_title: dict[str, str]) -> list[Group]:
 
 _MODEL = {
     "Writing an algorithm": "MemoryBoundedAlgorithm State Array Step Coins check CheckReport",
-    "Formats of the state": "Fixed BlockFloat Float Int Bits Format Layout",
+    "Formats of the state": "Fixed BlockFloat Float Int Bits States Format Layout",
     "Runs": "Run Profile Live",
     "Samples": "Source Stream MatrixFreeStream whiten shuffled labelled",
     "Probes": """Probe PowerProbe GradientProbe TraceProbe TraceMatrixProbe MatrixProbe ModeProbe EntriesProbe
@@ -60,6 +60,7 @@ _ALIGNMENT_ESTIMATORS = {
 _EXPERIMENTS = {
     "Experiments": "measure sweep frontier least shrink with_formats Options Cost Progress TrialError",
     "Results of experiments": "Study Sweep Frontier Least LeastCurve Shrunk Fit Exponent Bound",
+    "Exact answers": "exact ExactLaw",
     "Stored trials": "Store StoreError",
 }
 
