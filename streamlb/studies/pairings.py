@@ -100,8 +100,10 @@ def symmetric() -> list[Pairing]:
     descent = Pairing("gradient descent", third, sl.GradientDescent(), (8, 16, 32), (64,), 2, 1, 0.4)
     amp = Pairing("message passing", third, sl.AMP(), (16, 32, 64), (128,), 2, 1, 0.3)
     homotopy = Pairing("homotopy", third, sl.Homotopy(), (16, 32, 64), (128,), 1.5, 1)
+    laplacian = Pairing("Laplacian power", fourth, sl.LaplacianPower(), (16, 32, 64), (128,), 2, 1)
     return [
         *partial_trace(),
+        *laplacian.with_summed((64, 256, 1024, 4096), (16384,), passes_per_log=3, precision=0.1),
         *stored.with_summed((32, 64, 128), (256,), precision=0.1),
         *power.with_summed((128, 1024, 8192), (65536,)),
         *descent.with_summed((32, 256, 2048), (16384,)),
@@ -110,6 +112,7 @@ def symmetric() -> list[Pairing]:
         Pairing("Kikuchi, level 2", fourth, sl.Kikuchi(level=2, boost=0), (6, 8, 12), (16,), 2, 2),
         Pairing("online descent", fourth, sl.OnlineGradientDescent(sign=1), (8, 16, 32), (64,), 3, 1, 0.3),
         Pairing("smoothed descent", fourth, sl.SmoothedSGD(sign=1), (16, 32, 64, 128), (256,), 2, 1),
+        Pairing("counter descent", fourth, sl.CounterDescent(), (16, 32, 64, 128), (256,), 2, 1),
         Pairing("exhaustive", third, sl.ExhaustiveTensorPCA(), (6, 8, 10, 12), (14,), 1, math.inf),
     ]
 
@@ -132,6 +135,8 @@ def asymmetric() -> list[Pairing]:
     return [
         Pairing("stored mean tensor", dense, sl.StoredMeanTensor(), (4, 6, 8, 12), (16,), 2, 4),
         *asymmetric_iterations(),
+        Pairing("alternating counters", dense, sl.AlternatingCounters(), (8, 16, 32), (48,), 3, 1, 0.3),
+        Pairing("corner of side 4", dense, sl.CornerPower(corner=4), (8, 12, 16), (32,), 4, 1, summed=True),
         Pairing("block scan, 1-sparse", sparse, sl.BlockScan(block=16, passes=16), (5, 7, 10), (14,), 4, 0),
         Pairing("sequential scan, 1-sparse", sparse, sl.SequentialScan(snr=1, slots=8), (4, 6, 8, 12), (16,), 4, 0),
     ]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import streamlb as sl
 
 from ..presentation.section import Section
+from . import gap
 from .arguments import ConflictError, Full, Order, Sizes, Strength, file_name, labelled
 from .findings import Findings
 from .jobs import Job, conduct
@@ -14,24 +15,16 @@ from .pairings import Pairing, selected
 from .replay import replay
 
 SIZES = (8, 16, 32, 64)
+CORNERS = (6, 8, 11, 16, 32)
 
 
-def _overlaps(study: Any) -> list[Any]:
+def _overlaps(study: Any) -> list[Section]:
     """The report's section that sets the partial trace's overlaps beside their limit; none if no trial ended."""
-
     if study.curves.empty:
         return []
     ax = sl.plots.overlap(study, sl.plots.new_figure().axes[0], predicted="partial_trace")
     caption = "Mean overlaps, with larger points for more trials. The dashed curves are the limit, and are not fitted."
     return [Section("The partial trace's overlap, beside its limit as d grows", figure=ax, caption=caption)]
-
-
-def _headline(studies: Sequence[Any]) -> list[Any]:
-    """The section that says how near the first summed study comes to the bound."""
-    from ..presentation import wording
-
-    summed = [study for study in studies if study.summed]
-    return [Section(f"The {study.label} with summed passes", wording.findings(study)) for study in summed[:1]]
 
 
 def _agreement(studies: Sequence[Any]) -> list[Section]:
@@ -55,10 +48,18 @@ def _lines(k: int, snr: float, passes: int | None, full: bool) -> list[Pairing]:
     # Tensor power converges in a few passes once it is under way. More of them act as fresh random starts, which lower
     # its threshold by a power of ln T, so a growing T would bend its exponent.
     power = Pairing("tensor power", problem, sl.TensorPower(**given), SIZES, (), k - 1, 1, 0.3)
+    counters = Pairing("counter descent", problem, sl.CounterDescent(snr=snr), (16, 64, 256), (1024,), 2, 1, 0.1)
     return [
         *trace.with_summed((64, 256, 1024, 4096, 16384), (2**17, 2**20), precision=0.05),
         *power.with_summed((64, 1024, 16384), (256, 4096), precision=0.15 if full else 0.25),
+        *[counters] * (k == 4 and snr > 0),
     ]
+
+
+def _corners(snr: float) -> Job:
+    problem, grid = sl.AsymmetricTensorPCA(d=32, k=4, snr=snr), {"corner": CORNERS}
+    arguments = {"problem": problem, "algorithm": sl.CornerPower, "grid": grid, "engine": "summed"}
+    return Job("corner power", sl.sweep, arguments)
 
 
 def tpca(
@@ -69,24 +70,34 @@ def tpca(
     full: Full = False,
     **options: Any,
 ) -> Findings:
-    """Tensor PCA: the partial trace and tensor power, against Theorem 1.
+    """Tensor PCA: what N·T·s it takes, between a proved floor and the best algorithm.
 
-    Every sample is absorbed up to d = 64, and passes are summed from there to d = 16,384. The full study takes the
-    partial trace to d = 2^20. At dimensions of your own, passes are summed only if you choose that engine.
+    The partial trace and tensor power absorb every sample up to d = 64, and sum their passes from there to 16,384. At
+    k = 4, counter descent joins them, and corners trade samples for memory on an asymmetric tensor. The full study
+    goes to larger d. At dimensions of your own there are no corners, and passes are summed only on request.
     """
-    jobs = [line.job(d, full) for line in selected(_lines(k, snr, passes, full), d, options)]
-    if full:  # a trial at d = 2^20 holds about half a gigabyte, so by default only two run at once
-        jobs = [job._replace(arguments={"executor": 2, **job.arguments}) for job in jobs]
+    lines = selected(_lines(k, snr, passes, full), d, options)
+    jobs = [line.job(d, full) for line in lines]
+    if d is None and k == 4 and any(line.summed for line in lines):
+        jobs.append(_corners(snr))
+    # A trial at d = 2^20 holds about half a gigabyte, so by default only two run at once.
+    jobs = [
+        job._replace(shown=False, arguments={"executor": 2} | dict(job.arguments) if full else job.arguments)
+        for job in jobs
+    ]
 
-    def conclude(studies: list[Any]) -> Findings:
+    def conclude(results: list[Any]) -> Findings:
+        studies, corners = results[: len(lines)], results[len(lines) :]
+        costs, power = gap.costs(studies), sl.theory.THEOREM_1.exponent(k)
         replayed = replay(studies[0], jobs[0].arguments["problem"], jobs[0].arguments["algorithm"])
         return Findings(
             name=file_name("tpca", full, k),
-            title=f"Tensor PCA at k = {k}: N·T·s against Theorem 1",
-            results=studies,
-            figure=sl.plots.overview(studies),
-            compared=[studies],
-            sections=[*_headline(studies), *_agreement(studies), *replayed, *_overlaps(studies[0])],
+            title=f"Tensor PCA at k = {k}, λ = {snr:g}: samples × passes × bits",
+            results=results,
+            figure=gap.figure(costs, power, corners),
+            finding=gap.finding(costs, power, results),
+            sections=[gap.exponents(studies, power), *map(gap.trade, corners), *replayed],
+            details=[*_agreement(studies), *_overlaps(studies[0])],
         )
 
     return conduct(jobs, conclude, **options)

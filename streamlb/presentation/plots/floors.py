@@ -92,9 +92,9 @@ def draw_excluded(ax: Axes, results: Sequence[Record], passes: float | None = No
     goals = [goal for goal in asked if goal]
     if not goals or None in asked:
         return
-    cost = min(theory.least_cost(*goal) or theory.Floor(1.0, n=1) for goal in goals)
+    cost = min(theory.least_cost(*goal) or theory.Floor(0.0, n=1) for goal in goals)
     fewest = min(floors(result.table, "N")[result.table["trials"] > 0].fillna(1).min() for result in results)
-    samples = np.geomspace(max(1.0, fewest / 3), 2 * max(ax.dataLim.y1, 4 * min(cost.n, 2**53)), _STEPS)
+    samples = np.geomspace(max(1.0, fewest / 3), 2 * max(ax.dataLim.y1, 4 * np.nan_to_num(cost.n, posinf=0)), _STEPS)
     least = np.array([np.inf if n < fewest else min(g.least_memory(n, passes) for g in goals) for n in samples])
     proved = [ax.dataLim.x0, *least[least > 0]]
     left, right = min(proved) / 3, 3 * max(ax.dataLim.x1, *filter(np.isfinite, proved))
@@ -102,6 +102,6 @@ def draw_excluded(ax: Axes, results: Sequence[Record], passes: float | None = No
     # The floor never rises with N, so each step takes it from its upper end, and shades nothing that is allowed.
     label = canvas.once(ax, "proved impossible" + (f" with T ≤ {passes:,.0f}" if passes else ""))
     ax.fill_betweenx(samples, left, least.clip(left, right), step="pre", color=GREY, alpha=0.3, lw=0, label=label)
-    if passes is None:
-        corner, label = cost / cost.n, canvas.priced("least N·T·s allowed", cost)
+    if 0 < cost < np.inf:
+        corner, label = cost / cost.n / (passes or 1), canvas.priced("least N·T·s allowed", cost)
         ax.axline((corner, cost.n), (corner / 2, 2 * cost.n), color=GREY, linestyle=":", lw=1, label=label)
