@@ -263,13 +263,13 @@ class Exact:
         builder = self.builder
         self.leave_if(cgutils.is_null(builder, b))
         self.leave_if(builder.and_(self._negative(self._size(a)), builder.icmp_signed("==", b, b.type(-1))))
-        signs_differ = self._negative(builder.xor(a, b))
         if a.type == _WORD:
             quotient, rest = builder.sdiv(a, b), builder.srem(a, b)
         else:
+            signs_differ = self._negative(builder.xor(a, b))
             quotient = self._negated_if(signs_differ, self._wide_quotient(self._size(a), self._size(b)))
             rest = builder.sub(a, builder.mul(quotient, b))
-        down = builder.and_(signs_differ, cgutils.is_not_null(builder, rest))
+        down = builder.select(self._negative(b), builder.icmp_signed(">", rest, rest.type(0)), self._negative(rest))
         return builder.sub(quotient, builder.zext(down, a.type)), builder.select(down, builder.add(rest, b), rest)
 
     def to_float(self, value: Any) -> Any:

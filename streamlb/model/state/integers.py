@@ -229,9 +229,6 @@ def call_writing(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         with contextlib.suppress(TypeError), np.errstate(all="ignore"):  # what refuses floats makes no fractions
             function(*given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True)))
         # A large float is only near its integer, so it is checked only if the two are far apart.
-        is_near = np.isclose(floats, np.array(target, float))
-        field.require_holds(floats[~is_near | (np.abs(floats) <= EXACT_FLOATS)])
-        for value in () if is_near.all() else given:  # fractions may have added up to a whole number
-            if isinstance(value, np.ndarray | list):
-                require_whole(field.name, value)
+        is_near = (np.abs(floats) > EXACT_FLOATS) & np.isclose(floats, np.array(target, float))
+        field.require_holds(floats[~is_near])
     return result

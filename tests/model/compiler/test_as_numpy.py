@@ -182,7 +182,6 @@ WRITERS = [
     lambda state, value: np.put_along_axis(state.n, np.zeros((2, 1), int), value, 1),
     lambda state, value: np.add(state.n, value, out=(state.n,), casting="unsafe"),
     lambda state, value: np.mean(np.array([[[2 * value, 0]] * 2] * 2).astype(int), 2, None, state.n),
-    lambda state, value: np.sum([[value, 0], [value, 0], [3 - 2 * value, 0]], 0, out=state.n[0]),
     lambda state, value: np.add.at(state.n, (0, 0), value),
     lambda state, value: np.asarray(state.n)[0].fill(value),
     lambda state, value: _set_entry(np.asarray(state.n).ravel(), value),

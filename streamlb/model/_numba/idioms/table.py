@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._leaks.origins import module_of, within
-from . import axes, mended, products, python, sequences, special, ufuncs, views
+from . import axes, mended, products, python, sequences, special, views
 from .calls import Argument, Call, Declined
 
 
@@ -90,7 +90,7 @@ def stand_in(function: Any) -> Any:
 
 def _idiom(function: Any) -> Any:
     if isinstance(function, BuiltinMethodType) and isinstance(function.__self__, np.ufunc):
-        method = ufuncs.METHODS.get(function.__name__)
+        method = special.UFUNC_METHODS.get(function.__name__)
         return method and functools.partial(method, function.__self__)
     return _find(_IDIOMS, function)
 
