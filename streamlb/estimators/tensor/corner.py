@@ -86,8 +86,8 @@ class CornerPower(SingularIteration, ProbeSum):
             return ReducedProbe(_padded(corner, shape[: len(read)]), step.t % 2 == 0, shape[: len(left)], left)
         items: list[Any] = self.others(state, step)
         items.insert(mode, shape[0])
-        read, left = (items[:half], items[half:]) if mode >= half else (items[half:], items[:half])
-        return ReducedProbe(outer(read), mode >= half, shape[: len(left)], left)
+        vectors, rest = (items[:half], items[half:]) if mode >= half else (items[half:], items[:half])
+        return ReducedProbe(outer(vectors), mode >= half, shape[: len(rest)], rest)
 
     def estimate(self, state: SingularState, step: Step) -> RankOne:
         return RankOne(signed_factors(self.factors(state, step)))

@@ -121,7 +121,7 @@ class SummedExecution(Execution):
             if self._refused_at == t:
                 return
 
-    def _answer(self, t: int) -> np.ndarray | None:
+    def _pooled_answer(self, t: int) -> np.ndarray | None:
         """The pooled sample's answer in pass t, or None if it must be formed for that."""
         answers = None
         if self._refused_at is None:
@@ -137,7 +137,7 @@ class SummedExecution(Execution):
         raise_if_stopped()
         self.start_pass(t)
         if t == 0 or not self._call("idle", t, 0):
-            if (answers := self._answer(t)) is None:
+            if (answers := self._pooled_answer(t)) is None:
                 return False
             (answer,) = answers
             state, where = State(self.memory, "update"), f"the sum of pass {t}"

@@ -26,7 +26,7 @@ _ANSWERER = (
     numba.typeof(NO_NUMBERS),
     types.float64[::1],
 )
-"""The types that an answerer's kernel takes."""
+"""The types that an answerer takes."""
 call_answerer = caller(types.boolean, _ANSWERER)
 
 

@@ -1,7 +1,7 @@
 """Answering probes that change with every sample.
 
-The compiled loop calls an answerer's kernel by its address. So one loop serves dense and matrix-free samples, and
-both engines get their answers from the same machine code.
+The algorithm queries an answerer: a compiled function that gives a probe's answer for one sample. The loop calls it by
+its address, so one loop serves dense and matrix-free samples, and both engines get the same answers.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from .probes import NO_INDICES, NO_NUMBERS, Probe, read_only, request_of
 
 
 class Law(NamedTuple):
-    """What an answerer's kernel is told of the samples, and its room to work in."""
+    """What an answerer is told of the samples, and its room to work in."""
 
     sides: np.ndarray
     work: np.ndarray

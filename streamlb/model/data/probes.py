@@ -115,62 +115,56 @@ class DenseProbe(Probe):
         return f" with a psi of shape {self.tensor.shape}"
 
 
-class _OneVector(Probe):
-    _kind: ClassVar[int]
+class _OfVector(Probe):
+    _kind: int
     _rule = "at least two modes, each as long as its vector"
 
     def __init__(self, u: Any) -> None:
-        self.u = _numbers("vector", u)
-        self._request = _request(self._kind, self.u, self.u.shape)
-
-    def _given(self) -> str:
-        return f" with a vector of shape {self.u.shape}"
-
-
-class PowerProbe(_OneVector):
-    """X{u ⊗ ... ⊗ u, ·}, as in the tensor power method."""
-
-    _kind = contractions.POWER
-
-
-class GradientProbe(_OneVector):
-    """The gradient in u of ⟨X, u ⊗ ... ⊗ u⟩ / k. It is `PowerProbe` applied to the symmetrised sample."""
-
-    _kind = contractions.GRADIENT
-
-
-class _Trace(Probe):
-    _rule = "at least two modes of equal length, and a vector of that length for even order, but none for odd"
-
-    def __init__(self, kind: int, u: Any) -> None:
-        self.u = None if u is None else _numbers("vector", u)
-        self._request = _request(kind) if self.u is None else _request(kind, self.u, self.u.shape)
+        self.u: Any = None if u is None else _numbers("vector", u)
+        self._request = _request(self._kind) if u is None else _request(self._kind, self.u, self.u.shape)
 
     def _given(self) -> str:
         return " with no vector" if self.u is None else f" with a vector of shape {self.u.shape}"
 
 
-class TraceProbe(_Trace):
+class PowerProbe(_OfVector):
+    """X{u ⊗ ... ⊗ u, ·}, as in the tensor power method."""
+
+    _kind = contractions.POWER
+
+
+class GradientProbe(_OfVector):
+    """The gradient in u of ⟨X, u ⊗ ... ⊗ u⟩ / k. It is `PowerProbe` applied to the symmetrised sample."""
+
+    _kind = contractions.GRADIENT
+
+
+class TraceProbe(_OfVector):
     """The partial trace, which pairs off the leading modes.
 
     For even order it leaves a matrix M, and the probe is X{I ⊗ ... ⊗ I ⊗ u, ·} = Mᵀu, or (M + Mᵀ)u / 2 if
     `symmetrize`. For odd order it leaves a vector, and takes no `u`.
     """
 
+    _rule = "at least two modes of equal length, and a vector of that length for even order, but none for odd"
+
     def __init__(self, u: Any = None, symmetrize: bool = False) -> None:
         self.symmetrize = one_of("symmetrize", symmetrize, (False, True)) and u is not None
-        super().__init__(contractions.SYMMETRIC_TRACE if self.symmetrize else contractions.TRACE, u)
+        self._kind = contractions.SYMMETRIC_TRACE if self.symmetrize else contractions.TRACE
+        super().__init__(u)
 
 
-class LaplacianProbe(_Trace):
+class LaplacianProbe(_OfVector):
     """`TraceProbe` applied to the symmetrised sample: the mean of the partial traces over every order of the modes.
 
     It is the direction that the gradient of ⟨X, u ⊗ ... ⊗ u⟩ takes when that is smoothed very widely. It keeps all
     of a symmetric spike, and at k = 4 and large d its noise has a twelfth of the variance of `TraceProbe`'s.
     """
 
+    _kind, _rule = contractions.LAPLACIAN, TraceProbe._rule
+
     def __init__(self, u: Any = None) -> None:
-        super().__init__(contractions.LAPLACIAN, u)
+        super().__init__(u)
 
 
 class MatrixProbe(Probe):

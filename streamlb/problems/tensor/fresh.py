@@ -65,16 +65,20 @@ def laplacian_spreads(d: int, k: int) -> tuple[float, float]:
 
 
 @kernel(inline=True)
-def _spreads(kind: int, d: int, k: int, size: float) -> tuple[float, float]:
-    """The noise's standard deviation across the probe's vector, whose norm is `size`, and along it."""
-    if kind == LAPLACIAN:
+def _covariances(a: Request, b: Request, d: int, k: int) -> tuple[float, float]:
+    """Of two answers' noises at the same unit vectors: for one direction across the vector, and along it.
+
+    Each probe may trace the sample, and may symmetrise it. The covariance is the variance of a probe that traces if
+    both do, and that symmetrises if either does.
+    """
+    if a.kind == MODE:
+        return 1.0 if a.mode == b.mode else 0.0, 1.0
+    traced, symmetrised = min(a.kind, b.kind) >= TRACE, a.kind in _SYMMETRISED or b.kind in _SYMMETRISED
+    if traced and symmetrised:
         across, along = laplacian_spreads(d, k)
-        return size * across, size * along
-    traced = kind in (TRACE, SYMMETRIC_TRACE, TRACE_MATRIX)
-    spread = size * math.sqrt(d) ** ((k - 1) // 2) if traced else size ** (k - 1) if kind <= GRADIENT else size
-    # These two are means of terms whose noises agree along the vector, and are independent across it.
-    terms = k if kind == GRADIENT else 2 if kind == SYMMETRIC_TRACE else 1
-    return spread * (1 / math.sqrt(terms)), spread
+        return across * across, along * along
+    along = float(d) ** ((k - 1) // 2) if traced else 1.0
+    return along / (k if symmetrised else 2 if SYMMETRIC_TRACE in (a.kind, b.kind) else 1), along
 
 
 @kernel(inline=True)
@@ -95,7 +99,8 @@ def _with_vector(request: Request, law: Law, i: int, out: np.ndarray) -> None:
         along_spike += u[j] * v[j]
         along_noise += u[j] * noise[j]
     size = length_from(square, u)
-    across, along = _spreads(kind, d, k, size)
+    scale, variances = size ** (k - 1) if kind <= GRADIENT else size, _covariances(request, request, d, k)
+    across, along = scale * math.sqrt(variances[0]), scale * math.sqrt(variances[1])
     radial = (along - across) / size * (along_noise / size) if along != across else 0.0
     signal = law.snr * (along_spike ** (k - 1) if kind in (POWER, GRADIENT) else along_spike) * law.symmetric
     for j in range(d):
@@ -140,8 +145,8 @@ def _of_entries(request: Request, law: Law, i: int, out: np.ndarray) -> None:
 def _of_wide(request: Request, law: Law, i: int, out: np.ndarray) -> None:
     """A probe whose vector or answer spans several modes."""
     rank_one.of_rank_one(request, law.sides, law.factors, out)
-    size = length(request.numbers) if request.numbers.size else 1.0
-    key, (spread, _) = derive(law.key, i), _spreads(request.kind, law.sides[0], law.sides.size, size)
+    traced = math.sqrt(law.sides[0]) ** (law.sides.size // 2 - 1)
+    key, spread = derive(law.key, i), traced if request.kind == TRACE_MATRIX else length(request.numbers)
     for j in range(out.size):
         out[j] = law.snr * out[j] + spread * keyed_normal(key, j)
 
@@ -161,29 +166,10 @@ def _shared_vectors(joint: Request, k: int) -> tuple[bool, np.ndarray]:
 
 
 @kernel(inline=True)
-def _covariances(a: Request, b: Request, d: int, k: int) -> tuple[float, float]:
-    """Of two answers' noises at the same unit vectors: for one direction across the vector, and along it.
-
-    Each probe may trace the sample, and may symmetrise it. The covariance is the variance of a probe that traces if
-    both do, and that symmetrises if either does.
-    """
-    if a.kind == MODE:
-        return 1.0 if a.mode == b.mode else 0.0, 1.0
-    traced, symmetrised = min(a.kind, b.kind) >= TRACE, a.kind in _SYMMETRISED or b.kind in _SYMMETRISED
-    if traced and symmetrised:
-        across, along = laplacian_spreads(d, k)
-        return across * across, along * along
-    along = float(d) ** ((k - 1) // 2) if traced else 1.0
-    return along / (k if symmetrised else 2 if SYMMETRIC_TRACE in (a.kind, b.kind) else 1), along
-
-
-@kernel(inline=True)
 def _factor_row(factor: np.ndarray, p: int) -> None:
     """Turn row p of a covariance matrix, which may be singular, into that of its Cholesky factor."""
     for q in range(p + 1):
-        rest = factor[p, q]
-        for r in range(q):
-            rest -= factor[p, r] * factor[q, r]
+        rest = factor[p, q] - inner(factor[p, :q], factor[q, :q])
         if q < p:
             factor[p, q] = rest / factor[q, q] if factor[q, q] else 0.0
         else:
