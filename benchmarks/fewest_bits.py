@@ -191,14 +191,11 @@ def best_single_width(data, algorithm):
 
     for seed in range(5):
         algorithm.run(sl.shuffled(data.rows, seed), observe=look, every=1)
-    for width in range(2, 33):
-        options = [sl.with_formats(algorithm, formats) for formats in of_width(width, peaks)]
-        for option in sorted(options, key=lambda option: option.describe(data.shape[1:], n).s):
-            alone = sl.least(
-                data, lambda only, option=option: option, "only", n=n, values=[0], level=LEVEL, trials=TRIALS
-            )
-            if alone.value is not None:
-                return int(alone.table["s"][0])
+    options = [sl.with_formats(algorithm, formats) for width in range(2, 33) for formats in of_width(width, peaks)]
+    for option in sorted(options, key=lambda option: sl.Layout(option.layout(data.shape[1:], n)).s):
+        alone = sl.least(data, lambda only, option=option: option, "only", n=n, values=[0], level=LEVEL, trials=TRIALS)
+        if alone.value is not None:
+            return int(alone.table["s"][0])
     return None
 
 
@@ -225,7 +222,7 @@ def main():
         print(f"| {name} | {' | '.join(cells)} | {again:.3f} | {cpu:.0f} | {wall:.0f} |", flush=True)
 
 
-def successes(data, algorithm, trials=500):
+def successes(data, algorithm, trials=2000):
     """The share of plain runs that succeed, on shuffles and coins that no experiment has used."""
 
     def succeeds(seed):

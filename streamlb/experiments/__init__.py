@@ -7,6 +7,7 @@ from ..results import Bound, Exponent, Fit
 from .api import frontier, measure, sweep
 from .design.reformatted import with_formats
 from .errors import StoreError, TrialError
+from .law import ExactLaw, exact
 from .memory import least, shrink
 from .options import Options
 from .results import Frontier, Least, LeastCurve, Shrunk, Study, Sweep
@@ -17,6 +18,7 @@ from .storage.store import Store
 __all__ = [
     "Bound",
     "Cost",
+    "ExactLaw",
     "Exponent",
     "Fit",
     "Frontier",
@@ -30,6 +32,7 @@ __all__ = [
     "Study",
     "Sweep",
     "TrialError",
+    "exact",
     "frontier",
     "least",
     "measure",

@@ -95,7 +95,7 @@ def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[
         tuned={columns[name]: values(name, cases[0].recipe.cells) for name in options.tune},
         problems=described([case.problem for case in cases]),
         algorithms=described(algorithms or [case.algorithm(case.least) for case in cases]),
-        table=table.assign(note=[note.worded() for note in table["note"]]),
+        table=tables.with_states(table, rows).assign(note=[note.worded() for note in table["note"]]),
         notes=list(table["note"]),
         curves=curves,
         trials=trials,

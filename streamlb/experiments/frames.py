@@ -143,6 +143,16 @@ def rates_table(rows: Sequence[Row], labels: pd.DataFrame, curves: pd.DataFrame,
     return table.join(pd.DataFrame([_common(row) | {"note": note(row)} for row in rows]))
 
 
+def with_states(table: pd.DataFrame, rows: Sequence[Row]) -> pd.DataFrame:
+    """The table, with the number of states beside s where layouts count them, unless an axis gives just that."""
+    known = zip(rows, table["N"], strict=True)
+    states = pd.Series([row.case.states(int(n)) if isinstance(row, Measured) and n > 0 else None for row, n in known])
+    name = "states" if "states" not in table else "states_in_all"
+    if states.notna().any() and not (states.isna() | (states == table.get("states"))).all():
+        table.insert(list(table).index("s") + 1, name, pd.to_numeric(states))
+    return table
+
+
 def _note(case: Case, search: ThresholdSearch, status: str) -> Note:
     level = "one half" if search.level == 0.5 else f"{search.level:.4g}"
     unreached = f"Success was not shown to pass {level} at any N tried, up to {max(search.trials, default=0):,}"

@@ -51,7 +51,8 @@ def _numbers(result: Record, name: str, form: Form) -> Column:
 
 def _counts(result: Record) -> dict[str, Column]:
     """The resources, the user's floors and the trials. A column with one large count has a power of ten in all."""
-    names = (*result.resources, *own_floors(result.table), "trials")
+    states = [name for name in ("states", "states_in_all") if name in result.table and name not in result.grid]
+    names = (*result.resources[:-1], *states, "product", *own_floors(result.table), "trials")
     large = {name: (result.table[name] >= 1e7).any() for name in names}
     return {name: _numbers(result, name, "{:.2e}".format if large[name] else wording.count) for name in large}
 

@@ -204,3 +204,14 @@ def test_ctrl_c_keeps_the_trials_so_far(tmp_path):
     assert process.returncode == 130
     assert message.endswith("the same command resumes.\nInterrupted.\n")
     assert "Traceback" not in message
+
+
+def test_shrink_finds_the_bits_that_a_file_needs_in_its_own_order(cli, own, undrawn):
+    Path("loss.py").write_text("def error(estimate):\n    return abs(estimate[0] - 3)\n")
+    np.save("rows.npy", np.array([[3.0], [-3.0], [3.0]]))
+    judged = "--data", "rows.npy", "--loss", "loss.py:error", "--tolerance", "0.5", "--no-shuffle"
+    (result,) = json.loads(
+        cli("shrink", "own.py:Total", *judged, "--trials", "8", "--engine", "python", "--json").stdout
+    )
+    assert (result["s"], result["rate"], result["method"]["orders"]) == (2, 1, ["given"])
+    assert result["table"][0]["declared_bits"] == 20

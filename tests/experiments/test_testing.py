@@ -79,3 +79,28 @@ def test_a_level_of_0_999_gets_the_trials_that_it_needs():
 def test_mistakes_are_named(make, message):
     with pytest.raises(sl.InputError, match=message):
         make()
+
+
+class Ladder(sl.MemoryBoundedAlgorithm):
+    states: int = 3
+    copies: int = 1
+
+    def layout(self, shape, n):
+        return {f"rung{copy}": sl.States(self.states) for copy in range(self.copies)}
+
+    def update(self, state, x, step):
+        pass
+
+    def estimate(self, state, step):
+        return True
+
+
+def test_tables_count_states_and_leave_an_axis_of_that_name_alone():
+    def table(grid):
+        result = sl.sweep(COINS, Ladder, {"N": 1} | grid, trials=1, engine="python")
+        assert all(name in repr(result).splitlines()[1] for name in result.table.filter(like="states"))
+        return result.table.filter(regex="^s$|states").to_dict("list")
+
+    assert table({"copies": [1, 2]}) == {"s": [2, 4], "states": [3, 9]}
+    assert table({"states": [3, 5]}) == {"states": [3, 5], "s": [2, 3]}
+    assert table({"states": 5, "copies": 2}) == {"states": [5], "s": [6], "states_in_all": [25]}

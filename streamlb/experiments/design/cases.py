@@ -7,11 +7,13 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from ...model._leaks.reach import Reach
+from ...model.algorithm import MemoryBoundedAlgorithm
 from ...model.context import warn
 from ...model.errors import InputError, MemoryBudgetError, StreamlbWarning
 from ...model.method import Method, TrialSettings
 from ...model.parameters import Parameters
 from ...model.state.formats import Format
+from ...model.state.layout import Layout
 from ...model.validate import one_of, whole
 from ...model.version import __version__
 from ...model.witness import any_refuted
@@ -245,6 +247,11 @@ class Case:
     def words(self, n: int) -> int | None:
         """The number of entries in the state at N = n, if there is a state."""
         return self.algorithm(n)._count_words(self.shape, n)
+
+    def states(self, n: int) -> int | None:
+        """The number of states at N = n, if the layout counts them with `States`."""
+        algorithm = self.algorithm(n)
+        return Layout(algorithm.layout(self.shape, n)).states if isinstance(algorithm, MemoryBoundedAlgorithm) else None
 
     def salt(self, n: int) -> str:
         """What the seeds of the trials at N = n are made from. A search takes those at each N to be independent."""
