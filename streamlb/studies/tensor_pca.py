@@ -39,7 +39,7 @@ def _agreement(studies: Sequence[Any]) -> list[Section]:
     return [Section("Both engines at one size", text, table)] if len(table) else []
 
 
-def _lines(k: int, snr: float, passes: int | None, full: bool) -> list[Pairing]:
+def _lines(k: int, snr: float, passes: int | None, full: bool, dense: bool) -> list[Pairing]:
     """The exponents rest on the summed sizes, so the precision is spent there."""
     problem = sl.TensorPCA(d=8, k=k, snr=snr)
     given: dict[str, Any] = {} if passes is None else {"passes": passes}
@@ -52,7 +52,7 @@ def _lines(k: int, snr: float, passes: int | None, full: bool) -> list[Pairing]:
     return [
         *trace.with_summed((64, 256, 1024, 4096, 16384), (2**17, 2**20), precision=0.05),
         *power.with_summed((64, 1024, 16384), (256, 4096), precision=0.15 if full else 0.25),
-        *[counters] * (k == 4 and snr > 0),
+        *[counters] * (k == 4 and snr > 0 and not dense),  # one dense sample at d = 256 would take 34 GB
     ]
 
 
@@ -76,7 +76,7 @@ def tpca(
     k = 4, counter descent joins them, and corners trade samples for memory on an asymmetric tensor. The full study
     goes to larger d. At dimensions of your own there are no corners, and passes are summed only on request.
     """
-    lines = selected(_lines(k, snr, passes, full), d, options)
+    lines = selected(_lines(k, snr, passes, full, dense=options.get("matrix_free") is False), d, options)
     jobs = [line.job(d, full) for line in lines]
     if d is None and k == 4 and any(line.summed for line in lines):
         jobs.append(_corners(snr))

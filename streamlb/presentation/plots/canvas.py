@@ -322,5 +322,6 @@ def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
     if entries:
         handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
         sizes = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
-        ax.legend(handles, labels, **{"loc": place} | sizes | options)
+        options.setdefault("loc", place)
+        ax.legend(handles, labels, **sizes | options)
     return ax
