@@ -10,7 +10,9 @@ import pytest
 import protocols
 import streamlb as sl
 from streamlb.experiments.design import preparation
+from streamlb.experiments.inference.threshold import ThresholdSearch
 from streamlb.experiments.running import cost, scheduler
+from tests.experiments.calibration import flip
 from tests.experiments.subjects import Needs, Signs, Sum, Work, assert_same
 
 
@@ -250,6 +252,18 @@ def test_a_dry_run_foresees_the_trials_of_a_search():
     usual = np.median([sl.sweep(*arguments, precision=0.1, seed=seed).computed for seed in range(5)])
     assert 1 / 3 < foreseen.trials / usual < 3
     assert 1 / 2 < foreseen.table.N[0] / Signs(d=8).threshold() < 2
+
+
+def test_a_dry_run_is_not_biased_on_a_gentle_curve():
+    """On this curve a search takes about 1,000 trials, and most pilots end before it has a first fit."""
+
+    def foreseen(seed):
+        search, rng = ThresholdSearch(sl.Options().for_thresholds()), np.random.default_rng(seed)
+        pilot = itertools.takewhile(lambda _: search.spent < cost.PILOT_TRIALS, search.steps())
+        flip(search, pilot, lambda n: n / (n + 1000), rng)
+        return cost._threshold_work(search, z=1.96, steepness=2.0).trials
+
+    assert 600 < np.median([foreseen(seed) for seed in range(9)]) < 1600
 
 
 def test_a_dry_run_that_has_no_time_for_every_cell_scales_the_rest(monkeypatch):

@@ -18,7 +18,8 @@ from ..options import Options
 from .trial import run_task
 
 PILOT_SECONDS = 10.0
-PILOT_TRIALS = 160
+PILOT_TRIALS = 400
+"""Fewer leave a curve's steepness, whose square decides the cost, too uncertain."""
 _LONG_ENOUGH = 0.03
 _FIRST_SIZE = 256
 
@@ -105,10 +106,13 @@ def _rate_work(search: RateSearch, z: float) -> _Work:
 def _threshold_work(search: ThresholdSearch, z: float, steepness: float) -> _Work:
     guess = max(search.guess() or 1, max(search.trials, default=1))
     n = search.at(search.crossing.quantile(0.5) if search.crossing else math.log(guess))
-    steepness = search.crossing.steepness if search.crossing else steepness
     # A trial carries steepness² · p(1 - p) of information on ln N, and the search looks a little off the level.
     variance = 0.8 * search.level * (1 - search.level)
     climb = 40 + 4 * sum(rung < n for rung in search.rungs)
+    if search.crossing:
+        steepness = search.crossing.steepness
+    elif search.spent > climb:  # verdicts come slowly only on a gentle curve
+        steepness = min(steepness, 1.0)
     wanted = climb + (z / (steepness * math.log1p(search.options.precision or 0))) ** 2 / variance
     return _Work(min(n, search.rungs[-1]), min(wanted, search.limit), located=search.crossing is not None)
 
