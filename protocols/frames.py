@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .transcript import Transcript
 
 SHOWN_BITS = 256
 SHOWN_VALUES = 32
-SHOWN_MACHINES = 16
+SHOWN_MACHINES = 8
 
 
 class Field(NamedTuple):
@@ -22,6 +22,8 @@ class Field(NamedTuple):
     size: int
     text: str
     """The entries, with a space between."""
+    changed: bool
+    """Whether any entry differs from the message before."""
 
 
 class Frame(NamedTuple):
@@ -48,15 +50,23 @@ def choose_turns(count: int, most: int, wanted: slice | None = None) -> list[int
     return list(turns) if len(turns) <= most else [*turns[: most - most // 2], *turns[len(turns) - most // 2 :]]
 
 
-def _field(name: str, value: np.ndarray) -> Field:
+def _decoded(transcript: Transcript, turn: int) -> dict[str, Any]:
+    """A turn's fields. Bits that were written by hand may stand for none."""
+    if turn >= 0 and transcript.layout is not None and transcript.layout.s == len(transcript.turns[turn].bits):
+        with contextlib.suppress(InputError):
+            return vars(transcript.turns[turn].fields)
+    return {}
+
+
+def _field(name: str, value: np.ndarray, before: Any) -> Field:
     first = value.reshape(-1)[:SHOWN_VALUES].tolist()
     texts = [f"{entry:.4g}" if isinstance(entry, float) else str(entry) for entry in first]
-    return Field(name, value.size, " ".join(texts))
+    return Field(name, value.size, " ".join(texts), not np.array_equal(value, before))
 
 
 def frames(transcript: Transcript, turns: Sequence[int]) -> Iterator[Frame]:
     """The frames of the given turns."""
-    m, b, layout = transcript.parameters.m, transcript.parameters.b, transcript.layout
+    m, b = transcript.parameters.m, transcript.parameters.b
     speakers, count = transcript.speakers, len(transcript.turns)
     # With the turns sorted by machine, a running total of bits gives any machine's spending at any time.
     order = np.argsort(speakers, kind="stable")
@@ -66,9 +76,7 @@ def frames(transcript: Transcript, turns: Sequence[int]) -> Iterator[Frame]:
         first = message.machine - message.machine % SHOWN_MACHINES
         near = np.arange(first, min(first + SHOWN_MACHINES, m))
         left = (near + 1) * b - spent[np.searchsorted(keys, near * count + turn, side="right")]
-        fields = []
-        if layout is not None and layout.s == len(message.bits):
-            with contextlib.suppress(InputError):  # bits that were written by hand may stand for no value
-                fields = [_field(name, np.asarray(value)) for name, value in vars(message.fields).items()]
+        now, before = _decoded(transcript, turn), _decoded(transcript, turn - 1)
+        fields = [_field(name, np.asarray(value), before.get(name)) for name, value in now.items()]
         bits = message.bits[:SHOWN_BITS].to01()
         yield Frame(turn, message.machine, message.start, len(message.bits), bits, first, left.tolist(), fields)

@@ -65,7 +65,7 @@ class Shard(Source):
 
     def __getitem__(self, index: Any) -> np.ndarray:
         if isinstance(index, int | np.integer | slice):
-            return super().__getitem__(index)  # type: ignore[arg-type]
+            return super().__getitem__(index)  # type: ignore[index]
         return np.asarray(self[:])[index][()]
 
     def shard(self, start: int, stop: int) -> "Shard":

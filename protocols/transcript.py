@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray, frozenbitarray
 
-from streamlb.model import MAX_N, Bits, BlockFloat, Fixed, Float, InputError, Int, Layout, Sealed, stored_shape, whole
+from streamlb.model import (
+    MAX_N,
+    Bits,
+    BlockFloat,
+    Fixed,
+    Float,
+    InputError,
+    Int,
+    Layout,
+    Sealed,
+    States,
+    stored_shape,
+    whole,
+)
 
 from .board import TURN_BYTES, Record, Turns
 from .errors import TranscriptError
@@ -76,7 +89,7 @@ class Transcript:
         return bool(ours == theirs)
 
 
-_FORMATS: dict[str, Any] = {kind.__name__: kind for kind in (Fixed, Float, BlockFloat, Int, Bits)}
+_FORMATS: dict[str, Any] = {kind.__name__: kind for kind in (Fixed, Float, BlockFloat, Int, Bits, States)}
 
 
 def _body_size(header: Any) -> int:
@@ -145,12 +158,17 @@ def _record(body: memoryview, turns: int, m: int, b: int, layout: Layout | None)
     return record
 
 
+def printable(text: object) -> str:
+    """Someone else's text, in a form that cannot move a terminal's cursor or break a line."""
+    return "".join(c if c.isprintable() else "\ufffd" for c in str(text))
+
+
 def _transcript(header: Any, body: bytes) -> Transcript:
     m, b, turns, n = int(header["m"]), int(header["b"]), int(header["turns"]), whole("n", header["n"], 1, MAX_N)
     texts = header["protocol"], header["estimate"], header.get("ending", "")
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("its protocol or estimate is not text")
-    protocol, estimate, ending = ("".join(c if c.isprintable() else "\ufffd" for c in text) for text in texts)
+    protocol, estimate, ending = map(printable, texts)
     record = _record(memoryview(body), turns, m, b, _layout(header["layout"]))
     shape, seed = stored_shape(header["shape"]), whole("seed", header["seed"], 0)
     sent = None if header.get("bits_sent") is None else whole("bits_sent", header["bits_sent"], 0, m * b)

@@ -4,7 +4,7 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
   root.slbStarted = true;
   const run = JSON.parse(root.dataset.run), frames = run.frames, last = frames.length - 1;
   if (last < 0) return;
-  const BOARD_BITS = 400, BOARD_TURNS = 120;
+  const BOARD_BITS = 200, BOARD_TURNS = 60;
   const find = (selector) => root.querySelector(selector);
   const number = (value) => value.toLocaleString("en-US");
   const colour = (machine, light) => `hsl(${(210 + machine * 137.5) % 360} 65% ${light}%)`;
@@ -40,18 +40,25 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
     return frames[first].start ? [make("span", "", "…"), ...spans] : spans;
   };
 
-  const fieldBlock = ([name, size, text]) => {
+  const fieldBlock = ([name, size, text, changed]) => {
     const values = text.split(" ").map(Number);
     const largest = Math.max(...values.map(Math.abs)) || 1;
     const bars = values.map((value) => make("div", "", make("div", "", [], {
       height: `${50 * (Math.abs(value) / largest)}%`, [value < 0 ? "top" : "bottom"]: "50%",
     })));
     const part = size > values.length ? ` (first ${values.length} of ${number(size)})` : "";
-    return make("div", "slb-field", [
-      make("div", "slb-label", `Decoded: ${name}${part}`),
-      ...(size > 1 ? [make("div", "slb-bars", bars)] : []),
-      make("div", "slb-values", text),
+    return make("div", changed ? "slb-field slb-changed" : "slb-field", [
+      make("div", "slb-label", `${name}${part}${changed ? "" : ", unchanged"}`),
+      make("div", "slb-bars", size > 1 ? bars : []),
+      Object.assign(make("div", "slb-values", text), { title: text }),
     ]);
+  };
+
+  // Until the fields fit: the unchanged ones get a line each, then all do, and then those that changed go first.
+  const fit = (fields) => {
+    fields.className = "slb-fields";
+    for (const remedy of ["slb-brief", "slb-tight", "slb-crowded"])
+      if (fields.scrollHeight > fields.clientHeight) fields.classList.add(remedy);
   };
 
   const play = (on) => {
@@ -72,6 +79,7 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
     find(".slb-machines").replaceChildren(...machineRows(frame));
     find(".slb-board").replaceChildren(...boardSpans());
     find(".slb-fields").replaceChildren(...frame.fields.map(fieldBlock));
+    fit(find(".slb-fields"));
     for (const [name, end] of Object.entries({ first: 0, back: 0, next: last, last }))
       find(`[data-go=${name}]`).setAttribute("aria-disabled", at === end);
     if (at === last || !root.isConnected) play(false);
@@ -95,5 +103,6 @@ document.querySelectorAll(".slb-replay").forEach((root) => {
     event.stopPropagation();
     go(name);
   });
+  if ("alone" in root.dataset) addEventListener("resize", () => show(at));
   show(0);
 });

@@ -14,6 +14,8 @@ from scipy import stats
 
 from streamlb.cli.grade import command, examination
 from streamlb.cli.grade.evidence import LOOKS, Score
+from streamlb.model import witness
+from streamlb.model._engine.compiled import CompiledUpdate
 
 LECTURER = """import numpy as np, streamlb as sl
 class Missing(sl.Problem):
@@ -69,7 +71,7 @@ def grade(cli):
             Path("work", name).parent.mkdir(parents=True, exist_ok=True)
             Path("work", name).write_text(text, encoding="utf-8")
         shown = cli("grade", "work", *options, "--csv", "marks.csv").stdout
-        return pd.read_csv("marks.csv", index_col=0, converters={"reason": str}), shown
+        return pd.read_csv("marks.csv", index_col=0, dtype={"reason": str}).fillna({"reason": ""}), shown
 
     return grade
 
@@ -118,6 +120,28 @@ def test_an_answer_to_a_data_file_cannot_be_written_in(grade, in_process):
     assert "must define Other, a whole MemoryBoundedAlgorithm, and has Sum" in again
     assert re.search(r"--seed (\d+)", shown)[1] != re.search(r"--seed (\d+)", again)[1]
     assert "Too close to call" in grade({}, *DATA, "--seeds", 3)[1]
+
+
+def test_an_overflow_is_one_failed_run(grade, in_process):
+    narrow = SUM.replace("Int((), 16)", "Fixed((), 16, limit=206.5)").replace(
+        "210 - state.total", "210 - round(state.total)"
+    )
+    mark = grade({"a.py": narrow}, *PLANTED, "--seed", 0)[0].loc["a.py"]
+    assert mark.passed
+    assert mark.score_low < 17 / 21 < mark.score_high  # the sum overflows if the missing number is below 4
+    assert mark.score < 1
+
+
+def test_wrong_compiled_code_is_not_held_against_the_student(grade, in_process, monkeypatch, tmp_path):
+    absorb = CompiledUpdate.absorb
+    monkeypatch.setattr(
+        CompiledUpdate, "absorb", lambda loop, memory, x, *rest: absorb(loop, memory, x + (x == 17), *rest)
+    )
+    monkeypatch.setattr(witness, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(witness, "_refuted", {})
+    marks, _ = grade({"a.py": SUM}, *DATA)
+    assert witness.any_refuted()
+    assert marks.loc["a.py", ["passed", "score"]].tolist() == [True, 1]
 
 
 def test_protocols(grade, in_process):

@@ -78,6 +78,35 @@ def test_a_large_run_gives_a_small_page_that_fits_a_phone(page, tmp_path):
         result.replay(slice(4000, 5000))
 
 
+@pytest.mark.parametrize("count", [2, 30])
+def test_what_changes_is_in_view_on_a_projector(count, page, tmp_path):
+    class Wide(protocols.Protocol):
+        label: str
+
+        def estimate(self, board, turn):
+            return self.label
+
+        def layout(self, shape, n):
+            return {f"field{j}": sl.Fixed(40, 12, 8.0) for j in range(count)}
+
+        def write(self, shard, board, turn):
+            return {f"field{j}": shard[0] * (j == count - 1) for j in range(count)}
+
+    result = Wide(machines=10, label="long " * 200).run(np.random.default_rng(0).standard_normal((10, 40)))
+    page.set_viewport_size({"width": 1280, "height": 720})
+    visit(page, tmp_path, result.replay().html)
+    for _ in range(9):
+        page.keyboard.press("PageDown")
+        assert page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [
+            1280,
+            720,
+        ]
+        assert page.locator(".slb-changed .slb-label").all_inner_texts() == [f"field{count - 1} (first 32 of 40)"]
+        parts = ".slb-panels", ".slb-changed", ".slb-machine >> nth=-1"
+        panels, *shown = (page.locator(part).bounding_box() for part in parts)
+        assert all(box["y"] + box["height"] <= panels["y"] + panels["height"] for box in shown)
+
+
 def test_users_text_stays_text(page, tmp_path):
     label = '</script><img src=x onerror="alert(1)"> {{ 7 * 7 }} &amp;'
     visit(page, tmp_path, votes(2, label=label).replay().html)

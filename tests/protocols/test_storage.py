@@ -224,3 +224,19 @@ def test_a_transcript_of_the_first_release_opens_and_is_written_alike():
         assert [value.tolist() for value in vars(message.fields).values()] == [row] * 4 + [[v > 0 for v in row]]
     assert (EveryFormat(machines=2).estimate_from(stored), stored.bits_sent) == (rows, None)
     assert EveryFormat(machines=2).run(rows).transcript == stored.bits
+
+
+def test_a_count_of_states_is_stored(tmp_path):
+    class Level(protocols.Protocol):
+        def layout(self, shape, n):
+            return {"level": sl.States(5)}
+
+        def write(self, shard, board, turn):
+            return {"level": int(shard[0])}
+
+        def estimate(self, board, turn):
+            return int(board.last.fields.level)
+
+    Level(machines=2).run([1, 4]).save(tmp_path / "run")
+    stored = protocols.load_transcript(tmp_path / "run")
+    assert (stored.layout.formats, Level(machines=2).estimate_from(stored)) == ({"level": sl.States(5)}, 4)

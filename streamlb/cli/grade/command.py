@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from protocols.transcript import printable
+
 from ...estimators import RandomGuess
 from ...model import InputError, Source, real, whole
 from ...problems.testing import Test
@@ -72,22 +74,17 @@ def _mark(file: Path, rubric: Rubric) -> Mark:
     return mark
 
 
-def _printable(text: object) -> str:
-    """A student's text, which must not move the cursor or break a line."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in str(text))
-
-
 def _table(marks: dict[Path, Mark], resources: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = []
     for path, mark in marks.items():
-        name, score = _printable(path.as_posix()), mark.score or Score(math.nan, math.nan, math.nan, close=False)
+        name, score = printable(path.as_posix()), mark.score or Score(math.nan, math.nan, math.nan, close=False)
         rows.append(
             {"submission": name, "passed": not mark.fault, "score": score.mean}
             | {resource: mark.counts.get(resource) for resource in resources}
-            | {"reason": mark.fault and _printable(f"{name}{mark.place}: {mark.fault}")}
-            | {"class": _printable(mark.class_name), "runs": mark.runs}
+            | {"reason": mark.fault and printable(f"{name}{mark.place}: {mark.fault}")}
+            | {"class": printable(mark.class_name), "runs": mark.runs}
             | {"score_low": score.low, "score_high": score.high, "close": score.close}
         )
     return pd.DataFrame(rows).astype(dict.fromkeys(resources, "Int64"))
@@ -158,7 +155,7 @@ def command(
     samples = open_samples(RandomGuess(), **source)
     if (n := Source.of(samples.rows).n) % (machines or 1):
         raise InputError(f"--machines {machines} does not divide N = {n:,}; change one of them")
-    usual = 2 / 3 if isinstance(samples.problem, Test) else 0.5
+    usual = Test.default_level if isinstance(samples.problem, Test) else 0.5
     pass_mark = real("--pass-mark", usual if pass_mark is None else pass_mark)
     timeout, ram = real("--timeout", min(timeout, _NO_LIMIT)), real("--ram", min(ram, _NO_LIMIT))
     rubric = Rubric(source, class_name, machines, caps, seeds, score, pass_mark, timeout, int(ram * 10**9))
@@ -177,7 +174,7 @@ def command(
         write_csv(table, csv)
     _show(table, resources)
     if passed_over := sorted([*helpers, *(path.relative_to(folder) for path in others)]):
-        click.echo(f"Not marked: {', '.join(map(_printable, passed_over))}")
+        click.echo(f"Not marked: {', '.join(map(printable, passed_over))}")
     click.echo(f"To repeat this grading, give --seed {source['seed']}")
 
 

@@ -131,7 +131,7 @@ class Examiner:
             if not barred and method._refutation(source.sample_shape, source.n):
                 return self._mark_class(kind, end)  # wrong compiled code is no fault of the student's; now Python runs
         except BaseException as error:  # sys.exit and all else that the submission raises is its own failure
-            self._blame(mark, error)
+            return mark if mark.fault else self._blame(mark, error)
         return mark
 
     def _samples(self, method: Any, first: Samples, seed: int) -> Samples:

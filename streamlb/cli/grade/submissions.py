@@ -13,7 +13,7 @@ from ..catalog import load_file
 
 
 class NoClassError(InputError):
-    """A file runs, and has nothing to mark."""
+    """A file runs, and defines no class of the kind that is marked."""
 
 
 def collect(folder: Path, own: set[Path]) -> tuple[list[Path], list[Path]]:
@@ -34,7 +34,10 @@ def collect(folder: Path, own: set[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def _run_notebook(file: Path) -> tuple[types.ModuleType, list[Exception]]:
-    """Run the code cells, without IPython's magics. As in Jupyter, a cell that raises does not undo the others."""
+    """Run the code cells, without IPython's magics. As in Jupyter, a cell that raises does not undo the others.
+
+    The errors that are returned are those of cells with a class.
+    """
     module = sys.modules["_notebook"] = types.ModuleType("_notebook")
     sys.path.append(str(file.parent))
     errors = []
@@ -44,7 +47,7 @@ def _run_notebook(file: Path) -> tuple[types.ModuleType, list[Exception]]:
             try:
                 exec(compile(source, f"{file}, cell {number}", "exec"), vars(module))
             except Exception as error:
-                errors.append(error)
+                errors += [error] * ("class " in source)
     return module, errors
 
 
@@ -59,7 +62,8 @@ def classes_in(file: Path, base: type, wanted: str | None) -> list[type]:
         raise errors[0]
     lacks = {kind.__name__: ", ".join(sorted(getattr(kind, "__abstractmethods__", ()))) for kind in own}
     has = "; ".join(f"{name}, which lacks {hooks}" if hooks else name for name, hooks in lacks.items())
-    raise NoClassError(f"the file must define {wanted or 'a class'}, a whole {base.__name__}, and has {has or 'none'}")
+    rule = f"the file must define {wanted or 'a class'}, a whole {base.__name__}"
+    raise InputError(f"{rule}, and has {has}") if own else NoClassError(f"{rule}, and has none")
 
 
 def place(file: Path, filename: str | None, line: int | None) -> str:
