@@ -48,12 +48,13 @@ def _lines(k: int, snr: float, passes: int | None, full: bool, dense: bool) -> l
     # Tensor power converges in a few passes once it is under way. More of them act as fresh random starts, which lower
     # its threshold by a power of ln T, so a growing T would bend its exponent.
     power = Pairing("tensor power", problem, sl.TensorPower(**given), SIZES, (), k - 1, 1, 0.3)
-    counters = Pairing("counter descent", problem, sl.CounterDescent(snr=snr), (16, 64, 256), (1024,), 2, 1, 0.1)
-    return [
+    lines = [
         *trace.with_summed((64, 256, 1024, 4096, 16384), (2**17, 2**20), precision=0.05),
         *power.with_summed((64, 1024, 16384), (256, 4096), precision=0.15 if full else 0.25),
-        *[counters] * (k == 4 and snr > 0 and not dense),  # one dense sample at d = 256 would take 34 GB
     ]
+    if k == 4 and snr > 0 and not dense:  # one dense sample at d = 256 would take 34 GB
+        lines.append(Pairing("counter descent", problem, sl.CounterDescent(snr=snr), (16, 64, 256), (1024,), 2, 1, 0.1))
+    return lines
 
 
 def _corners(snr: float) -> Job:
