@@ -59,7 +59,7 @@ def execute(notebook, folder, monkeypatch):
 def test_the_index_lists_every_notebook():
     listed = re.findall(r"\]\(([^)]+\.ipynb)\)", (FOLDER / "README.md").read_text(encoding="utf-8"))
     assert listed == [path.name for path in NOTEBOOKS]
-    assert len(listed) == 10
+    assert len(listed) == 12
 
 
 @each_notebook
