@@ -11,6 +11,7 @@ from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
 from .._numba.probes import as_request, call_answerer
 from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
+from .._numba.steps import begin_step, end_step, state_opener
 from ..coins import Coins, child_key
 from ..data.answers import borrowed
 from ..data.contractions import UNSUITED, answer_size
@@ -210,10 +211,10 @@ def build(loop: Loop, update: Any, probe: Any = None) -> Any:
         get_sample=_ASK if loop.probing else read,
     )
     viewed = tuple(field._replace(read_only=True, logged=False) for field in loop.fields)
-    called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, state.begin_step, state.end_step)
+    called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, begin_step, end_step)
     names = globals() | {function.__name__: function for function in called}
     names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
     names |= {"read_window": read_window, "as_request": as_request, "WANTED": state.WANTED}
-    names |= {"open_state": state.state_opener(loop.fields), "view_state": state.state_opener(viewed)}
+    names |= {"open_state": state_opener(loop.fields), "view_state": state_opener(viewed)}
     exec(compile(source, "<streamlb loop>", "exec"), names)
     return names["absorb"]

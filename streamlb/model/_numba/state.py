@@ -4,8 +4,6 @@ For each field it holds the current value and a count of writes. An array starts
 storage that owns nothing. Assignment rebinds it, as in Python, and `end_step` copies it back, so code that only writes
 entries pays for no copy and no reference count. The record also holds what is needed to round an entry as it is
 written, and the workspace, in which a step's temporary arrays lie.
-
-All that is done for each field is emitted here, since numba's own time grows as the square of a function's length.
 """
 
 from typing import Any, NamedTuple
@@ -13,16 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.core import cgutils, errors, imputils
-from numba.core.runtime.context import NRTContext
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, overload, register_model
 
 from ..state import rounding
-from ..state.audit import TALLY, WAITING
 from ..state.integers import EXACT_FLOATS
-from ..state.rounding import ONE_ENTRY, coin_seed, coin_step, rounding_key
+from ..state.rounding import ONE_ENTRY, coin_seed, coin_step
 from .exact import Exact
-from .intrinsics import array_at, call_at
+from .intrinsics import array_at
 from .kinds import NATURAL
 
 WHOLE = 2**40
@@ -37,7 +33,7 @@ OFFSET, SIZE, TALLY_AT, LOG_AT, BEFORE_AT, UNROUNDED_AT, SATURATES, SETTLER, BOU
 COLUMNS = SPEC + 4
 """The loop is given a table with a row of words for each field. It says where the field and its tally lie in the
 state's memory, where its log and two copies lie in the scratch memory, and how it is rounded."""
-_WORDS, _POINTER = types.Array(types.int64, 1, "C"), types.CPointer(types.int64)
+WORDS, _POINTER = types.Array(types.int64, 1, "C"), types.CPointer(types.int64)
 
 
 class Field(NamedTuple):
@@ -92,7 +88,7 @@ class StateType(types.Type):
         self.fields, self.places = fields, {field.name: place for place, field in enumerate(fields)}
         each_step = types.intp, types.intp, types.int64, types.boolean, types.uint64
         slots = [types.Tuple([f.type, *each_step, f.storage, _POINTER, _POINTER, f.spec]) for f in fields]
-        self.record = types.Tuple([*slots, types.Tuple([_POINTER, _POINTER, _WORDS])])
+        self.record = types.Tuple([*slots, types.Tuple([_POINTER, _POINTER, WORDS])])
         super().__init__(f"State{[tuple(field) for field in fields]}")
 
     @property
@@ -154,14 +150,14 @@ class Slot:
         """
         context, builder, key = self.context, self.builder, self.builder.load(self.key)
         if before_loop is None:
-            return _call(context, builder, coin_seed, (types.uint64, types.intp), (key, place))
+            return call_kernel(context, builder, coin_seed, (types.uint64, types.intp), (key, place))
         count, total = (cgutils.alloca_once(builder, kind) for kind in (place.type, cgutils.int32_t))
         with builder.goto_block(before_loop):
             builder.store(place.type(0), count)
             builder.store(cgutils.int32_t(0), total)
         seed = builder.add(self._seed(builder.sub(place, builder.load(count))), builder.load(total))
         builder.store(builder.add(builder.load(count), place.type(1)), count)
-        step = _call(context, builder, coin_step, (types.uint64,), (key,))
+        step = call_kernel(context, builder, coin_step, (types.uint64,), (key,))
         builder.store(builder.add(builder.load(total), step), total)
         return seed
 
@@ -172,7 +168,7 @@ class Slot:
             ONE_ENTRY[self.field.rounder].kernel,
             (value, builder.load(self.spec), builder.load(self.key), seed),
         )
-        return cgutils.unpack_tuple(builder, _call(self.context, builder, kernel, kinds, given))
+        return cgutils.unpack_tuple(builder, call_kernel(self.context, builder, kernel, kinds, given))
 
     def _is_outside(self, flags: Any) -> Any:
         """Whether any entry whose word went into `flags` is out of range."""
@@ -211,7 +207,7 @@ class Slot:
                 array_at(context, builder, flat, storage.data, [storage.nitems]),
                 *map(builder.load, (self.spec, self.key)),
             )
-            fits = _call(
+            fits = call_kernel(
                 context, builder, getattr(rounding, self.field.rounder), (flat, self.field.spec, types.uint64), given
             )
             builder.store(builder.select(fits, writes.type(0), writes), self.writes)
@@ -228,13 +224,13 @@ class Slot:
         return builder.select(cgutils.is_null(builder, rounded), writes, left)
 
 
-def _call(context: Any, builder: Any, kernel: Any, kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
+def call_kernel(context: Any, builder: Any, kernel: Any, kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
     callee = context.typing_context.resolve_value_type(kernel)
     signature = context.typing_context.resolve_function_type(callee, kinds, {})
     return context.get_function(callee, signature)(builder, values)
 
 
-def _memories(builder: Any, kind: StateType, state: Any) -> list[Any]:
+def memories(builder: Any, kind: StateType, state: Any) -> list[Any]:
     """Pointers to the state's memory and to the scratch memory, and the workspace."""
     return [builder.load(cgutils.gep_inbounds(builder, state, 0, len(kind.fields), part)) for part in range(3)]
 
@@ -244,8 +240,8 @@ class Workspace:
 
     def __init__(self, context: Any, builder: Any, kind: StateType, state: Any) -> None:
         self._context, self._builder = context, builder
-        _, self._scratch, words = _memories(builder, kind, state)
-        self._words = context.make_array(_WORDS)(context, builder, words)
+        _, self._scratch, words = memories(builder, kind, state)
+        self._words = context.make_array(WORDS)(context, builder, words)
 
     def take(self, used: Any, size: Any) -> Any:
         """A pointer to `size` bytes. `used` points to the count of words that are already taken."""
@@ -406,97 +402,3 @@ def assign(typing: Any, state: Any, name: Any, value: Any) -> Any:
         slot.mark_whole()
 
     return types.none(state, name, value), build
-
-
-def _slots(context: Any, builder: Any, kind: StateType, state: Any) -> list[Slot]:
-    return [Slot(context, builder, kind, state, field.name) for field in kind.fields]
-
-
-def state_opener(fields: tuple[Field, ...]) -> Any:
-    """open_state(words, scratch, workspace, table, extents): a state whose fields lie in `words`."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = signature.return_type
-        state = cgutils.alloca_once(builder, context.get_value_type(kind.record))
-        words, scratch, _, table = (context.make_array(_WORDS)(context, builder, array).data for array in args[:4])
-        for part, value in enumerate((words, scratch, args[2])):
-            builder.store(value, cgutils.gep_inbounds(builder, state, 0, len(fields), part))
-        for f, slot in enumerate(_slots(context, builder, kind, state)):
-            builder.store(row := builder.gep(table, [cgutils.intp_t(f * COLUMNS)]), slot.row)
-            builder.store(builder.gep(scratch, [slot.column(LOG_AT)]), slot.log)
-            builder.store(
-                builder.load(builder.bitcast(builder.gep(row, [cgutils.intp_t(SPEC)]), slot.spec.type)), slot.spec
-            )
-            extents = [builder.extract_value(args[4], place) for place in slot.field.extents] or [cgutils.intp_t(1)]
-            start = builder.gep(words, [slot.column(OFFSET)])
-            builder.store(array_at(context, builder, slot.field.storage, start, extents), slot.storage)
-        return state
-
-    @intrinsic
-    def open_state(typing: Any, words: Any, scratch: Any, workspace: Any, table: Any, extents: Any) -> Any:
-        return StateType(fields)(_WORDS, _WORDS, _WORDS, _WORDS, extents), build
-
-    return open_state
-
-
-@intrinsic
-def begin_step(typing: Any, state: Any, coins: Any) -> Any:
-    """Make the state ready for a hook, which has these coins."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        word, (words, *_) = cgutils.intp_t, _memories(builder, state, args[0])
-        for f, slot in enumerate(_slots(context, builder, state, args[0])):
-            builder.store(builder.load(slot.storage if slot.field.ndim else slot.array(slot.storage).data), slot.value)
-            for count in (slot.writes, slot.rounded, slot.flags):
-                builder.store(word(0), count)
-            waiting = builder.load(builder.gep(words, [word(f * TALLY + WAITING)]))
-            is_real = slot.field.dtype == "float64"
-            builder.store(cgutils.is_null(builder, waiting) if is_real else cgutils.true_bit, slot.at_once)
-            if slot.field.is_stochastic:
-                key = _call(context, builder, rounding_key, (types.uint64, types.intp), (args[1], word(f)))
-                builder.store(key, slot.key)
-
-    return types.none(state, types.uint64), build
-
-
-def _copy_back(builder: Any, slots: list[Slot], scratch: Any, workspace: Workspace) -> None:
-    """Copy the array of each field that was rebound into the field's storage."""
-    moves = []
-    for slot in slots:
-        now, storage = slot.array(slot.value), slot.array(slot.storage).data
-        moved, source = builder.icmp_unsigned("!=", now.data, storage), cgutils.alloca_once_value(builder, now.data)
-        # After a swap, the value lies in another field's storage, which is about to be overwritten.
-        temporary = builder.or_(cgutils.is_not_null(builder, now.meminfo), workspace.holds(now.data))
-        with builder.if_then(builder.and_(moved, builder.not_(temporary)), likely=False):
-            builder.store(builder.bitcast(builder.gep(scratch, [slot.column(UNROUNDED_AT)]), storage.type), source)
-            cgutils.raw_memcpy(builder, builder.load(source), now.data, now.nitems, 8)
-        moves.append((slot, now, storage, moved, source))
-    for slot, now, storage, moved, source in moves:
-        with builder.if_then(moved):
-            cgutils.raw_memcpy(builder, storage, builder.load(source), now.nitems, 8)
-        NRTContext(slot.context, enabled=True).decref(builder, slot.field.type, now._getvalue())
-
-
-@intrinsic
-def end_step(typing: Any, state: Any, visit: Any) -> Any:
-    """Store and round what was written. The code is left if a value does not fit its field."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        slots = [slot for slot in _slots(context, builder, state, args[0]) if not slot.field.read_only]
-        words, scratch, _ = _memories(builder, state, args[0])
-        workspace = Workspace(context, builder, state, args[0])
-        _copy_back(builder, [slot for slot in slots if slot.field.ndim], scratch, workspace)
-        for slot in slots:
-            if not slot.field.ndim:
-                builder.store(builder.load(slot.value), slot.array(slot.storage).data)
-            if slot.field.rounder in ONE_ENTRY and (slot.field.logged or not slot.field.ndim):
-                slot.round_few()
-            elif not slot.field.rounds_as_written:
-                slot.round_all()
-            writes = slot.unrounded_writes()
-            with builder.if_then(cgutils.is_not_null(builder, writes)):
-                given = words, scratch, *map(builder.load, (slot.row, slot.spec, slot.key)), writes, args[1]
-                fits = call_at(context, builder, slot.column(SETTLER), types.boolean(*slot.field.settler), given)
-                Exact(context, builder).leave_if(builder.not_(fits))
-
-    return types.none(state, types.UniTuple(types.intp, 3)), build
