@@ -50,7 +50,7 @@ class StateRelay(Protocol):
     def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:
         return self.algorithm._reads_matrix_free(shape, n)
 
-    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
+    def _refutation(self, shape: tuple[int, ...], n: int, predict: bool = False) -> Refuted | None:
         return self.algorithm._refutation(shape, n)
 
     def check_samples(self, samples: Any) -> None:

@@ -4,6 +4,7 @@ import copy
 import inspect
 import math
 from abc import abstractmethod
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from numbers import Number
@@ -30,6 +31,8 @@ class Checked:
     plant: bool = False
     rows_per_call: dict[int, int] = field(default_factory=dict)
     """For each N, how many rows `draw` is asked for at a time."""
+    parts: defaultdict[Any, "Checked"] = field(default_factory=lambda: defaultdict(Checked))
+    """Likewise for each problem that this one is made of."""
 
 
 @cache

@@ -56,8 +56,8 @@ def _as_leak(error: Exception, where: str) -> StateLeakError | None:
     # NumPy has no class for this error. If it were reworded, the write would still be refused, in NumPy's words.
     if isinstance(error, ValueError) and "read-only" in str(error):
         text = (
-            f"{where} wrote into a read-only array: samples, and per_pass fields during a pass, "
-            "cannot be changed; work on a .copy()"
+            f"{where} wrote into a read-only array: samples, per_pass fields during a pass, and the state in "
+            "predict cannot be changed; work on a .copy()"
         )
         return StateLeakError(_pointing(text, _raised_at(error)))
     return None
