@@ -51,6 +51,10 @@ class Shrinking(Strategy):
         (self._case,) = (cell for cell in cells if isinstance(cell, Case))
         case, self._limit, level = self._case, self.options.trials or 0, self.options.level or 0.5
         self.declared: Formats = case.algorithm(case.least).describe(case.shape, case.least).formats  # type: ignore[attr-defined]
+        if case.summed:
+            raise InputError(
+                "engine='summed' does not round after each sample, so it cannot judge formats; leave it out"
+            )
         if not self.declared:
             raise InputError("the algorithm's layout has no fields, so there is nothing to shrink")
         self._wide = {name: widths.wide(own) for name, own in self.declared.items()}
@@ -127,7 +131,7 @@ class Shrinking(Strategy):
                     min(low, values.min(initial=0).item()), max(high, values.max(initial=0).item()), clipped
                 )
 
-        every = None if case.summed else -(-n * case.first_point.resources["T"] // _LOOKS)
+        every = -(-n * case.first_point.resources["T"] // _LOOKS)
         for trial in self.answer.search.trials[n][:_WATCHED_TRIALS]:
             samples = samples_of(case.recipe.problem(case.index, trial.seed), n, case.matrix_free)
             with context.trial(), contextlib.suppress(StateOverflowError), np.errstate(all="ignore"):
@@ -221,7 +225,7 @@ class Shrinking(Strategy):
         """For each field, measure the best of the ways to give it one bit fewer."""
         for name, own in formats.items():
             rates = {}
-            for option in widths.one_bit_fewer(own):
+            for option in widths.one_bit_fewer(own) if own.size else ():
                 yield from self._promises(formats | {name: option})
                 rates[option] = self._row(formats | {name: option}).search.rate
             if rates:

@@ -148,7 +148,8 @@ def taken(result: Record, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _cell(result: Record, row: int) -> str:
-    values = taken(result, {name: result.table[name][row] for name in (*result.grid, *result.tuned)})
+    axes = ["N"] if isinstance(result, LeastCurveRecord) else [*result.grid, *result.tuned]
+    values = taken(result, {name: result.table[name][row] for name in axes})
     return ", ".join(f"{name}={value_text(value)}" for name, value in values.items())
 
 
@@ -270,9 +271,9 @@ def _(least: LeastRecord) -> list[str]:
 @findings.register
 def _(curve: LeastCurveRecord) -> list[str]:
     memory, found = curve.accounting.factors[-1], curve.table.dropna(subset=curve.parameter)
-    goal = f"{curve.parameter} at which more than {share(curve)} were shown to succeed"
+    goal = f"value of {curve.parameter} at which more than {share(curve)} were shown to succeed"
     if found.empty:
-        return [f"The search found no value of {goal}.", *_overflows(curve)]
+        return [f"The search found no {goal}." if curve.complete else "The search was cut short.", *_overflows(curve)]
     ends = (found.iloc[at] for at in (0, -1))
     ends_text = dict.fromkeys(f"{memory} = {count(row[memory])} with N = {count(row['N'])}" for row in ends)
     return [f"The least {goal} gives {', and '.join(ends_text)}.", *_overflows(curve)]
@@ -282,7 +283,8 @@ def _(curve: LeastCurveRecord) -> list[str]:
 def _(shrunk: ShrunkRecord) -> list[str]:
     if not shrunk.complete:
         return ["Time ran out before any formats were confirmed."]
-    rate, low, high = (f"{100 * value:.4g}%" for value in (shrunk.rate, shrunk.rate_low, shrunk.rate_high))
+    places = 2 if shrunk.method["level"] > 0.99 else 1
+    rate, low, high = (f"{value:.{places}%}" for value in (shrunk.rate, shrunk.rate_low, shrunk.rate_high))
     interval_text, n = f"({level(shrunk)} interval {low} to {high})", count(shrunk.grid["N"][0])
     if shrunk.formats is None:
         return [
@@ -299,6 +301,34 @@ def _(shrunk: ShrunkRecord) -> list[str]:
         lines.append(f"In {100 * shrunk.overflowed:.2g}% of them its numbers overflowed, which counts as a failure.")
     pasted = ", ".join(f'"{name}": sl.{own!r}' for name, own in shrunk.formats.items())
     return [*lines, f"For layout: {{{pasted}}}"]
+
+
+def _range(result: Record, column: str, name: str, form: Callable[[Any], str]) -> str:
+    """The least and the greatest value in a column of the table, each with its interval and its cell."""
+    table = result.table
+
+    def at(row: Any) -> str:
+        ends = interval(*(form(table[f"{column}_{end}"][row]) for end in ("low", "high")))
+        return f"{form(table[column][row])} {ends}" + (f" at {cell}" if (cell := _cell(result, row)) else "")
+
+    if column not in table or (values := table[column].dropna()).empty:
+        return f"No {name} was found."
+    if values.nunique() == 1:
+        return f"The {name} is {at(values.index[0])}" + ", and the same wherever it was found" * (len(values) > 1) + "."
+    return f"The {name} runs from {at(values.idxmin())} to {at(values.idxmax())}."
+
+
+def headline(result: Record) -> str:
+    """A result's finding, in one sentence."""
+    if isinstance(result, StudyRecord) and result.fit and {"eta", "total"} <= (fitted := result.fit.exponents).keys():
+        product = result.accounting.product
+        return f"The exponent of {result.axis} is {fitted['eta']} in N, and {fitted['total']} in {product}."
+    if not isinstance(result, StudyRecord) and (found := findings(result)):
+        return found[0]
+    if isinstance(result, ThresholdsRecord):
+        return _range(result, "N", "threshold N", count)
+    column, name = ("loss", "mean loss") if "loss" in result.scores else ("rate", "success rate")
+    return _range(result, column, name, lambda value: "" if pd.isna(value) else f"{value:.4g}")
 
 
 def summary(result: Record, worded: Callable[[Note], str] = Note.worded) -> list[str]:

@@ -86,7 +86,8 @@ def test_the_answer_is_stored_shown_and_can_be_pasted(found, store, tmp_path):
     (saved,) = store.results()
     assert (saved.formats, saved.algorithm, repr(saved)) == (found.formats, None, repr(found))
     assert eval(repr(found).partition("For layout: ")[2]) == found.formats
-    assert f"With {found.s} bits, against 104" in found.report(tmp_path / "page.html").read_text()
+    page = found.report(tmp_path / "page.html").read_text()
+    assert page.index(f"With {found.s} bits, against 104") < page.index("<img") < page.index("<table")
     assert [bar.get_width() for bar in saved.plot().patches] == [64, 40, found.s - 3, 3]
     assert "count" in saved.to_latex()
 
@@ -151,6 +152,7 @@ def test_clipping_is_kept_and_numbers_that_break_down_only_fail_a_trial():
         ((Level(), Mean()), {}, "give n="),
         ((Level(), Mean()), {"n": 7, "level": 0.99, "trials": 100}, "even if all succeed"),
         ((Level(), protocols.StateRelay(algorithm=Mean(), machines=7)), {"n": 7}, "one algorithm"),
+        ((sl.TensorPCA(d=4, k=4), sl.PartialTrace), {"n": 7, "engine": "summed"}, "cannot judge formats"),
         ((Level(), {"a": Mean()}), {"n": 7}, "one algorithm"),
         ((sl.Dataset(rows=[1.0], loss=abs), Mean()), {}, "no tolerance"),
         ((Level(), sl.with_formats(Mean(), {"men": sl.Bits(())})), {"n": 7}, "no field 'men'"),

@@ -123,7 +123,9 @@ def first_trials(level: float) -> int:
     return max(4, math.ceil(math.log(39) / -math.log(1 - _noticeable(level))))
 
 
-def verdict(successes: int, trials: int, level: float = 0.5, wanted: float | None = None) -> bool | None:
+def verdict(
+    successes: int, trials: int, level: float = 0.5, wanted: float | None = None, care: float = 1
+) -> bool | None:
     """True if the success rate at one N is above the level, False if success is too rare there, and None if unsure.
 
     Each side is a likelihood ratio, averaged over the rates on that side. Where the side is wrong, the chance that its
@@ -134,6 +136,7 @@ def verdict(successes: int, trials: int, level: float = 0.5, wanted: float | Non
 
     Args:
         wanted: success is too rare if it is shown to be below this rate. By default that is a noticeable one.
+        care: how many times more evidence to ask for than usual.
     """
     from scipy.special import betainc, betaln
 
@@ -148,9 +151,10 @@ def verdict(successes: int, trials: int, level: float = 0.5, wanted: float | Non
 
     if successes > level * trials:
         above = evidence(level, betainc(failures + 1, successes + 1, 1 - level), 1 - level)
-        return True if above >= math.log(_CONVINCING) else None
+        return True if above >= math.log(care * _CONVINCING) else None
     rate = wanted or _noticeable(level)
-    return False if evidence(rate, betainc(successes + 1, failures + 1, rate), rate) >= math.log(_UNLIKELY) else None
+    below = evidence(rate, betainc(successes + 1, failures + 1, rate), rate)
+    return False if below >= math.log(care * _UNLIKELY) else None
 
 
 def binomial_interval(successes: Any, trials: Any, confidence: float) -> tuple[Any, Any]:

@@ -103,7 +103,8 @@ class VerdictSearch(RateSearch):
         """Up to so many trials, until the success rate is shown to be above the level or below it."""
 
         def passes() -> bool | None:
-            return verdict(self.successes[self.n], self.spent, self.level, wanted=self.level)
+            care = max(1, 0.05 / (1 - self.options.confidence))  # the usual evidence suits a 95% interval
+            return verdict(self.successes[self.n], self.spent, self.level, self.level, care)
 
         yield from self.run_until(count, lambda: passes() is not None)
         self.stop = {True: "passes", False: "fails", None: "trials"}[passes()]

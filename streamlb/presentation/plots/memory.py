@@ -17,7 +17,7 @@ def least_memory(results: Results, ax: Axes | None = None, *, math: bool = False
     for result, name, style in canvas.styled(ax, given, math):
         canvas.points(ax, result.table["N"], result.table, memory, name, style | joined(), capsize=2)
     canvas.log_x(ax, [n for result in given for n in result.grid["N"]])
-    ax.set(xlabel="N", ylabel=f"least {memory} (bits)", ylim=(0, None))
+    ax.set(xlabel="N", ylabel=f"least {memory} (bits)", ylim=(0, 1.05 * ax.get_ylim()[1]))
     return canvas.legend(ax)
 
 

@@ -75,7 +75,7 @@ def write_report(
 
     Args:
         results: one result or several; studies of one problem share a table of exponents and their figures.
-        finding: the part with which the page begins.
+        finding: the part with which the page begins. For one result, the default is a sentence and its main figure.
         sections: further parts, which come before the details of each result.
     """
     given = [] if (finding or sections) and results in ([], ()) else list(dict.fromkeys(listed(results)))
@@ -83,6 +83,11 @@ def write_report(
     studies = [result for result in given if isinstance(result, StudyRecord)]
     problems = dict.fromkeys(map(wording.problem_name, given))
     default = f"{', '.join(names.values())} on {', '.join(problems)}" if 0 < len(given) < 4 else "Results"
+    comparisons = [_comparison(group, names) for group in figures.grouped(studies, _compared_key)]
+    details = [_details(result, names) for result in given]
+    if finding is None and len(given) == 1:
+        drawn = next((part["figures"] for part in (*comparisons, *details) if part["figures"]), [(None, "")])
+        finding = Section("Finding", wording.headline(given[0]), None, *drawn.pop(0))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -93,10 +98,10 @@ def write_report(
     environment.filters["image"] = image_uri
     page = environment.get_template("report.html").render(
         title=title or default,
-        comparisons=[_comparison(group, names) for group in figures.grouped(studies, _compared_key)],
+        comparisons=comparisons,
         finding=finding,
         sections=sections,
-        details=[_details(result, names) for result in given],
+        details=details,
         wording=wording,
         max_rows=MAX_ROWS,
         version=__version__,
