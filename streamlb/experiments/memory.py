@@ -49,7 +49,8 @@ def _least(parameter: str, result: Sweep, strategy: Bisecting) -> Least:
 
 def _least_curve(parameter: str, result: Sweep, strategy: Bisecting) -> LeastCurve:
     column, counted = next(iter(result.grid)), (*result.accounting.factors, "product")
-    rows, notes, places = [], [], {}
+    rows: list[dict[Any, Any]] = []
+    notes, places = list[Note](), dict[int, int]()
     for n in result.grid["N"]:
         tried, passing, possible = strategy.bracket(n)
         own = [strategy.rows.index(row) for row in tried]
@@ -126,11 +127,11 @@ def _shrunk(result: Sweep, strategy: Shrinking) -> Shrunk:
     table = fields.join(outcomes.assign(stop="trials" if result.complete else "time"))
     places = {at: row for row, at in enumerate(behind)}
     answer = result.table.loc[strategy.rows.index(strategy.answer)]
-    figures = {name: float(answer.get(name, 0.0)) for name in ("rate", "rate_low", "rate_high", OVERFLOWED)}
     summed_up = _regrouped(result, table, places, [Note()] * len(table))
     summed_up |= {"grid": {"N": [case.least]}, "algorithms": described([case.recipe.algorithm(0, case.least)])}
+    summed_up |= {name: float(answer.get(name, 0.0)) for name in ("rate", "rate_low", "rate_high", OVERFLOWED)}
     algorithm = case.algorithm(case.least) if found else None
-    return Shrunk(**summed_up, **figures, formats=found, confirming=int(answer["trials"]), reformatted=algorithm)
+    return Shrunk(**summed_up, formats=found, confirming=int(answer["trials"]), reformatted=algorithm)
 
 
 def shrink(problem: Any, algorithm: Any, *, n: int | None = None, **options: Unpack[OptionValues]) -> Shrunk:

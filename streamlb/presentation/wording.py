@@ -291,6 +291,7 @@ def _(shrunk: ShrunkRecord) -> list[str]:
             f"Even with wide formats, the algorithm was not shown to succeed in {share(shrunk)} with N = {n}: it did "
             f"in {rate} of {shrunk.confirming:,} {interval_text}. Nothing smaller was sought.",
             "Raise trials= to tell." if shrunk.rate > shrunk.method["level"] else "Give it more samples, or ask less.",
+            *_overflows(shrunk),
         ]
     lines = [
         f"With {shrunk.s:,} bits, against {shrunk.table['declared_bits'].sum():,} as written, "
@@ -299,6 +300,8 @@ def _(shrunk: ShrunkRecord) -> list[str]:
     ]
     if shrunk.overflowed:
         lines.append(f"In {100 * shrunk.overflowed:.2g}% of them its numbers overflowed, which counts as a failure.")
+    if "given" in shrunk.method.get("orders", ()):
+        lines.append("Every trial read the same rows in the same order, so that rate covers only the coins.")
     pasted = ", ".join(f'"{name}": sl.{own!r}' for name, own in shrunk.formats.items())
     return [*lines, f"For layout: {{{pasted}}}"]
 

@@ -90,9 +90,12 @@ class Dataset(Problem):
             return any(_resemble_neighbours(source.take(np.arange(count) * step)) for step in {1, n // count})
         return False
 
+    def _loss(self, estimate: Any) -> Any:
+        return self.loss(estimate)
+
     def loss_of(self, estimate: Any) -> float:
         """The estimate's loss, checked to be one number."""
-        loss = self.loss(estimate)
+        loss = self._loss(estimate)
         if isinstance(loss, np.ndarray | np.generic) and loss.size == 1:
             loss = loss.item()
         if not isinstance(loss, numbers.Real) or math.isnan(loss):

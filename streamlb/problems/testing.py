@@ -47,7 +47,7 @@ class Test(Problem):
     def hypothesis(self) -> Problem:
         """The problem that the samples come from, with this one's seed."""
         problem = dataclasses.replace(self.planted if self.truth else self.null, seed=self.seed)
-        problem._set(_checked=self._checked)
+        problem._set(_checked=self._checked and self._checked.parts[self.truth])
         return problem
 
     @property

@@ -60,7 +60,7 @@ def with_formats(algorithm: A, formats: Mapping[str, Format]) -> A:
     """
     if not isinstance(algorithm, MemoryBoundedAlgorithm):
         raise InputError(f"{algorithm!r} has no fields to give formats to; give an instance of MemoryBoundedAlgorithm")
-    earlier = algorithm.chosen_formats if isinstance(algorithm, Reformatted) else {}
-    kind = type(original(algorithm))
+    earlier: dict[str, Format] = algorithm.chosen_formats if isinstance(algorithm, Reformatted) else {}
+    kind: Any = type(original(algorithm))
     made: A = _subclass(kind)(**_parameters(algorithm, kind), chosen_formats=earlier | Layout(formats).formats)
     return made

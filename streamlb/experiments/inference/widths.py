@@ -43,7 +43,7 @@ def changed(given: Any, scale: float = 1, **steps: int) -> Format:
     }
     if scale != 1 and isinstance(given, Fixed) and given.overflow == "error":
         values["limit"] = _short(given.limit * scale)
-    return dataclasses.replace(given, **values) if values else given  # type: ignore[no-any-return]
+    return dataclasses.replace(given, **values) if values else given
 
 
 def _short(limit: float) -> float:

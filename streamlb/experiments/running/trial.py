@@ -119,7 +119,7 @@ class Recipe:
     cells: list[Cell]
     scores: Mapping[str, Callable[[Any, Any], float]]
     overlap: float | None
-    _checks: dict[tuple[int, bool], Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
+    _checks: dict[int, Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
     _tests: dict[int, bool] = field(init=False, default_factory=dict)
     _shapes: dict[tuple[int, int, bool], tuple[int, ...]] = field(init=False, default_factory=dict)
 
@@ -155,8 +155,8 @@ class Recipe:
 
     def _checked_problem(self, cell: int, seed: int) -> Problem:
         """The problem of a trial. Its `plant` and `draw` are checked only in the first trial of like cells."""
-        problem, like = self.problem(cell, seed), self._like_problems[cell]
-        problem._set(_checked=self._checks[like, self._tests[like] and problem.truth])
+        problem = self.problem(cell, seed)
+        problem._set(_checked=self._checks[self._like_problems[cell]])
         return problem
 
     def sample_shape(self, cell: int, n: int, matrix_free: bool) -> tuple[int, ...]:
@@ -208,7 +208,7 @@ class Recipe:
             loss = problem.loss_of(estimate)
             return None if problem.tolerance is None else loss <= problem.tolerance, {"loss": loss}
         success = problem.success(estimate)
-        if self._tests[self._like_problems[cell]]:
+        if self.is_test(cell):
             return bool(success), dict.fromkeys(ERRORS) | {ERRORS[problem.truth]: not success}
         if not isinstance(success, bool | np.bool_):
             raise InputError(f"{type(problem).__name__}.success returned {success!r}; return True or False")
