@@ -175,7 +175,7 @@ class Protocol(Method):
         return self.run(samples, seed=seed, transcript="keep" if settings.scored else "discard", assume=True)
 
     def estimate_from(self, transcript: Transcript) -> Any:
-        """The estimate that a stored transcript stands for, with no samples. Its turns must be this protocol's."""
+        """The estimate that a stored transcript stands for, with no samples. This protocol must have written it."""
         stored = transcript.parameters
         rules = Rules(self, transcript.shape, stored.n, transcript.seed)
         if (rules.m, rules.b) != (stored.m, stored.b):
@@ -189,5 +189,12 @@ class Protocol(Method):
             if not transcript.matches(referee.record):
                 raise TranscriptError(
                     f"the transcript's turns or fields are not this protocol's; it was written by {transcript.protocol}"
+                )
+            # A subclass that writes as its parent does may read its parent's board.
+            alike = [kind.__name__ for kind in type(self).__mro__ if getattr(kind, "write", None) is type(self).write]
+            if transcript.protocol.partition("(")[0].rpartition(".")[2] not in alike:
+                raise TranscriptError(
+                    f"the transcript was written by {transcript.protocol}, and {type(self).__name__} may mean other "
+                    "things by the same bits; read it with the class that wrote it"
                 )
             return referee.estimate()

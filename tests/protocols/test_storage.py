@@ -240,3 +240,18 @@ def test_a_count_of_states_is_stored(tmp_path):
     Level(machines=2).run([1, 4]).save(tmp_path / "run")
     stored = protocols.load_transcript(tmp_path / "run")
     assert (stored.layout.formats, Level(machines=2).estimate_from(stored)) == ({"level": sl.States(5)}, 4)
+
+
+def test_a_transcript_is_read_only_by_a_class_that_writes_alike():
+    class Doubled(protocols.SignVote):
+        def estimate(self, board, turn):
+            return 2 * super().estimate(board, turn)
+
+    class Flipped(protocols.SignVote):
+        def write(self, shard, board, turn):
+            return super().write(-shard[:], board, turn)
+
+    result = protocols.SignVote(machines=3).run(np.ones((3, 2)))
+    np.testing.assert_array_equal(Doubled(machines=3).estimate_from(result.to_transcript()), 2 * result.estimate)
+    with pytest.raises(protocols.TranscriptError, match="written by SignVote"):
+        Flipped(machines=3).estimate_from(result.to_transcript())
