@@ -10,9 +10,9 @@ from bitarray import bitarray, frozenbitarray
 
 from ._engine.blas import serial_blas
 from ._engine.execution import Execution
-from ._engine.plan import Plan
+from ._engine.plan import LEARN, PREDICT_AND_LEARN, Plan
 from ._engine.progress import Bar
-from ._engine.running import ONLY_X, Observer, conclude, make_passes
+from ._engine.running import ONLY_X, Observer, conclude, make_passes, require_apart
 from ._engine.summed import SummedExecution, rounding_bound, summable, summed_field
 from .context import complain, in_trial
 from .data.probes import Probe
@@ -48,6 +48,9 @@ class MemoryBoundedAlgorithm(Method):
     A subclass writes `layout`, `update` and `estimate`, and declares its parameters as annotated attributes.
     It becomes a frozen, keyword-only dataclass. After every hook and every sample, each field is rounded onto
     its format's grid, and `update` is compiled.
+
+    A learner may also write `predict(self, state, x, step)`, which a run with `predict=True` compiles and calls just
+    before each `update`. Its `x` lacks the sample's last entry, the label, and it can only read the state.
 
     >>> import streamlb as sl
     >>> class Total(sl.MemoryBoundedAlgorithm):
@@ -158,8 +161,11 @@ class MemoryBoundedAlgorithm(Method):
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         Plan.of(self, shape, n).guard.require_apart(rows, ONLY_X)
 
-    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
-        code = Plan.of(self, shape, n).code
+    def _check_predicts(self, shape: tuple[int, ...], n: int) -> None:
+        self._plan(shape, n, None, predict=True)
+
+    def _refutation(self, shape: tuple[int, ...], n: int, predict: bool = False) -> Refuted | None:
+        code = self._plan(shape, n, None, predict).code
         return Refuted(code, reason) if (reason := refutation(code)) else None
 
     def run(
@@ -175,6 +181,7 @@ class MemoryBoundedAlgorithm(Method):
         n: int | None = None,
         max_n: int = UNKNOWN_N,
         progress: bool | None = None,
+        predict: bool = False,
     ) -> Run:
         """Make all the passes, and return the estimate with its resource profile.
 
@@ -189,20 +196,21 @@ class MemoryBoundedAlgorithm(Method):
             assume: skip the checks of `requires`, to study an estimator on samples that it was not made for.
             n: the number of an iterator's samples, if that is known. Otherwise there may be up to `max_n`.
             progress: whether to show a bar. By default a long run shows one on a terminal.
+            predict: call the `predict` hook before each `update`, and keep what it returns in `run.predictions`.
         """
         observer, name = Observer(observe, every), type(self).__name__
         summed = one_of("engine", engine, ("auto", "numba", "python", "summed")) == "summed"
         if isinstance(samples, Iterator) and not summed:
             shape, samples = first_shape(samples)
-            live = self.start(shape, n, seed=seed, memory=memory, engine=engine, max_n=max_n)
+            live = self.start(shape, n, seed=seed, memory=memory, engine=engine, max_n=max_n, predict=predict)
             with Bar(progress, name, n) as bar:
                 feed_all(live, samples, observer, bar)
             return live.finish(assume=assume)
         source = summable(samples) if summed else Source.of(samples)
         if n is not None and n != source.n:
             raise InputError(f"n={n!r} was given, and there are {source.n:,} samples; leave out n, or slice them")
-        plan = self._plan(source.sample_shape, source.n, memory)
-        plan.guard.require_apart(samples, ONLY_X)
+        plan = self._plan(source.sample_shape, source.n, memory, predict)
+        require_apart(plan, samples)
         if not (one_of("assume", assume, (False, True)) or summed):
             self.check_samples(source)
 
@@ -221,8 +229,8 @@ class MemoryBoundedAlgorithm(Method):
                 raise
         return attempt(Source.of(samples))
 
-    def _plan(self, shape: tuple[int, ...], n: int, memory: int | None) -> Plan:
-        plan = Plan.of(self, shape, n)
+    def _plan(self, shape: tuple[int, ...], n: int, memory: int | None, predict: bool) -> Plan:
+        plan = Plan.of(self, shape, n, PREDICT_AND_LEARN if one_of("predict", predict, (False, True)) else LEARN)
         plan.layout.require_within(memory)
         return plan
 
@@ -232,7 +240,8 @@ class MemoryBoundedAlgorithm(Method):
             if plan.passes > 1 and source.n * math.prod(plan.shape) <= KEPT_NUMBERS:  # made once, for all the passes
                 plan.guard.require_apart(samples, ONLY_X)
                 samples = source.feed(plan.dtype).read(0, source.n)
-        return self.run(samples, seed=seed, memory=settings.memory, engine=settings.engine, assume=True)
+        memory, engine, predict = settings.memory, settings.engine, settings.predict
+        return self.run(samples, seed=seed, memory=memory, engine=engine, assume=True, predict=predict)
 
     def start(
         self,
@@ -243,22 +252,27 @@ class MemoryBoundedAlgorithm(Method):
         memory: int | None = None,
         engine: str = "auto",
         max_n: int = UNKNOWN_N,
+        predict: bool = False,
     ) -> Live:
         """Begin a run over N = n samples of this shape, to be fed by hand. The options are those of `run`.
 
         With one pass, `n` may be left out. `layout` is then given `max_n`.
         """
         most = whole("max_n", max_n, 1, MAX_N) if n is None else whole("n", n, 1, MAX_N)
-        return Live(self._plan(as_shape(shape), most, memory), n is not None, whole("seed", seed, 0), engine)
+        return Live(self._plan(as_shape(shape), most, memory, predict), n is not None, whole("seed", seed, 0), engine)
 
-    def resume(self, path: str | os.PathLike[str], *, engine: str = "auto", trust_code: bool = False) -> Live:
+    def resume(
+        self, path: str | os.PathLike[str], *, engine: str = "auto", trust_code: bool = False, predict: bool = False
+    ) -> Live:
         """Go on from a checkpoint that `live.save` wrote. It must be this algorithm's.
 
         Args:
             trust_code: accept code that differs from what was saved, or that cannot be compared with it.
+            predict: keep the predictions from here on. A checkpoint holds none.
         """
         saved = Checkpoint.load(path)
-        return Live(saved.plan_for(self, path, trust_code), saved.n_is_known, saved.seed, engine, saved)
+        plan = saved.plan_for(self, path, trust_code)
+        return Live(self._plan(plan.shape, plan.n, None, predict), saved.n_is_known, saved.seed, engine, saved)
 
     def advance(
         self,

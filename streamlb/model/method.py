@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from .data.samples import Source
+from .errors import InputError
 from .parameters import Parameters
 from .witness import Refuted
 
@@ -61,6 +62,8 @@ class TrialSettings(NamedTuple):
     scored: bool = False
     """Whether a user's function will read the result, which must then be whole."""
     engine: str = "auto"
+    predict: bool = False
+    """Whether the trial is judged by what the `predict` hook makes of each sample."""
 
 
 class Examination(NamedTuple):
@@ -118,8 +121,12 @@ class Method(Parameters):
         """What `check` asks of a method that is no streaming algorithm."""
         raise NotImplementedError
 
-    def _refutation(self, shape: tuple[int, ...], n: int) -> Refuted | None:
-        """Why its compiled code is barred, if it is."""
+    def _check_predicts(self, shape: tuple[int, ...], n: int) -> None:
+        """Raise unless it can predict each of N = n samples before it sees its label."""
+        raise InputError(f"{type(self).__name__} has no order in which to predict its samples; give an algorithm")
+
+    def _refutation(self, shape: tuple[int, ...], n: int, predict: bool = False) -> Refuted | None:
+        """Why its compiled code, with or without `predict`, is barred, if it is."""
         return None
 
     def _reads_matrix_free(self, shape: tuple[int, ...], n: int) -> bool:

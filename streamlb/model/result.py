@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from bitarray import frozenbitarray
 
 
@@ -43,6 +44,8 @@ class Run:
     """The least share of its updates that nearest rounding took from any entry that `update` may write."""
     rounding_bound: float | None = None
     """For a summed run, the greatest share of its size by which rounding each sample could have moved a sum."""
+    predictions: np.ndarray | None = field(default=None, repr=False)
+    """With `predict=True`, what the `predict` hook made of each sample before `update` saw it, as doubles."""
 
     @property
     def resources(self) -> dict[str, int]:

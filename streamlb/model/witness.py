@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -139,6 +139,22 @@ class Comparison:
                 return f"field '{name}' holds {ours[at]} when compiled and {theirs[at]} in Python"
         return None
 
+    def misprediction(self, ours: np.ndarray, predict: Callable[[Memory, np.ndarray], np.ndarray]) -> str | None:
+        """How the compiled prediction differs from Python's, unless the order of a sum explains it."""
+        theirs = predict(self._before, self._x)
+        if ours.shape != theirs.shape:
+            return f"predict gives the shape {ours.shape} when compiled and {theirs.shape} in Python"
+        differs = ~np.isclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True)
+        if not differs.any():
+            return None
+        for memory, x in self._nudged():
+            with contextlib.suppress(Exception):
+                if 4 * _distance(predict(memory, x)[differs], theirs[differs]) >= _distance(
+                    ours[differs], theirs[differs]
+                ):
+                    return None
+        return f"predict gives {ours[differs][0]} when compiled and {theirs[differs][0]} in Python"
+
     def _is_rounded(self, name: str, ours: np.ndarray, theirs: np.ndarray, unrounded: np.ndarray) -> np.ndarray:
         """For each entry, whether it is the rounding of a number that agrees with Python's but for its last digits."""
         declared = self._before.layout.formats[name]
@@ -152,16 +168,21 @@ class Comparison:
 
     def _is_unstable(self, name: str, theirs: np.ndarray, distance: float) -> bool:
         """Whether Python's own answer moves about as far when the state's last digits change, as it does at a tie."""
-        rng = np.random.default_rng(0)
-        for _ in range(_NUDGES):
-            nudged = _copied(self._before)
-            for field in _reals(nudged):
-                field *= 1 + _NUDGE * rng.uniform(-1, 1, field.size)
+        for nudged, _ in self._nudged():
             with contextlib.suppress(Exception):  # a nudged state may lie just outside what the hook can take
                 self._interpret(nudged)
                 if 4 * _distance(nudged.fields[name], theirs) >= distance:
                     return True
         return False
+
+    def _nudged(self) -> Iterator[tuple[Memory, np.ndarray]]:
+        """The state and the sample, with other last digits. A sample's whole numbers may be codes, so they stay."""
+        rng, x = np.random.default_rng(0), self._x
+        for _ in range(_NUDGES):
+            nudged = _copied(self._before)
+            for field in _reals(nudged):
+                field *= 1 + _NUDGE * rng.uniform(-1, 1, field.size)
+            yield nudged, np.where(x % 1, x * (1 + _NUDGE * rng.uniform(-1, 1, x.shape)), x) if (x % 1).any() else x
 
 
 def _distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -17,7 +17,7 @@ from ..data.answers import NO_LAW, Answerer
 from ..errors import EngineWarning
 from ..state.layout import LINE, Layout, Memory, padded, to_line
 from .loop import Loop, build, field_of, table_of
-from .passes import Asking, Pass
+from .passes import Asking, Pass, Writing
 
 _FIRST_WORKSPACE = 4096
 """The words for a step's temporary arrays. A step that needs more is taken again with more."""
@@ -98,20 +98,21 @@ def compile_update(
     shapes: tuple[tuple[int, ...], tuple[int, ...]],
     dtype: Any,
     counts: tuple[int, int],
-    probing: bool,
+    hooks: tuple[str, ...],
+    prediction_rank: int,
 ) -> CompiledUpdate | NotCompiled:
     """`shapes` are those of a row of the feed and of a sample, and `counts` is (T, N).
 
-    If `probing`, the loop calls `probe` for each sample. Otherwise each row is an `x`.
+    The loop calls each of `hooks` for each sample. Unless `probe` is among them, each row is an `x`.
     """
-    formats = layout.formats
+    formats, probing = layout.formats, "probe" in hooks
     extents = list(dict.fromkeys(n for shape in (*shapes, *(d.shape for d in formats.values())) for n in shape))
     sample_size = max(shapes[1], default=1) if probing else math.prod(shapes[0])
     fields = tuple(field_of(name, declared, extents, sample_size) for name, declared in formats.items())
     numeric, reach = attributes
     ranks = tuple(value.ndim if isinstance(value, np.ndarray) and value.ndim else None for value in numeric.values())
     row_extents, sample_extents = (tuple(map(extents.index, shape)) for shape in shapes)
-    loop = Loop(fields, row_extents, sample_extents, dtype.__name__, ranks, probing)
+    loop = Loop(fields, row_extents, sample_extents, dtype.__name__, ranks)
     longest = padded(max(extents, default=0)) * probing
     try:
         table, used = table_of(layout, fields)
@@ -119,8 +120,10 @@ def compile_update(
         return NotCompiled(f"{Unsupported('calls of kernels')} ({error})", Unsupported.remedy)
     fixed = (tuple(numeric.values()), table, tuple(extents), used, longest, *counts)
     words, block, key = np.zeros(0, np.int64), np.frombuffer(b"", dtype), np.uint64(0)  # the block is read-only
-    hooks, asking = (("update", "probe"), Asking(key, 0, NO_LAW)) if probing else (("update",), None)
-    examples = (fixed, words, words, block, 0, 0, *Pass(0, key, key, 0, False, asking))
+    asking = Asking(key, 0, NO_LAW) if probing else None
+    predictions = np.empty((0,) * (1 + prediction_rank))
+    writing = Writing(key, np.empty(0, dtype), predictions, 0, 0) if "predict" in hooks else None
+    examples = (fixed, words, words, block, 0, 0, *Pass(0, key, key, 0, False, asking, writing))
     code = compile_loop(Subject(algorithm, list(numeric), reach, layout, hooks), build, loop, examples)
     if reach.unknown and not isinstance(code, NotCompiled):
         text = f"{type(algorithm).__name__}.update is compiled afresh each time. {' '.join(reach.unknown)}"

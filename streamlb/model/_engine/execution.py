@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._numba.selftest import NotCompiled
 from ..coins import Coins, child_key, root_key
 from ..context import raise_if_stopped, warn
 from ..data.answers import Answerer, Deferred, dense_answerer
+from ..data.predictions import Predictions, as_prediction
 from ..data.probes import as_probe
 from ..data.samples import Feed, Source, require_finite
 from ..errors import CompileError, EngineWarning, InputError, Stopped
@@ -23,10 +25,11 @@ from ..verdict import convergence_warnings, rounding_warnings
 from ..witness import Comparison, Refuted, Witness
 from .arithmetic import call_update
 from .commit import Visit, commit
-from .passes import Pass
+from .passes import Pass, Writing
 from .plan import COIN_SETS, HOOKS, Compiled, Plan, Probing
 from .python_engine import State, as_answer, as_sample
 
+_COINS = HOOKS | {"predict": HOOKS["report"]}  # neither can pass anything on to the state, or to the other
 _CHUNK_SECONDS = 0.1
 _MANY_RERUNS = 1000
 _TRIAL_SAMPLES = 256  # code that does not compile is tried on this many first, since a leak is the likelier cause
@@ -60,20 +63,22 @@ class Execution:
         self._witnesses: set[Witness] = set()  # of the compiled code that the state has been through
         self.witness_singles = False
         """Whether every sample that comes on its own is witnessed."""
+        self.predictions = Predictions() if "predict" in plan.job else None
+        self._standing_at = 0  # the `step.i` of every prediction, where none is followed by an update
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
-        return np.uint64(child_key(self._root, t * COIN_SETS + HOOKS[hook]))
+        return np.uint64(child_key(self._root, t * COIN_SETS + _COINS[hook]))
 
     def step(self, hook: str, t: int, i: int) -> Step:
         """What `hook` is told at sample i of pass t."""
-        plan, coins = self.plan, Coins(np.uint64(_sample_key(self._root, t * COIN_SETS + HOOKS[hook], i)))
+        plan, coins = self.plan, Coins(np.uint64(_sample_key(self._root, t * COIN_SETS + _COINS[hook], i)))
         return Step(t, i, plan.passes, plan.n, plan.shape, coins, self._shared)
 
     def _call(self, hook: str, t: int, i: int, keep: bool = False) -> Any:
         """Call a hook other than `update`. Its writes to the state count only if `keep`."""
         if hook in self.plan.absent:
             return None
-        self._require_unrefuted()
+        self.require_unrefuted()
         state, step = State(self.memory, hook), self.step(hook, t, i)
         where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
         result = self.plan.guard.call(where, self.plan.hook(hook), state, step)
@@ -82,7 +87,8 @@ class Execution:
             commit(self.memory, state, step.coins, where)
         return result
 
-    def _require_unrefuted(self) -> None:
+    def require_unrefuted(self) -> None:
+        """Raise if the state has been through compiled code that has since been barred."""
         for witness in self._witnesses:
             if witness.reason:
                 raise Refuted(witness.code, witness.reason)
@@ -142,12 +148,29 @@ class Execution:
         """Call the hook that ends pass t."""
         self._call("end_pass", t, self.plan.n - 1, keep=True)
 
+    def predict(self, features: np.ndarray, t: int, i: int) -> np.ndarray:
+        """The prediction for each row of finite features, if it were sample i of pass t. The plan must not update."""
+        self.predictions, self._standing_at = Predictions(), i
+        self._absorb(Feed(features.shape[1:], lambda a, b: features[a:b], 0), None, len(features), t, 0, vetted=True)
+        return self.predictions.before(len(features))
+
+    def _writing(self, predictions: Predictions, feed: Feed, n: int, t: int, first: int) -> Writing:
+        """Make room for n more predictions. The very first is also made in Python, which gives the shape of all."""
+        shape = predictions.rows.shape[1:]
+        if not len(predictions.rows):
+            require_finite(row := feed.read(0, 1), first)
+            shape = self._predict_one(self.memory, row, t, first).shape
+        predictions.make_room(first + n, shape)
+        features = np.empty(self.plan.features, self.plan.dtype)
+        return Writing(self._pass_key("predict", t), features, predictions.rows, predictions.first, self._standing_at)
+
     def _absorb(self, feed: Feed, answerer: Answerer | None, n: int, t: int, first: int, vetted: bool) -> None:
-        plan = self.plan
-        compiled = None if self._asked == "python" else plan.compiled(feed.shape)
-        self._require_unrefuted()
+        plan, writing = self.plan, self.predictions and self._writing(self.predictions, feed, n, t, first)
+        rank = writing.rows.ndim - 1 if writing else 0
+        compiled = None if self._asked == "python" else plan.compiled(feed.shape, rank)
+        self.require_unrefuted()
         most, start = plan.chunk_entries // (feed.entries or 1) or 1, 0
-        now = Pass(t, self._pass_key("update", t), self._shared.key, self.audit_stride, vetted, None)
+        now = Pass(t, self._pass_key("update", t), self._shared.key, self.audit_stride, vetted, None, writing)
         if isinstance(compiled, Compiled):
             self._witnesses.add(compiled.witness)
             if answerer:
@@ -164,16 +187,16 @@ class Execution:
             here = now._replace(vetted=bool(np.isfinite(block).all()))
             for r in range(len(block)):
                 thorough = (start + r + 1) & (start + r) == 0
-                self._absorb_one(self.memory, block[r : r + 1], answerer, first + start + r, here, thorough)
+                self._absorb_one(block[r : r + 1], answerer, first + start + r, here, thorough)
             if isinstance(compiled, NotCompiled):
                 self._fall_back(compiled)
             start += len(block)
         self.engine = "numba" if self._compiles and 2 * self._reruns <= self._offered else "python"
         if not self._compiles or self._reruns > reruns:  # compiled code can write nothing but the state
-            plan.guard.verify(f"update at pass {t}")
+            plan.guard.verify(f"{' or '.join(plan.job)} at pass {t}")
 
     def _fall_back(self, failure: NotCompiled) -> None:
-        hooks = "update with its probe" if self.plan.probes_each_sample else "update"
+        hooks = " with its ".join(self.plan.compiled_hooks)
         text = f"numba cannot compile {type(self.plan.algorithm).__name__}.{hooks}: {failure.reason}"
         if self._asked == "numba":
             raise CompileError(f"{text}; {failure.remedy}, or leave out engine='numba'")
@@ -204,11 +227,14 @@ class Execution:
     ) -> None:
         """Sample i, on both engines. The compiled result is kept, so that no bit depends on when the witness looks."""
         began = time.thread_time()
-        comparison = Comparison(self.memory, row, lambda memory: vars(self._absorb_one(memory, row, answerer, i, now)))
+        comparison = Comparison(self.memory, row, lambda memory: vars(self._update_one(memory, row, answerer, i, now)))
         self._absorb_stretch(compiled, row, answerer, i, now)
         try:
             with np.errstate(all="ignore"):
-                difference = comparison.difference(self.memory)
+                difference = comparison.difference(self.memory) if "update" in self.plan.job else None
+                if now.writing and not difference:
+                    ours = now.writing.rows[i - now.writing.first]
+                    difference = comparison.misprediction(ours, partial(self._predict_one, t=now.t, i=i))
         except Stopped:
             raise
         except Exception as error:
@@ -224,7 +250,7 @@ class Execution:
     ) -> None:
         r = 0
         while (r := r + compiled.loop.absorb(self.memory, block[r:], first + r, now)) < len(block):
-            self._absorb_one(self.memory, block[r : r + 1], answerer, first + r, now)
+            self._absorb_one(block[r : r + 1], answerer, first + r, now)
             r, self._reruns = r + 1, self._reruns + 1
             if self._reruns == _MANY_RERUNS:
                 self._warn(
@@ -234,13 +260,30 @@ class Execution:
                 )
 
     def _absorb_one(
-        self, memory: Memory, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
-    ) -> State:
-        """Sample i, given as a block of one row, on the Python engine. Returns the state as `update` left it."""
-        plan, t = self.plan, now.t
+        self, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
+    ) -> None:
+        """Sample i, given as a block of one row, on the Python engine."""
         raise_if_stopped()
         if not now.vetted:
             require_finite(row, i)
+        if self.predictions:
+            self.predictions.write(i, self._predict_one(self.memory, row, now.t, i))
+        if "update" in self.plan.job:
+            self._update_one(self.memory, row, answerer, i, now, thorough)
+
+    def _predict_one(self, memory: Memory, row: np.ndarray, t: int, i: int) -> np.ndarray:
+        plan, where = self.plan, f"predict at sample {i}"
+        step = self.step("predict", t, i if "update" in plan.job else self._standing_at)
+        arguments = (State(memory, "predict"), as_sample(row.reshape(1, row.size)[:, : plan.features], 0), step)
+        return as_prediction(
+            plan.guard.call(where, call_update, plan.hook("predict"), *arguments, thorough=False), where
+        )
+
+    def _update_one(
+        self, memory: Memory, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
+    ) -> State:
+        """Returns the state as `update` left it."""
+        plan, t = self.plan, now.t
         if answerer is not None:
             row = self._answer(memory, answerer, row[0], t, i, thorough)[None]
         state, step = State(memory, "update"), self.step("update", t, i)

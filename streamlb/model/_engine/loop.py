@@ -9,6 +9,7 @@ import numpy as np
 from .._numba import state
 from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
+from .._numba.predictions import writer
 from .._numba.probes import as_request, call_answerer
 from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
 from .._numba.steps import begin_step, end_step, state_opener
@@ -34,8 +35,6 @@ class Loop(NamedTuple):
     x_dtype: str
     parameter_ranks: tuple[int | None, ...]
     """For each parameter that is an array, its number of dimensions."""
-    probing: bool
-    """Whether `x` is the answer to a probe of the sample's own. Otherwise it is the feed's row."""
 
 
 def field_of(name: str, declared: Format, extents: list[int], sample_size: int) -> Field:
@@ -141,14 +140,14 @@ def _clip(values: np.ndarray, row: Any, tally: np.ndarray) -> bool:
 
 
 _SOURCE = """
-def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, vetted, asking):
+def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, vetted, asking, writing):
     parameters, table, extents, used, longest, T, N = fixed
     self, shape, size = {parameters}, {shape}, {size}
     scratch = window(memory, to_line(memory), (memory.size - LINE,), np.int64)
     workspace = window(scratch, used + longest, (scratch.size - used - longest,), np.int64)
     scratch[0] = scratch[WANTED] = 0
     state = open_state(words, scratch, workspace, table, extents)
-    {before_asking}
+    {before_hooks}
     next_audit = (stride // 2 - first) % stride
     for r in range(count):
         scratch[0] = r
@@ -161,17 +160,33 @@ def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, ve
         # The next samples can be on their way from memory while this one is absorbed.
         for ahead in range(0, size if size < 1024 else 1024, 8):
             prefetch(block, r * size + (size if size > 1536 else 1536) + ahead)
-        coins = child_key(key, first + r)
-        begin_step(state, coins)
-        if update(self, state, x, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared))) is not None:
-            return r
-        end_step(state, (t, first + r, stride))
+        {predict}
+        {update}
     scratch[0] = count
     return count
 """
 """It returns how many samples it finished without trouble. The scratch memory holds the number of the sample in hand,
 what the table places there, `longest` words for a probe's answer, and the workspace."""
 
+_UPDATE = """
+        coins = child_key(key, first + r)
+        begin_step(state, coins)
+        if update(self, state, x, Step(t, first + r, T, N, shape, Coins(coins), Coins(shared))) is not None:
+            return r
+        end_step(state, (t, first + r, stride))
+"""
+_BEFORE_PREDICTING = """
+    seen = view_state(words, scratch, workspace, table, extents)
+    features = read_window(writing.features, 0, writing.features.shape, block.dtype)
+    predictions = window(writing.rows, 0, writing.rows.shape, np.float64)
+"""
+_PREDICT = """
+        _copy(read_window(block, r * size, features.shape, block.dtype), writing.features)
+        coins = child_key(writing.key, {i})
+        begin_step(seen, coins)
+        step = Step(t, {i}, T, N, shape, Coins(coins), Coins(shared))
+        write_prediction(self, seen, features, step, predictions, first + r - writing.first)
+"""
 _BEFORE_ASKING = """
     seen = view_state(words, scratch, workspace, table, extents)
     room, law = window(scratch, used, (longest,), np.float64), borrowed(asking.law)
@@ -196,8 +211,11 @@ def _tuple(items: Any) -> str:
     return "(" + "".join(f"{item}, " for item in items) + ")"
 
 
-def build(loop: Loop, update: Any, probe: Any = None) -> Any:
-    """The loop as a Python function that is ready to compile."""
+def build(loop: Loop, update: Any = None, probe: Any = None, predict: Any = None) -> Any:
+    """The loop around these hooks, as a Python function that is ready to compile.
+
+    With a `probe`, `x` is the answer to the sample's own. Otherwise it is the feed's row.
+    """
     row, shape = ([f"extents[{place}]" for place in places] for places in (loop.row_extents, loop.sample_extents))
     read = f"x = read_window(block, r * size, {_tuple(row)}, block.dtype)" if row else "x = block[r]"
     view = "read_window({0}, 0, {0}.shape, {0}.dtype)"
@@ -207,14 +225,17 @@ def build(loop: Loop, update: Any, probe: Any = None) -> Any:
         shape=_tuple(shape),
         size=" * ".join(row) or "1",
         is_real=loop.x_dtype == "float64",
-        before_asking=_BEFORE_ASKING * loop.probing,
-        get_sample=_ASK if loop.probing else read,
+        before_hooks=_BEFORE_ASKING if probe else _BEFORE_PREDICTING if predict else "",
+        get_sample=_ASK if probe else read,
+        predict=_PREDICT.format(i="first + r" if update else "writing.i") if predict else "",
+        update=_UPDATE if update else "",
     )
     viewed = tuple(field._replace(read_only=True, logged=False) for field in loop.fields)
     called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, begin_step, end_step)
     names = globals() | {function.__name__: function for function in called}
     names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
     names |= {"read_window": read_window, "as_request": as_request, "WANTED": state.WANTED}
+    names |= {"write_prediction": predict and writer(predict)}
     names |= {"open_state": state_opener(loop.fields), "view_state": state_opener(viewed)}
     exec(compile(source, "<streamlb loop>", "exec"), names)
     return names["absorb"]

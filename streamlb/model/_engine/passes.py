@@ -17,6 +17,20 @@ class Asking(NamedTuple):
     law: Law
 
 
+class Writing(NamedTuple):
+    """What the loop needs to call `predict` for each sample, and to write out what it returns."""
+
+    key: np.uint64
+    """From which the hook's coins are made."""
+    features: np.ndarray
+    """Room for a copy of one sample's features, from which no view can lead to a label."""
+    rows: np.ndarray
+    first: int
+    """The number of the sample whose prediction goes in `rows[0]`."""
+    i: int
+    """The `step.i` of every row, in a loop that does not update."""
+
+
 class Pass(NamedTuple):
     """One pass of one run."""
 
@@ -28,4 +42,5 @@ class Pass(NamedTuple):
     """The samples from one audit to the next."""
     vetted: bool
     """Whether an earlier pass found the samples finite."""
-    asking: Asking | None
+    asking: Asking | None = None
+    writing: Writing | None = None

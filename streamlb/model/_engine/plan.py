@@ -1,6 +1,8 @@
 """An algorithm made ready for one sample shape and one N: its guard, its layout and its compiled loop."""
 
 import enum
+import inspect
+import math
 import threading
 from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -27,8 +29,12 @@ HOOKS = {"start_pass": 0, "idle": 1, "probe": 1, "update": 2, "end_pass": 3, "es
 """The hooks that see the state, and which of each pass's sets of coins they get."""
 COIN_SETS = len(set(HOOKS.values()))
 
+Job = tuple[str, ...]
+"""The hooks that are given each sample. Unless `predict` is among them, a method of that name is just a helper."""
+LEARN, PREDICT, PREDICT_AND_LEARN = ("update",), ("predict",), ("update", "predict")
+
 _KEPT = 32
-_recent: dict[int, "_Inspection"] = {}
+_recent: dict[tuple[int, Job], "_Inspection"] = {}
 _forgetting = threading.Lock()
 _witnesses: dict[Any, Witness] = {}
 
@@ -84,13 +90,26 @@ def _try(algorithm: Any, guard: Guard, state: _TrialState, step: Step) -> Probe 
         return None
 
 
+def require_predict_hook(algorithm: Any) -> None:
+    """Refuse an algorithm that has no `predict`, or whose method of that name cannot be the hook."""
+    name = type(algorithm).__name__
+    try:
+        inspect.signature(algorithm.predict).bind("state", "x", "step")
+    except (AttributeError, TypeError):
+        raise InputError(f"{name} has no hook predict(self, state, x, step), so it cannot predict; write one") from None
+    if algorithm._has_probe:
+        raise InputError(f"{name} has a probe, whose answer would mix in the label; predict from the features alone")
+
+
 class _Inspection:
     """What is known of an algorithm, whatever the samples. It holds for as long as its guard sees no change."""
 
-    def __init__(self, algorithm: Any) -> None:
-        self.algorithm = algorithm
+    def __init__(self, algorithm: Any, job: Job) -> None:
+        self.algorithm, self.job = algorithm, job
+        if "predict" in job:
+            require_predict_hook(algorithm)
         remedy = "declare a field in layout() for anything that must be remembered"
-        self.guard = Guard(algorithm, (*HOOKS, "layout", "count_passes"), remedy)
+        self.guard = Guard(algorithm, (*HOOKS, *job, "layout", "count_passes"), remedy)
         self.plan = lru_cache(_KEPT)(partial(Plan, self))
         """The plan for a shape and an N."""
         self.attributes: dict[tuple[str, ...], Attributes] = {}
@@ -105,10 +124,12 @@ class Plan:
     def __init__(self, inspection: _Inspection, shape: tuple[int, ...], n: int) -> None:
         self._inspection, self.shape, self.n = inspection, shape, n
         self.algorithm, self.guard = algorithm, guard = inspection.algorithm, inspection.guard
-        self.hook = inspection.hook
+        self.hook, self.job = inspection.hook, inspection.job
         self.absent = {name for name in HOOKS if getattr(getattr(algorithm, name), "does_nothing", False)}
         """The optional hooks that the algorithm leaves out."""
         self.passes = whole("passes", guard.call("count_passes", algorithm.count_passes, shape, n), 1, 2**56)
+        if "predict" in self.job:
+            self._require_one_label()
         self.layout = Layout(guard.call("layout", algorithm.layout, shape, n))
         if np.dtype(algorithm.sample_dtype) not in (np.float64, np.int64):
             raise InputError(f"sample_dtype={algorithm.sample_dtype!r} is not allowed; use np.float64 or np.int64")
@@ -118,16 +139,34 @@ class Plan:
         self.audit_stride = audit_stride(n, self.passes, self.layout.changing_words)
         self.seconds_per_sample = 1.0
         """The pace last seen, which sizes chunks so that Ctrl-C is heard promptly."""
-        self._compiled: dict[tuple[int, ...], Compiled | NotCompiled] = {}
+        self._compiled: dict[tuple[tuple[int, ...], int], Compiled | NotCompiled] = {}
+
+    def _require_one_label(self) -> None:
+        if len(self.shape) > 1:
+            raise InputError(
+                f"samples of shape {self.shape} have no label to predict; give sl.labelled(X, y), or a series"
+            )
+        if self.passes > 1 and "update" in self.job:
+            raise InputError(
+                f"{type(self.algorithm).__name__} makes {self.passes} passes, and after the first it has seen the "
+                "labels that it would predict; make one pass"
+            )
+
+    @property
+    def features(self) -> int:
+        """How many of a sample's entries `predict` sees: all but the last, which is the label."""
+        return math.prod(self.shape) - 1
 
     @classmethod
-    def of(cls, algorithm: Any, shape: tuple[int, ...], n: int) -> "Plan":
+    def of(cls, algorithm: Any, shape: tuple[int, ...], n: int, job: Job = LEARN) -> "Plan":
         """A recent plan if it still holds, or else a new one."""
-        known = _recent.get(id(algorithm))  # an inspection keeps its algorithm alive, so the id is not reused
+        known = _recent.get(
+            key := (id(algorithm), job)
+        )  # an inspection keeps its algorithm alive, so the id is not reused
         if known is None or known.guard.changed():
-            known = _Inspection(algorithm)
+            known = _Inspection(algorithm, job)
             with _forgetting:
-                _recent[id(algorithm)] = known
+                _recent[key] = known
                 if len(_recent) > _KEPT:
                     del _recent[next(iter(_recent))]
         return known.plan(shape, n)
@@ -159,13 +198,18 @@ class Plan:
     def probes_each_sample(self) -> bool:
         return self.probing is Probing.EACH_SAMPLE
 
+    @property
+    def compiled_hooks(self) -> tuple[str, ...]:
+        """Those that are called for each sample."""
+        return (*self.job, "probe") if self.probes_each_sample else self.job
+
     def _attributes(self) -> "Attributes | NotCompiled":
         """What the compiled hooks depend on. Only now is the compiler imported, with numba's private names."""
         try:
             from .compiled import split_attributes
         except Exception as error:  # a numba that has changed may fail in any way
             return NotCompiled(f"{Unsupported('compiler')} ({error})", Unsupported.remedy)
-        hooks, known = ("update", "probe") if self.probes_each_sample else ("update",), self._inspection.attributes
+        hooks, known = self.compiled_hooks, self._inspection.attributes
         if hooks not in known:
             known[hooks] = split_attributes(self.algorithm, hooks)
         return known[hooks]
@@ -176,13 +220,13 @@ class Plan:
         attributes = self._attributes()
         return "" if isinstance(attributes, NotCompiled) else attributes.reach.digest
 
-    def compiled(self, row_shape: tuple[int, ...]) -> Compiled | NotCompiled:
+    def compiled(self, row_shape: tuple[int, ...], prediction_rank: int = 0) -> Compiled | NotCompiled:
         """The compiled loop for a feed whose rows have this shape, or the reason that there is none."""
-        if (found := self._compiled.get(row_shape)) is None:
-            found = self._compiled[row_shape] = self._compile(row_shape)
+        if (found := self._compiled.get(key := (row_shape, prediction_rank))) is None:
+            found = self._compiled[key] = self._compile(*key)
         return _barred(found.witness.reason) if isinstance(found, Compiled) and found.witness.reason else found
 
-    def _compile(self, row_shape: tuple[int, ...]) -> Compiled | NotCompiled:
+    def _compile(self, row_shape: tuple[int, ...], prediction_rank: int) -> Compiled | NotCompiled:
         if isinstance(attributes := self._attributes(), NotCompiled):
             return attributes
         if reason := refutation(self.code):
@@ -191,7 +235,7 @@ class Plan:
 
         counts, shapes = (self.passes, self.n), (row_shape, self.shape)
         loop = compile_update(
-            self.algorithm, attributes, self.layout, shapes, self.dtype, counts, self.probes_each_sample
+            self.algorithm, attributes, self.layout, shapes, self.dtype, counts, self.compiled_hooks, prediction_rank
         )
         if isinstance(loop, NotCompiled):
             return loop
@@ -199,4 +243,4 @@ class Plan:
 
 
 def _barred(reason: str) -> NotCompiled:
-    return NotCompiled(reason, "write that field's update in another way")
+    return NotCompiled(reason, "compute that value in another way")

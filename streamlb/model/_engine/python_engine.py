@@ -40,7 +40,7 @@ class State:
             raise AttributeError(name)
         declared = self.__format_of(name)
         value = guarded(name, self.__memory.copy_of(name), declared)
-        if declared.shape and declared.per_pass and self.__hook == "update":
+        if declared.shape and (self.__hook == "predict" or (declared.per_pass and self.__hook == "update")):
             value.flags.writeable = False
         return self.__hold(name, declared, value)
 
@@ -52,6 +52,8 @@ class State:
 
     def __setattr__(self, name: str, value: Any) -> None:
         declared = self.__format_of(name)
+        if self.__hook == "predict":
+            raise StateLeakError(f"predict wrote field '{name}', and may only read the state; write it in update")
         if declared.per_pass and self.__hook == "update":
             raise StateLeakError(f"update wrote field '{name}', which is per_pass; write it in start_pass or end_pass")
         self.__hold(name, declared, coerce(name, declared, value))

@@ -5,16 +5,24 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..context import complain
+from ..data.samples import origins
 from ..errors import InputError
 from ..result import Profile, Run
 from ..state.audit import Loss
 from ..validate import whole
 from ..verdict import convergence_warnings, rounding_warnings
 from .execution import Execution
+from .plan import Plan
 from .progress import Bar
 from .summed import SummedExecution
 
 ONLY_X = "`update` may read only its `x`, and the other hooks only the state"
+
+
+def require_apart(plan: Plan, samples: Any) -> None:
+    """Refuse hooks that reach the samples by a way of their own, or, if they predict, what those were made from."""
+    for held in origins(samples) if "predict" in plan.job else (samples,):
+        plan.guard.require_apart(held, ONLY_X)
 
 
 class Observer:
@@ -74,6 +82,7 @@ def conclude(execution: Execution, n: int, losses: Mapping[str, Loss]) -> Run:
         saturated=memory.saturations(),
         report=execution.report(),
         rounding_bound=execution.rounding_bound if isinstance(execution, SummedExecution) else None,
+        predictions=execution.predictions.before(n) if execution.predictions else None,
     )
     complain(*rounding_warnings(plan.layout, losses))
     complain(*convergence_warnings(type(plan.algorithm).__name__, plan.passes, run.report))

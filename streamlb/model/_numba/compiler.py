@@ -79,7 +79,7 @@ def compiling() -> Iterator[None]:
 def compile_loop(
     subject: Subject, build: Callable[..., Any], design: Any, arguments: tuple[Any, ...]
 ) -> MachineCode | NotCompiled:
-    """The function `build(design, *hooks)`, compiled for values of the same types as `arguments`.
+    """The function `build(design, **hooks)`, compiled for values of the same types as `arguments`.
 
     The code is kept, in memory and on disk, so `repr(design)` must tell apart any two designs that differ.
     """
@@ -123,7 +123,7 @@ def _attempt(
             if method is None:
                 return NotCompiled(f"{hook} is not a plain function", "write it as an ordinary method")
             translated.append(translator.translate(method, 0, algorithm, outermost=hook == "update"))
-        function = around(*translated)
+        function = around(**dict(zip(methods, translated, strict=True)))
         function.__qualname__ = f"absorb_{key[:16]}"
         # Only a probe gives the loop arrays to own. Otherwise counting references would leak samples at an exception.
         options = {"_nrt": "probe" in subject.hooks, "no_cfunc_wrapper": True}

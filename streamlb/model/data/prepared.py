@@ -60,7 +60,7 @@ class Whitened(Stream):
         if len(shape) not in (1, 2):
             raise InputError(f"samples of shape {shape} cannot be whitened; give vectors, or views of shape (k, d)")
         self._features = features = Features(source, labelled)
-        self._labelled = labelled
+        self._labelled, self.made_from = labelled, (source,)
         fits_in_memory(f"the covariance of {features.d:,} features", features.views * features.d**2, "use fewer")
         if features.n <= features.d:
             raise InputError(f"{features.n} samples of {features.d} features cannot be whitened; give more samples")
@@ -135,7 +135,7 @@ class Shuffled(Stream):
     def __init__(self, samples: Any, seed: int) -> None:
         self._source = source = _formed(samples, "shuffle")
         super().__init__(source.n, source.sample_shape)
-        self.columns = source.columns
+        self.columns, self.made_from = source.columns, (source,)
         fits_in_memory(f"an order for {self.n:,} samples", self.n, "shuffle them where they are stored")
         self._key = root_key(seed, "shuffle")
         is_small = self.n * math.prod(self.sample_shape) <= _MOST_COPIED
@@ -182,6 +182,7 @@ class Labelled(Stream):
             found = (self._labels.n, *self._labels.sample_shape)
             raise InputError(f"the labels have the shape {found}; give one number for each of the {n:,} samples")
         super().__init__(n, (math.prod(shape) + 1,))
+        self.made_from = self._features, self._labels
         self.columns = self._features.columns and (*self._features.columns, "(label)")
 
     def block(self, start: int, stop: int) -> np.ndarray:

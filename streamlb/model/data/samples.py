@@ -127,6 +127,7 @@ class Source(LazySamples):
     _reader: Callable[[Probe, int], Read] | None = None
 
     def __init__(self, samples: Any) -> None:
+        self.made_from = (samples,)
         if type(samples) is np.ndarray and samples.ndim and 0 < samples.size <= _SMALL and not samples.dtype.names:
             self._samples, self._gathers = samples, True
             self.n, self.sample_shape = len(samples), samples.shape[1:]
@@ -252,6 +253,13 @@ class Source(LazySamples):
             return probe.contract(block)
 
         return Feed((length,), contracted, size)
+
+
+def origins(samples: Any) -> Iterator[Any]:
+    """The samples and all that they were made from, such as the X and y of `labelled`."""
+    yield samples
+    for part in getattr(samples, "made_from", ()) if isinstance(samples, LazySamples) else ():
+        yield from origins(part)
 
 
 def _looks_like_columns(parts: tuple[Any, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
 import os
@@ -12,10 +13,11 @@ import numpy as np
 
 from .._engine.blas import serial_blas
 from .._engine.execution import Execution
-from .._engine.plan import Plan
+from .._engine.plan import PREDICT, Job, Plan
 from .._engine.progress import Bar
-from .._engine.running import ONLY_X, Observer, conclude
+from .._engine.running import Observer, conclude, require_apart
 from ..data.columns import Names, names_in, snapshot, unnamed
+from ..data.predictions import Predictions, feature_rows
 from ..data.samples import Source, convert, dense, is_empty, require_finite
 from ..data.streams import CHUNK_BYTES
 from ..errors import InputError, StateLeakError, StateOverflowError, Stopped, StreamlbError
@@ -23,6 +25,7 @@ from ..result import Run
 from ..state.audit import SATURATED, WAITING, Loss
 from ..state.layout import Memory
 from ..validate import one_of
+from ..witness import Refuted
 from .checkpoint import Checkpoint, Identity
 from .excerpt import Excerpt
 from .open_ended import OpenEnded, require_one_pass
@@ -73,6 +76,8 @@ class Live:
         self._absorbed, self._earlier_losses, self._columns = saved.fed, saved.losses, saved.columns
         self._excerpt, self._identity = saved.excerpt, Identity.of(self._plan)
         memory = self._execution.memory
+        if self._execution.predictions:
+            self._execution.predictions.first = saved.fed
         memory.records().ledgers[: saved.ledgers.size] = saved.ledgers
         for tally, name in zip(memory.tally, self._plan.layout, strict=True):
             tally[SATURATED], tally[WAITING] = saved.saturated.get(name, 0), name in saved.waiting
@@ -141,7 +146,7 @@ class Live:
                 f"got samples of shape {source.sample_shape}, and the run was started for shape {shape}; "
                 "feed one sample, or an array with one sample to a row"
             )
-        self._plan.guard.require_apart(samples, ONLY_X)
+        require_apart(self._plan, samples)
         self._columns = columns or source.columns
         return source
 
@@ -252,6 +257,44 @@ class Live:
             execution, t = self._ended_here()
             return execution.estimate(t, (self._absorbed - 1) % self._plan.n)
 
+    @property
+    def predictions(self) -> np.ndarray | None:
+        """With `predict=True`, those for the samples that have been fed since `start` or `resume`."""
+        self._flush()
+        return self._execution.predictions.before(self.fed) if self._execution.predictions else None
+
+    def predict(self, features: Any = None) -> Any:
+        """What the `predict` hook makes of features whose label has not come, were they next. It changes nothing.
+
+        Give one sample's features, or any number with one to a row. For a series, give none.
+        """
+        self._flush()
+        return self._predict_from(self._execution, features)
+
+    @functools.cached_property
+    def _predicting(self) -> Plan:
+        return Plan.of(self._plan.algorithm, self._plan.shape, self._plan.n, PREDICT)
+
+    def _predict_from(self, execution: Execution, features: Any) -> Any:
+        plan, (t, last) = self._predicting, divmod(self.fed - 1, self._plan.n) if self.fed else (0, -1)
+        rows, is_one = feature_rows(features, plan.features, self._columns[:-1], plan.dtype)
+        plan.guard.verify("the time between two predictions", thorough=False)
+        execution.require_unrefuted()
+
+        def attempt() -> np.ndarray:
+            twin = type(execution)(plan, self._seed, self._engine)
+            twin.memory.words[:] = execution.memory.words
+            with serial_blas:
+                if not self.fed:
+                    twin.start_pass(0)
+                return twin.predict(rows, t, last + 1)
+
+        try:
+            predictions = attempt()
+        except Refuted:  # that code never touched the state, and Python now takes its place
+            predictions = attempt()
+        return predictions[0] if is_one else predictions
+
     def _losses(self, memory: Memory) -> dict[str, Loss]:
         losses = memory.losses()
         for name, earlier in self._earlier_losses.items():
@@ -277,7 +320,8 @@ class Live:
         (saved._replace(excerpt=Excerpt()) if one_of("assume", assume, (False, True)) else saved).save(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _branch, (self._plan.algorithm, self._checkpoint(), self._engine, self._finished)
+        saved, predictions = self._checkpoint(), copy.deepcopy(self._execution.predictions)
+        return _branch, (self._plan.algorithm, self._plan.job, saved, predictions, self._engine, self._finished)
 
     def __deepcopy__(self, memo: Any) -> "Live":
         return copy.copy(self)  # the two share only what cannot change
@@ -294,19 +338,25 @@ class Live:
                 f"only {self.fed:,} of the run's T × N = {plan.passes} × {plan.n:,} samples have been fed; feed the "
                 "rest, or call estimate() for the estimate so far"
             )
+        run = self._result(assume)
+        self._finished, self._queue_room = True, 0
+        return run
+
+    def _result(self, assume: bool) -> Run:
         with serial_blas:
             execution, _ = self._ended_here()
             if not one_of("assume", assume, (False, True)):
-                self._excerpt.check(plan.algorithm)
-            self._finished, self._queue_room = True, 0
-            return conclude(execution, self.fed // plan.passes, self._losses(execution.memory))
+                self._excerpt.check(self._plan.algorithm)
+            return conclude(execution, self.fed // self._plan.passes, self._losses(execution.memory))
 
 
-def _branch(algorithm: Any, saved: Checkpoint, engine: str, finished: bool) -> Live:
+def _branch(
+    algorithm: Any, job: Job, saved: Checkpoint, predictions: Predictions | None, engine: str, finished: bool
+) -> Live:
     """A copy of a run. As with any pickle, the code is whatever now goes by the class's name."""
     plan = saved.plan_for(algorithm, "the pickled run", trust_code=True)
-    live = Live(plan, saved.n_is_known, saved.seed, engine, saved)
-    live._finished = finished
+    live = Live(Plan.of(algorithm, plan.shape, plan.n, job), saved.n_is_known, saved.seed, engine, saved)
+    live._finished, live._execution.predictions = finished, predictions
     return live
 
 

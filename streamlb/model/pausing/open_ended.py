@@ -39,7 +39,7 @@ class OpenEnded(Execution):
     def __init__(self, plan: Plan, seed: int, engine: str, bits: bitarray | None = None) -> None:
         require_one_pass(plan)
         # Compiled code could read step.N unnoticed. In Python the reading itself raises.
-        may_read_n = "N" in Reach(type(plan.algorithm), entries=["update", "probe"]).names
+        may_read_n = "N" in Reach(type(plan.algorithm), entries=[*plan.job, "probe"]).names
         super().__init__(plan, seed, "python" if may_read_n else engine, bits)
 
     def step(self, hook: str, t: int, i: int) -> Step:
