@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # a type checker must not see `__getattr__`, or it would acce
     from .presentation import plots as plots
     from .problems import *  # noqa: F403
     from .problems.mra import *  # noqa: F403
+    from .scikit import as_estimator as as_estimator
 else:
     _PACKAGES = {name: group.package for group in _names.GROUPS for name in group.names}
     __all__ = sorted({*_PACKAGES, *_names.MODULES, "__version__"})

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [f"streamlb.{name}" for name in ("model", "problems", "estimators", "theory", "results", "presentation")]
-LAYERS += ["streamlb.experiments", "protocols", "streamlb.studies", "streamlb.cli"]
+LAYERS += ["streamlb.experiments", "streamlb.scikit", "protocols", "streamlb.studies", "streamlb.cli"]
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("streamlb", "protocols")
