@@ -31,7 +31,7 @@ _MODEL = {
 }
 _PROBLEMS = {
     "Writing a problem": "Problem Test RankOne",
-    "Your own data": "Dataset SubspaceLoss text_keys",
+    "Your own data": "Dataset Prequential SubspaceLoss text_keys",
     "Planted problems": "TensorPCA AsymmetricTensorPCA NGCA GLM CCA Parity SingleIndex",
     "Non-Gaussian laws": "NonGaussianLaw MixtureLaw BoundedLaw DiscreteLaw ScipyLaw check_assumptions Assumptions",
     "Reductions": "to_glm to_parity",
@@ -70,6 +70,7 @@ EAGER = [
     *_groups("streamlb.problems.mra", _ALIGNMENT),
     *_groups("streamlb.estimators", _ESTIMATORS),
     *_groups("streamlb.estimators.mra", _ALIGNMENT_ESTIMATORS),
+    Group("scikit-learn", "streamlb.scikit", ("as_estimator",)),
 ]
 LAZY = _groups("streamlb.experiments", _EXPERIMENTS)
 """These are imported on first use, because pandas is slow to load."""

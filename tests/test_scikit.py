@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import streamlb as sl
-from streamlb.scikit import as_estimator
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3)) * [3, 2, 0.3]
@@ -68,7 +67,7 @@ class Softmax(Logistic):
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("algorithm", [Logistic(), sl.PowerPCA(passes=12, components=2)])
 def test_scikit_learns_own_checks_pass_with_no_exemption(algorithm):
-    statuses = [result["status"] for result in check_estimator(as_estimator(algorithm))]
+    statuses = [result["status"] for result in check_estimator(sl.as_estimator(algorithm))]
     assert statuses.count("passed") >= max(40, len(statuses) - 2)
 
 
@@ -83,7 +82,7 @@ def test_scikit_learns_own_checks_pass_with_no_exemption(algorithm):
     ],
 )
 def test_labels_come_back_as_they_were_given(algorithm, names, places):
-    y, estimator = np.array(names)[places], as_estimator(algorithm, engine="python")
+    y, estimator = np.array(names)[places], sl.as_estimator(algorithm, engine="python")
     assert is_classifier(estimator)
     assert (estimator.fit(X, y).predict(X) == y).mean() > 0.9
 
@@ -100,17 +99,17 @@ def test_labels_come_back_as_they_were_given(algorithm, names, places):
 )
 def test_labels_that_an_algorithm_cannot_learn_are_refused(algorithm, kind, y, message):
     with pytest.raises(sl.InputError, match=message):
-        as_estimator(algorithm, kind, engine="python").fit(X, y).predict(X)
+        sl.as_estimator(algorithm, kind, engine="python").fit(X, y).predict(X)
 
 
 def test_a_regressor_predicts_numbers():
-    estimator = as_estimator(LeastSquares(), engine="python").fit(X[:, :2], X[:, :2] @ [2.0, -1.0])
+    estimator = sl.as_estimator(LeastSquares(), engine="python").fit(X[:, :2], X[:, :2] @ [2.0, -1.0])
     assert is_regressor(estimator)
     np.testing.assert_allclose(estimator.predict([[1.0, 0.0], [1.0, 3.0]]), [2, -1], rtol=1e-6)
 
 
 def test_fit_and_batches_and_a_pickle_between_them_end_as_run_does():
-    batches, begun = as_estimator(Logistic()), as_estimator(Logistic()).fit(X[:50], SIDE[:50])
+    batches, begun = sl.as_estimator(Logistic()), sl.as_estimator(Logistic()).fit(X[:50], SIDE[:50])
     for rows in np.split(np.arange(120), [1, 2, 70]):
         batches = pickle.loads(pickle.dumps(batches.partial_fit(X[rows], SIDE[rows], classes=[0, 1])))
     for estimator in batches, begun.partial_fit(X[50:], SIDE[50:]), clone(batches).fit(X, SIDE):
@@ -124,7 +123,7 @@ def test_batches_cannot_follow_a_fit_that_was_laid_out_for_its_n():
         def update(self, state, x, step):
             state.w += (x[-1] - 0.5) * x[:-1] / step.N
 
-    fitted = as_estimator(Averaged(), engine="python").fit(X, SIDE)
+    fitted = sl.as_estimator(Averaged(), engine="python").fit(X, SIDE)
     with pytest.raises(sl.InputError, match="laid out for 120 rows"):
         fitted.partial_fit(X, SIDE)
     batches = clone(fitted).set_params(n_samples=120).partial_fit(X[:9], SIDE[:9]).partial_fit(X[9:], SIDE[9:])
@@ -132,12 +131,12 @@ def test_batches_cannot_follow_a_fit_that_was_laid_out_for_its_n():
 
 
 def test_components_transform_as_those_of_pca_do():
-    ours = as_estimator(sl.PowerPCA(passes=12, components=2)).fit_transform(X + 50)
+    ours = sl.as_estimator(sl.PowerPCA(passes=12, components=2)).fit_transform(X + 50)
     np.testing.assert_allclose(np.abs(ours), np.abs(PCA(2).fit_transform(X + 50)), atol=1e-8)
 
 
 def test_a_grid_search_reaches_the_algorithms_in_a_pipeline():
-    pipeline = make_pipeline(as_estimator(sl.PowerPCA(passes=12, components=2)), as_estimator(Logistic()))
+    pipeline = make_pipeline(sl.as_estimator(sl.PowerPCA(passes=12, components=2)), sl.as_estimator(Logistic()))
     grid = {"binaryclassifier__rate": [-0.5, 0.0, 0.5], "transformer__algorithm__passes": [11]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, np.array(["a", "b"])[SIDE])
     assert [step.algorithm for step in search.best_estimator_] == [sl.PowerPCA(passes=11, components=2), Logistic()]

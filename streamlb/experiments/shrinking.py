@@ -135,9 +135,8 @@ class Shrinking(Strategy):
         for trial in self.answer.search.trials[n][:_WATCHED_TRIALS]:
             samples = samples_of(case.recipe.problem(case.index, trial.seed), n, case.matrix_free)
             with context.trial(), contextlib.suppress(StateOverflowError), np.errstate(all="ignore"):
-                run = algorithm.run(
-                    samples, seed=trial.seed, engine=case.settings.engine, observe=look, every=every, assume=True
-                )
+                as_in_trials = {"engine": case.settings.engine, "predict": case.settings.predict, "assume": True}
+                run = algorithm.run(samples, seed=trial.seed, observe=look, every=every, **as_in_trials)
                 extents |= {name: extents[name]._replace(clipped=True) for name in extents if run.saturated.get(name)}
         return extents
 

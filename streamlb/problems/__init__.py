@@ -16,6 +16,7 @@ from .ngca.problem import NGCA as NGCA
 from .ngca.reductions import to_glm as to_glm
 from .ngca.reductions import to_parity as to_parity
 from .parity import Parity as Parity
+from .prequential import Prequential as Prequential
 from .problem import Problem as Problem
 from .rank_one import RankOne as RankOne
 from .single_index import SingleIndex as SingleIndex

@@ -14,6 +14,7 @@ import numpy as np
 from ...model.parameters import Parameters
 from ...model.state.formats import Format
 from ...problems.dataset import Dataset
+from ...problems.prequential import Prequential
 from .grid import text_of
 from .reformatted import Reformatted, original
 
@@ -64,6 +65,10 @@ def _expression(value: Any) -> str:
     if isinstance(value, list | tuple):
         items = ", ".join(map(_expression, value))
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, Prequential):
+        features = None if value.X is None else f"<shape {(value.shape[0], value.shape[1] - 1)}>"
+        options = f"loss={_expression(value.loss)}, tolerance={value.tolerance}, shuffle={value.shuffle}"
+        return f"sl.Prequential({features}, <shape {value.shape[:1]}>, {options})"
     if isinstance(value, Dataset):  # its rows may be many, and private
         rows, order = f"<shape {value.shape}>", "" if value.shuffle is None else f", shuffle={value.shuffle}"
         return f"sl.Dataset(rows={rows}, loss={_expression(value.loss)}, tolerance={value.tolerance}{order})"

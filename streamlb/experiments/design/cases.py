@@ -18,6 +18,7 @@ from ...model.validate import one_of, whole
 from ...model.version import __version__
 from ...model.witness import any_refuted
 from ...problems.dataset import Dataset
+from ...problems.prequential import Prequential
 from ...results import Note
 from ..columns import column_for
 from ..options import MAX_N, MAX_SUMMED_N, Options
@@ -110,10 +111,13 @@ class Case:
         self.accounting = self._first._accounting
         self.fixed_n: int | None = given_n or (None if self.judged else self._all_rows())
         first_n = self.fixed_n or options.min_n
-        self.settings = TrialSettings(self._memory(), bool(recipe.scores), self._engine(options))
+        predict = isinstance(problem, Prequential)
+        self.settings = TrialSettings(self._memory(), bool(recipe.scores), self._engine(options), predict)
         self.summed = self.settings.engine == "summed"
         self._choose_stream(options, first_n)
         self.least = self.accepted(first_n)
+        if predict:
+            self._first._check_predicts(self.shape, self.least)
         if self.fixed_n not in (None, self.least):
             raise InputError(
                 f"N={first_n} is not a multiple of the protocol's {self._first._n_divisor} machines; try N={self.least}"
@@ -127,7 +131,8 @@ class Case:
         self._settle_identity()
 
     def _settle_identity(self) -> None:
-        self.refuted = self._first._refutation(self.shape, self.least) if self._prints.any_refuted else None
+        compiled_for = self.shape, self.least, self.settings.predict
+        self.refuted = self._first._refutation(*compiled_for) if self._prints.any_refuted else None
         self._identity = (*self._identify(), *map(repr, self._formats))
         self._points: dict[int, Point] = {}
         self.first_point = self.point(self.least)

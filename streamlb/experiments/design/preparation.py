@@ -53,8 +53,8 @@ def recipe_of(problem: Any, algorithm: Any, grid: Mapping[str, Any], options: Op
     given, grid = grid, {**grid, **listed(options.tune)}
     _check_names(grid, options)
     several = isinstance(algorithm, Mapping)
-    # An axis `rows` or `loss` is the algorithm's, and must not replace the contents of a data set.
-    withheld = {"rows", "loss"} if isinstance(problem, Dataset) else set()
+    # An axis such as `rows` is the algorithm's, and must not replace the contents of a data set.
+    withheld = {"rows", "X", "y", "loss"} if isinstance(problem, Dataset) else set()
     problems = Factory("problem", problem, [*(name for name in grid if name not in withheld), "seed"])
     # The algorithm is never offered the seed, from which it could rebuild the truth.
     sources = _labelled(algorithm, grid) if several else {None: algorithm}

@@ -221,7 +221,8 @@ class Recipe:
         samples = samples_of(problem, task.n, task.matrix_free)
         try:
             run = algorithm._run_trial(samples, seed, task.settings)
-            success, scores = self._judge(task.cell, problem, run.estimate)
+            answer = run.predictions if task.settings.predict else run.estimate  # type: ignore[attr-defined]
+            success, scores = self._judge(task.cell, problem, answer)
         except task.failures:
             marks: dict[str, Any] = {ERRORS[problem.truth]: 1.0} if self.is_test(task.cell) else {}
             marks[OVERFLOWED] = 1.0

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.extending import overload
 
 from .._numba import state
 from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
-from .._numba.predictions import writer
 from .._numba.probes import as_request, call_answerer
 from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
 from .._numba.steps import begin_step, end_step, state_opener
@@ -18,6 +18,7 @@ from ..data.answers import borrowed
 from ..data.contractions import UNSUITED, answer_size
 from ..state.audit import LEDGER_SIZE, LEDGER_START, SATURATED, TALLY, WAITING, note_update
 from ..state.formats import Format
+from ..state.integers import EXACT_FLOATS
 from ..state.layout import LINE, Layout, to_line
 from ..state.rounding import all_finite, entry_key, saturate
 from ..step import Step
@@ -139,6 +140,40 @@ def _clip(values: np.ndarray, row: Any, tally: np.ndarray) -> bool:
     return True
 
 
+def _put(rows: Any, r: int, value: Any) -> None:
+    """In compiled code: `rows[r] = value`. It raises if that would change or broadcast the value."""
+
+
+@overload(_put, jit_options={"forceinline": True}, strict=False)
+def _putting(rows: Any, r: Any, value: Any) -> Any:
+    is_integer = isinstance(value, numba.types.Integer)
+
+    def number(rows: Any, r: Any, value: Any) -> None:
+        if is_integer and abs(np.float64(value)) >= EXACT_FLOATS:
+            raise ValueError
+        rows[r] = np.float64(value)
+
+    def entries(rows: Any, r: Any, value: Any) -> None:
+        if len(value) != rows.shape[1]:
+            raise ValueError
+        for j in range(len(value)):
+            _put(rows[r], j, value[j])
+
+    if rows.ndim > 1:
+        return entries
+    return number if isinstance(value, numba.types.Integer | numba.types.Float | numba.types.Boolean) else None
+
+
+def _writer(predict: Any) -> Any:
+    """write(self, state, x, step, rows, r), for a translated hook. Unlike the loop, it frees a returned array."""
+
+    def write(self: Any, state: Any, x: Any, step: Any, rows: Any, r: int) -> None:
+        _put(rows, r, predict(self, state, x, step))
+
+    write.__qualname__ = f"write_{predict.py_func.__qualname__}"  # a name must never stand for two bodies
+    return numba.njit(write, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=True)
+
+
 _SOURCE = """
 def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, vetted, asking, writing):
     parameters, table, extents, used, longest, T, N = fixed
@@ -235,7 +270,7 @@ def build(loop: Loop, update: Any = None, probe: Any = None, predict: Any = None
     names = globals() | {function.__name__: function for function in called}
     names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
     names |= {"read_window": read_window, "as_request": as_request, "WANTED": state.WANTED}
-    names |= {"write_prediction": predict and writer(predict)}
+    names |= {"write_prediction": predict and _writer(predict)}
     names |= {"open_state": state_opener(loop.fields), "view_state": state_opener(viewed)}
     exec(compile(source, "<streamlb loop>", "exec"), names)
     return names["absorb"]
