@@ -77,7 +77,7 @@ class Estimator(BaseEstimator):
 
     def _start(self, shape: tuple[int, ...], n: int | None) -> Live:
         try:
-            return self.algorithm.start(shape, n, seed=self.random_state, engine=self.engine)  # type: ignore[no-any-return]
+            return self.algorithm.start(shape, n, seed=self.random_state, engine=self.engine)
         except InputError as error:
             raise InputError(f"with n_features={self.n_features_in_} and n_samples={n}, {error}") from error
 

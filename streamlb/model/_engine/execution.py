@@ -165,7 +165,7 @@ class Execution:
         return Writing(self._pass_key("predict", t), features, predictions.rows, predictions.first, self._standing_at)
 
     def _absorb(self, feed: Feed, answerer: Answerer | None, n: int, t: int, first: int, vetted: bool) -> None:
-        plan, writing = self.plan, self.predictions and self._writing(self.predictions, feed, n, t, first)
+        plan, writing = self.plan, self._writing(self.predictions, feed, n, t, first) if self.predictions else None
         rank = writing.rows.ndim - 1 if writing else 0
         compiled = None if self._asked == "python" else plan.compiled(feed.shape, rank)
         self.require_unrefuted()
