@@ -108,7 +108,8 @@ def _reals(memory: Memory) -> list[np.ndarray]:
     return [field for field in memory.fields.values() if field.dtype == np.float64]
 
 
-def _copied(memory: Memory) -> Memory:
+def copied(memory: Memory) -> Memory:
+    """The same state and audits, in memory of their own."""
     twin = Memory(memory.layout)
     twin.words[:] = memory.words
     return twin
@@ -123,11 +124,11 @@ class Comparison:
     """
 
     def __init__(self, memory: Memory, x: np.ndarray, interpret: Callable[[Memory], Mapping[str, Any]]) -> None:
-        self._before, self._x, self._interpret = _copied(memory), x, interpret
+        self._before, self._x, self._interpret = copied(memory), x, interpret
 
     def difference(self, compiled: Memory) -> str | None:
         """How the compiled state differs from Python's, unless the order of a sum explains it."""
-        right = _copied(self._before)
+        right = copied(self._before)
         unrounded = self._interpret(right)
         for name, ours in compiled.fields.items():
             theirs = right.fields[name]
@@ -179,7 +180,7 @@ class Comparison:
         """The state and the sample, with other last digits. A sample's whole numbers may be codes, so they stay."""
         rng, x = np.random.default_rng(0), self._x
         for _ in range(_NUDGES):
-            nudged = _copied(self._before)
+            nudged = copied(self._before)
             for field in _reals(nudged):
                 field *= 1 + _NUDGE * rng.uniform(-1, 1, field.size)
             yield nudged, np.where(x % 1, x * (1 + _NUDGE * rng.uniform(-1, 1, x.shape)), x) if (x % 1).any() else x

@@ -219,6 +219,14 @@ def test_the_witness_refutes_wrong_predictions_and_no_other_code():
         assert (run.engine, Logistic().run(ROWS).engine) == ("python", "numba")
 
 
+@pytest.mark.usefixtures("_faulty")
+@pytest.mark.filterwarnings("ignore::streamlb.EngineWarning")
+def test_a_sweep_keeps_no_trial_of_refuted_predictions():
+    problem = sl.Prequential(X, y, loss=lambda y, predictions: predictions.sum())
+    result = sl.sweep(problem, Logistic(), {"N": 20}, trials=4)
+    assert result.table.loss[0] == pytest.approx(by_hand()[:20].sum(), rel=1e-12)
+
+
 def test_the_witness_allows_either_side_of_a_tie():
     def positive(memory, x):
         return np.array(float(x.sum() > 0))

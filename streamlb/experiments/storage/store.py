@@ -213,12 +213,12 @@ class Store:
             self._db.execute(_MARK)
 
     def results(self) -> list[Sweep]:
-        """Every saved result, oldest first. None of the code that made them is needed."""
+        """Every saved result, in the order in which each was first saved. None of the code that made them is needed."""
 
         def trials(curves: pd.DataFrame, used: Sequence[Used]) -> pd.DataFrame:
             return trials_frame(curves, [list(self.lookup(u.key, range(u.trials)).values()) for u in used])
 
-        contents = self._rows("SELECT content FROM results ORDER BY saved, key")
+        contents = self._rows("SELECT content FROM results ORDER BY rowid")
         try:
             return [from_json(content, trials) for (content,) in contents]
         except (ValueError, KeyError, TypeError) as error:

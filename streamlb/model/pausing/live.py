@@ -25,7 +25,7 @@ from ..result import Run
 from ..state.audit import SATURATED, WAITING, Loss
 from ..state.layout import Memory
 from ..validate import one_of
-from ..witness import Refuted
+from ..witness import Refuted, copied
 from .checkpoint import Checkpoint, Identity
 from .excerpt import Excerpt
 from .open_ended import OpenEnded, require_one_pass
@@ -243,8 +243,7 @@ class Live:
         if not self._absorbed:
             raise InputError("no sample has been fed; feed at least one first")
         execution, (t, last) = copy.copy(self._execution), divmod(self._absorbed - 1, self._plan.n)
-        execution.memory = Memory(self._plan.layout)
-        execution.memory.words[:] = self._execution.memory.words
+        execution.memory = copied(self._execution.memory)
         if isinstance(execution, OpenEnded):
             execution.n = self._absorbed
         if isinstance(execution, OpenEnded) or last < self._plan.n - 1:
@@ -272,18 +271,19 @@ class Live:
         return self._predict_from(self._execution, features)
 
     @functools.cached_property
-    def _predicting(self) -> Plan:
-        return Plan.of(self._plan.algorithm, self._plan.shape, self._plan.n, PREDICT)
+    def _predictor(self) -> Execution:
+        plan = Plan.of(self._plan.algorithm, self._plan.shape, self._plan.n, PREDICT)
+        return type(self._execution)(plan, self._seed, self._engine)
 
     def _predict_from(self, execution: Execution, features: Any) -> Any:
-        plan, (t, last) = self._predicting, divmod(self.fed - 1, self._plan.n) if self.fed else (0, -1)
+        plan, (t, last) = self._predictor.plan, divmod(self.fed - 1, self._plan.n) if self.fed else (0, -1)
         rows, is_one = feature_rows(features, plan.features, self._columns[:-1], plan.dtype)
         plan.guard.verify("the time between two predictions", thorough=False)
         execution.require_unrefuted()
 
         def attempt() -> np.ndarray:
-            twin = type(execution)(plan, self._seed, self._engine)
-            twin.memory.words[:] = execution.memory.words
+            twin = copy.copy(self._predictor)
+            twin.memory = copied(execution.memory)
             with serial_blas:
                 if not self.fed:
                     twin.start_pass(0)
@@ -292,6 +292,7 @@ class Live:
         try:
             predictions = attempt()
         except Refuted:  # that code never touched the state, and Python now takes its place
+            del self._predictor
             predictions = attempt()
         return predictions[0] if is_one else predictions
 
