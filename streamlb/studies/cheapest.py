@@ -50,7 +50,7 @@ def _symmetric() -> Contest:
 
 
 def _large() -> Contest:
-    entries = {"CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [9]}, 0.2, _SIGNED)}
+    entries = {"CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [10]}, told=_SIGNED)}
     return Contest(sl.TensorPCA(d=1024, k=4), 2**20, entries)
 
 
@@ -175,7 +175,7 @@ def records(
     """The cheapest algorithms that we know for symmetric, asymmetric and 1-sparse tensors, beside the best floors.
 
     Name some of the families symmetric, asymmetric and sparse to leave out the others. The family large, which is
-    symmetric at d = 1,024, takes minutes, and is run only if it is named.
+    symmetric at d = 1,024, takes seconds a trial, and is run only if it is named.
     """
     own = {} if algorithms is None else labelled(algorithms)
     contests = {name: CONTESTS[one_of("family", name, tuple(CONTESTS))]() for name in families or _USUAL}

@@ -40,7 +40,7 @@ class Counters(MemoryBoundedAlgorithm):
     No bits are spent on evidence, so a run does not say whether it has converged.
 
     Args:
-        bits: w, the bits in a counter. The default is log2 N / 2, rounded, and at least 6.
+        bits: w, the bits in a counter. The default is ⌈log2 N / 2⌉, and at least 6.
         rate: scales every step.
     """
 
@@ -55,7 +55,7 @@ class Counters(MemoryBoundedAlgorithm):
 
     def word_length(self, n: int) -> int:
         """w."""
-        return max(6, n.bit_length() // 2) if self.bits is None else self.bits
+        return max(6, math.ceil(math.log2(n) / 2)) if self.bits is None else self.bits
 
     def start_pass(self, state: CounterState, step: Step) -> None:
         quarter = 2 ** (self.word_length(step.N) - 3)
@@ -81,7 +81,7 @@ class CounterDescent(Counters):
     the likelihood's gradient at the overlap q. The q that a sample uses is the one that the run should have reached by
     then, on its way to 2.4 / d^(1/3) at the end. The rule and its constants are ours, and were tuned at k = 4.
 
-    It needs Nλ² of order d^(k/2) ln d, which at k = 4 is 0.35 d² to 0.45 d² for d up to 1,024, and s = d w bits.
+    It needs Nλ² of order d^(k/2) ln d, which at k = 4 is 0.34 d² for d = 64, and s = d w bits.
     The estimate is a unit vector.
 
     >>> import streamlb as sl
