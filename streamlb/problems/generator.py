@@ -95,14 +95,14 @@ class _Seed(np.random.bit_generator.ISpawnableSeedSequence):
 class QuickGenerator(np.random.Generator):
     """Arrays of normals are made by our own kernel. A longer one begins with the same numbers, as NumPy's does."""
 
-    def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:  # type: ignore[override]
+    def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         if size is None or out is not None or dtype is not np.float64:
             return super().standard_normal(size, dtype, out)
         normals = np.empty(size)
         _fill(self.bit_generator.random_raw(2), normals.reshape(-1))
         return normals
 
-    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:  # type: ignore[override]
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         if size is None:
             return super().normal(loc, scale)
         normals = self.standard_normal(size)
