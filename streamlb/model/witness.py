@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ _ALWAYS = 3
 _FIRST_SECONDS, _SHARE = 0.02, 0.005
 """After those, the witness may spend this long, and this share of the time that the compiled code has run."""
 _LONGEST_GAP = 2**18
-_NUDGES, _NUDGE = 8, 2.0**-46
+_NUDGES, _NUDGE = 4, 2.0**-46
 
 _refuted: dict[str, str] = {}
 
@@ -120,16 +121,17 @@ class Comparison:
 
     Args:
         memory: the state before the sample. It is left alone.
-        interpret: takes a state through the sample, and returns the fields as they were before rounding.
+        x: the sample, as a block of one row.
+        interpret: takes a state through a sample, and returns the fields as they were before rounding.
     """
 
-    def __init__(self, memory: Memory, x: np.ndarray, interpret: Callable[[Memory], Mapping[str, Any]]) -> None:
+    def __init__(self, memory: Memory, x: np.ndarray, interpret: Callable[..., Mapping[str, Any]]) -> None:
         self._before, self._x, self._interpret = copied(memory), x, interpret
 
     def difference(self, compiled: Memory) -> str | None:
         """How the compiled state differs from Python's, unless the order of a sum explains it."""
         right = copied(self._before)
-        unrounded = self._interpret(right)
+        unrounded = self._interpret(right, self._x)
         for name, ours in compiled.fields.items():
             theirs = right.fields[name]
             differs = ours != theirs
@@ -168,22 +170,21 @@ class Comparison:
         return np.abs(ours - np.clip(unrounded, *declared.bounds)) <= reach + slack
 
     def _is_unstable(self, name: str, theirs: np.ndarray, distance: float) -> bool:
-        """Whether Python's own answer moves about as far when the state's last digits change, as it does at a tie."""
-        for nudged, _ in self._nudged():
+        """Whether Python's own answer moves about as far when the last digits change, as it does at a tie."""
+        for nudged, x in self._nudged():
             with contextlib.suppress(Exception):  # a nudged state may lie just outside what the hook can take
-                self._interpret(nudged)
+                self._interpret(nudged, x)
                 if 4 * _distance(nudged.fields[name], theirs) >= distance:
                     return True
         return False
 
     def _nudged(self) -> Iterator[tuple[Memory, np.ndarray]]:
-        """The state and the sample, with other last digits. A sample's whole numbers may be codes, so they stay."""
-        rng, x = np.random.default_rng(0), self._x
-        for _ in range(_NUDGES):
-            nudged = copied(self._before)
-            for field in _reals(nudged):
-                field *= 1 + _NUDGE * rng.uniform(-1, 1, field.size)
-            yield nudged, np.where(x % 1, x * (1 + _NUDGE * rng.uniform(-1, 1, x.shape)), x) if (x % 1).any() else x
+        """The state and a sample of several numbers, with other last digits. Each change is tried both ways."""
+        for seed, way in itertools.product(range(_NUDGES), (_NUDGE, -_NUDGE)):
+            rng, nudged, x = np.random.default_rng(seed), copied(self._before), self._x.copy()
+            for values in [*_reals(nudged), *[x] * (x.size > 1 and x.dtype == np.float64)]:
+                values *= 1 + way * rng.uniform(-1, 1, values.shape) * (values % 1 != 0)  # whole numbers add exactly
+            yield nudged, x
 
 
 def _distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 Draw = Callable[[int, int], np.ndarray]
 """Given the number of a call, and a count, gives so many rows."""
@@ -19,7 +20,9 @@ _SIGNS = (
     "a row's law depends on its place",
     "rows resemble their neighbours",
     "rows resemble their neighbours",
+    "a long call has not its share of the extreme rows",
 )
+_EXTREMES = (64, 1024)
 
 
 def _repeats(hashes: np.ndarray) -> int:
@@ -48,8 +51,22 @@ def _features(rows: np.ndarray) -> np.ndarray:
     return np.column_stack([ends, mixed])
 
 
+def _extremes(rows: np.ndarray) -> list[np.ndarray]:
+    """The greatest sizes of rows, by each of three measures."""
+    rows, kept = rows.reshape(len(rows), -1).astype(np.float64, copy=False), min(len(rows), _EXTREMES[-1] + 1)
+    sizes = (lambda: rows.max(axis=1), lambda: -rows.min(axis=1), lambda: np.einsum("ij,ij->i", rows, rows))
+    return [np.partition(size(), -kept)[-kept:].copy() for size in sizes]
+
+
+def _is_unshared(extremes: tuple[np.ndarray, ...], share: float) -> bool:
+    """Whether the first call has far too few of the greatest sizes, as when each call plants one odd row."""
+    pooled = np.sort(np.concatenate(extremes))
+    bars = [pooled[-count - 1] for count in _EXTREMES if count < len(pooled)]
+    return any(special.bdtr((extremes[0] > bar).sum(), (pooled > bar).sum(), share) < 1e-3 for bar in bars)
+
+
 def _statistics(table: np.ndarray) -> np.ndarray:
-    """For each of `_SIGNS`, a number for each feature. The table's axes are the call, run, row and feature."""
+    """A number for each feature and each of `_SIGNS` but the last. The axes are call, run, row and feature."""
     runs = table.mean(axis=2)
     spreads = runs.mean(axis=1).var(axis=0), table.mean(axis=0).var(axis=(0, 1)), runs.var(axis=(0, 1))
     steps = np.square(np.diff(table.reshape(-1, table.shape[-1]), axis=0)).mean(axis=0)
@@ -61,8 +78,12 @@ def _outliers(draw: Draw, first_call: int, counts: list[int], rng: np.random.Gen
     run = min(_RUN, min(counts))
     runs = min(_RUNS, min(counts) // run)
     places = (np.linspace(0, count - run, runs).astype(int)[:, None] + np.arange(run) for count in counts)
-    calls = enumerate(zip(counts, places, strict=True), first_call)
-    rows = np.concatenate([_features(draw(call, count)[at.ravel()]) for call, (count, at) in calls])
+    kept, extremes = [], []
+    for call, (count, at) in enumerate(zip(counts, places, strict=True), first_call):
+        kept.append(_features((drawn := draw(call, count))[at.ravel()]))
+        extremes.append(_extremes(drawn))
+    unshared = any(_is_unshared(sizes, counts[0] / sum(counts)) for sizes in zip(*extremes, strict=True))
+    rows = np.concatenate(kept)
     rows = np.nan_to_num(rows - rows.mean(axis=0))
     rows /= np.maximum(rows.std(axis=0), 1e-300)
     rows = np.column_stack([rows, np.abs(rows)])
@@ -70,7 +91,7 @@ def _outliers(draw: Draw, first_call: int, counts: list[int], rng: np.random.Gen
     shuffled = np.array([_statistics(rng.permutation(rows).reshape(shape)) for _ in range(_SHUFFLES)])
     low, high = shuffled.min(axis=0), shuffled.max(axis=0)
     observed, margin = _statistics(rows.reshape(shape)), (high - low) / 2 + 1e-6
-    return (observed < low - margin) | (observed > high + margin)
+    return np.vstack([(observed < low - margin) | (observed > high + margin), np.full(rows.shape[1], unshared)])
 
 
 def dependence(draw: Draw, block: int, most: int) -> str | None:

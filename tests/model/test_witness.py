@@ -126,14 +126,15 @@ def test_a_tie_that_the_order_of_a_sum_breaks_is_no_fault():
     """0.1 + 0.2 - 0.3 is above zero or not, as it is added. Nothing explains the same count away from a tie."""
     layout = sl.Layout({"w": sl.Float(3, 11, 52), "count": sl.Int((), bits=8)})
 
-    def interpret(memory):
-        memory.fields["count"] += memory.fields["w"].sum() > 0
+    def interpret(memory, x):
+        memory.fields["count"] += (memory.fields["w"] * x).sum() > 0
         return {}
 
-    def difference(last):
+    def difference(w, x):
         memory = witness.Memory(layout)
-        memory.fields["w"][:] = 0.1, 0.2, last
-        return witness.Comparison(memory, np.ones(1), interpret).difference(memory)
+        memory.fields["w"][:] = w
+        return witness.Comparison(memory, np.array([x]), interpret).difference(memory)
 
-    assert difference(-0.3) is None
-    assert difference(-0.29) == "field 'count' holds 0 when compiled and 1 in Python"
+    ones = [1.0, 1.0, 1.0]
+    assert difference([0.1, 0.2, -0.3], ones) is difference(ones, [0.1, 0.2, -0.3]) is None
+    assert difference([0.1, 0.2, -0.29], ones) == "field 'count' holds 0 when compiled and 1 in Python"

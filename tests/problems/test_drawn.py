@@ -17,7 +17,7 @@ def problem(draw, seed=0):
 
 @pytest.fixture
 def _little_is_kept(monkeypatch):
-    monkeypatch.setattr(drawn, "KEPT_NUMBERS", 2**14)
+    monkeypatch.setattr(drawn, "KEPT_NUMBERS", 2**17)
     monkeypatch.setattr(drawn, "CHUNK_BYTES", 2**14)
 
 
@@ -34,7 +34,7 @@ def test_a_draw_may_be_written_for_the_streams_own_n_alone():
 
 
 @pytest.mark.usefixtures("_little_is_kept")
-@pytest.mark.parametrize("n", [1, 3, 100, 20_000])
+@pytest.mark.parametrize("n", [1, 3, 100, 140_000])
 def test_no_call_asks_for_more_rows_than_the_stream_has(n):
     asked = []
     stream = problem(lambda rng, count: asked.append(count) or rng.random(count)).stream(n)
@@ -66,9 +66,17 @@ def sticky(rng, n):
     return np.column_stack([rng.standard_normal((n, 20)), (rng.random(n) < 0.3).cumsum() % 2])
 
 
+def needle(rng, n):
+    rows = rng.standard_normal((n, 2))
+    rows[rng.integers(n)] += 9
+    return rows
+
+
 DEPENDENT = {
+    "one odd row": needle,
+    "one marked row": lambda rng, n: np.arange(n) == rng.integers(n),
     "permutation": lambda rng, n: rng.permutation(n),
-    "without replacement": lambda rng, n: rng.permutation(50_000)[:n],
+    "without replacement": lambda rng, n: rng.permutation(150_000)[:n],
     "walk": lambda rng, n: rng.standard_normal(n).cumsum(),
     "heavy walk": lambda rng, n: rng.standard_cauchy((n, 2)).cumsum(axis=0),
     "moving average": lambda rng, n: np.convolve(rng.standard_normal(n + 1), [1, 0.3], "valid"),
@@ -76,7 +84,7 @@ DEPENDENT = {
     "latent mean": lambda rng, n: rng.normal(rng.normal(0, 0.3), 1, n),
     "latent scale": lambda rng, n: rng.normal(0, rng.uniform(1, 2), n),
     "change point": lambda rng, n: rng.standard_normal(n) + 0.5 * (np.arange(n) >= n // 2),
-    "slow drift": lambda rng, n: rng.standard_normal(n) + 2e-4 * np.arange(n),
+    "slow drift": lambda rng, n: rng.standard_normal(n) + 2e-5 * np.arange(n),
     "alternating labels": lambda rng, n: np.column_stack([rng.random(n), np.arange(n) % 2]),
     "sorted": lambda rng, n: np.sort(rng.random(n)),
 }
@@ -87,7 +95,7 @@ INDEPENDENT = {
     "bits": lambda rng, n: rng.random((n, 2)) < 0.5,
     "rare": lambda rng, n: rng.random((n, 8)) < 3e-4,
     "Zipf": lambda rng, n: rng.zipf(1.3, n),
-    "keys": lambda rng, n: rng.integers(50_000, size=n),
+    "keys": lambda rng, n: rng.integers(150_000, size=n),
     "constant": lambda rng, n: np.full(n, 0.1),
 }
 
@@ -96,14 +104,14 @@ INDEPENDENT = {
 @pytest.mark.parametrize("name", DEPENDENT)
 def test_rows_that_depend_on_one_another_are_refused_past_the_kept_size(name):
     with pytest.raises(sl.InputError, match="cannot be drawn in blocks, since .*; use N of at most"):
-        problem(DEPENDENT[name]).stream(40_000)
+        problem(DEPENDENT[name]).stream(140_000)
 
 
 @pytest.mark.usefixtures("_little_is_kept")
 @pytest.mark.parametrize("name", INDEPENDENT)
 def test_independent_rows_are_drawn_in_blocks(name):
     for seed in range(3):
-        assert problem(INDEPENDENT[name], seed).stream(40_000).whole is None
+        assert problem(INDEPENDENT[name], seed).stream(140_000).whole is None
 
 
 def test_the_ziggurats_layers_have_equal_areas_up_to_the_peak():

@@ -97,12 +97,6 @@ class Execution:
         plan = self.plan
         if plan.probing is Probing.NEVER:
             return source.feed(plan.dtype)
-        if plan.probing is Probing.DOUBTFUL:
-            self._warn(
-                f"{type(plan.algorithm).__name__}.probe depends on step.i but reads no changing field, so it is called "
-                "once a pass, with step.i = 0; set probes_each_sample = True on the class to have it called for each "
-                "sample, or False to keep it as it is"
-            )
         return source.feed(plan.dtype, as_probe(self._call("probe", t, 0)), t, plan.passes - t - 1)
 
     def _feed_to_answer(self, source: Source) -> tuple[Feed, Answerer]:
@@ -227,7 +221,7 @@ class Execution:
     ) -> None:
         """Sample i, on both engines. The compiled result is kept, so that no bit depends on when the witness looks."""
         began = time.thread_time()
-        comparison = Comparison(self.memory, row, lambda memory: vars(self._update_one(memory, row, answerer, i, now)))
+        comparison = Comparison(self.memory, row, lambda memory, x: vars(self._update_one(memory, x, answerer, i, now)))
         self._absorb_stretch(compiled, row, answerer, i, now)
         try:
             with np.errstate(all="ignore"):

@@ -63,7 +63,7 @@ def table_of(layout: Layout, fields: tuple[Field, ...]) -> tuple[np.ndarray, int
         row[[OFFSET, SIZE, TALLY_AT, SATURATES]] = offset, declared.size, f * TALLY, field.saturates
         if not field.read_only:  # the tallies come before any field, so these copies leave the first words free
             row[[UNROUNDED_AT, BEFORE_AT, LOG_AT]] = offset, layout.changing_words + offset, used * field.logged
-            settle = _settler(declared.kernel, declared.audited_grid, declared.dtype)
+            settle = _settler(declared.kernel, declared.audited_grid, declared.dtype)  # type: ignore[arg-type]
             row[state.SETTLER] = address_of(settle, field.settler)
         row[BOUNDS : BOUNDS + 2] = np.array(declared.bounds, declared.dtype).view(np.int64)
         row[state.SPEC :][: len(declared.spec)] = np.array(declared.spec).view(np.int64)
@@ -73,7 +73,7 @@ def table_of(layout: Layout, fields: tuple[Field, ...]) -> tuple[np.ndarray, int
 
 @kernel(inline=True)
 def _reals(words: Any, start: int, size: int) -> np.ndarray:
-    return window(words, start, (size,), np.float64)  # type: ignore[no-any-return]
+    return window(words, start, (size,), np.float64)
 
 
 @kernel(inline=True)

@@ -52,8 +52,6 @@ class Probing(enum.Enum):
     NEVER = enum.auto()
     EACH_PASS = enum.auto()
     EACH_SAMPLE = enum.auto()
-    DOUBTFUL = enum.auto()
-    """Once a pass, with `step.i` = 0, though it would give another probe at another sample."""
 
 
 class _TrialState:
@@ -70,9 +68,14 @@ class _TrialState:
 
 
 class _TrialStep(Step):
-    """A step that notes whether `i` was read."""
+    """A step that notes whether `i` or `coins` was read, which differ from sample to sample."""
 
-    sample_read = False
+    sample_read = coins_read = False
+
+    @property
+    def coins(self) -> Coins:
+        self.coins_read = True
+        return self.shared
 
     @property
     def i(self) -> int:
@@ -180,7 +183,7 @@ class Plan:
         declared = one_of("probes_each_sample", algorithm.probes_each_sample, (None, False, True))
         if declared is not None:
             return Probing.EACH_SAMPLE if declared else Probing.EACH_PASS
-        found, coins = Probing.EACH_PASS, Coins(np.uint64(0))
+        varies, coins = False, Coins(np.uint64(0))
         for t in {0, passes - 1}:
             probes = []
             for i in sorted({0, 1 % n, n // 2, n - 1}):
@@ -190,9 +193,14 @@ class Plan:
                     return Probing.EACH_SAMPLE
                 if not step.sample_read:
                     break
-            if len(probes) > 1 and len({identity(probe) for probe in probes if probe}) > 1:
-                found = Probing.DOUBTFUL
-        return found
+            varies |= step.coins_read or (len(probes) > 1 and len({identity(probe) for probe in probes if probe}) > 1)
+        if varies:
+            raise InputError(
+                f"{type(algorithm).__name__}.probe depends on step.i or step.coins but reads no changing field, so it "
+                "is not clear when to call it; set probes_each_sample = True on the class to have it called for each "
+                "sample, or False for once a pass"
+            )
+        return Probing.EACH_PASS
 
     @property
     def probes_each_sample(self) -> bool:

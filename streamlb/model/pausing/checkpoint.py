@@ -26,6 +26,7 @@ _SINCE_VERSION_2 = {
     "waiting": [],
     "excerpt": {"seen": 0, "stride": 1, "refusal": "", "has_gap": True},
     "sizes": [0, 0, 0],
+    "checksums": None,
 }
 """The header's keys that version 1 lacks, with the values that it implies."""
 
@@ -122,6 +123,8 @@ class Checkpoint(NamedTuple):
     ledgers: np.ndarray
     excerpt: Excerpt
     columns: Names
+    checksums: list[int] | None
+    """Of the samples of the first pass, and of those of the later ones. Version 1 had none."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace the file at `path`, all at once."""
@@ -166,6 +169,7 @@ class Checkpoint(NamedTuple):
             np.frombuffer(ledgers, "<f8"),
             _excerpt(np.frombuffer(samples, "<f8").reshape(-1, *shape), n, **header["excerpt"]),
             tuple(columns),
+            None if header["checksums"] is None else _checksums(*header["checksums"]),
         )
 
     def plan_for(self, algorithm: Any, path: Any, trust_code: bool) -> Plan:
@@ -193,6 +197,10 @@ def _excerpt(samples: np.ndarray, n: int, seen: Any, stride: Any, refusal: str, 
     if len(samples) != -(-seen // stride) or not np.isfinite(samples).all():
         raise ValueError("its samples are not those that its header describes")
     return Excerpt(seen, stride, (samples,), refusal, bool(has_gap))
+
+
+def _checksums(first: Any, later: Any) -> list[int]:
+    return [whole("a checksum", value, 0, 2**64 - 1) for value in (first, later)]
 
 
 def _loss(share: Any, entry: Any, biased: Any, swallowed: Any) -> Loss:

@@ -16,6 +16,8 @@ from .._engine.execution import Execution
 from .._engine.plan import PREDICT, Job, Plan
 from .._engine.progress import Bar
 from .._engine.running import Observer, conclude, require_apart
+from .._numba.jit import kernel
+from ..coins import GAMMA, mix
 from ..data.columns import Names, names_in, snapshot, unnamed
 from ..data.predictions import Predictions, feature_rows
 from ..data.samples import Source, convert, dense, is_empty, require_finite
@@ -31,6 +33,18 @@ from .excerpt import Excerpt
 from .open_ended import OpenEnded, require_one_pass
 
 _MOST_WAITING = 1024
+
+
+@kernel
+def _checksum(rows: np.ndarray) -> np.uint64:
+    """A sum of the rows' hashes, so the same however they are cut or ordered."""
+    total = np.uint64(0)
+    for row in rows:
+        hashed = np.uint64(0)
+        for j in range(row.size):
+            hashed += mix(np.float64(row[j] + 0.0).view(np.uint64) + np.uint64(j) * GAMMA)
+        total += mix(hashed)
+    return total
 
 
 def _blames_sample(error: BaseException) -> bool:
@@ -67,6 +81,7 @@ class Live:
         self._fault: StreamlbError | None = None  # an error that has made the state worthless
         self._excerpt, self._finished = Excerpt(), False
         self._columns: Names = ()
+        self._checksums: list[int] | None = [0, 0]  # of the first pass's samples, and of all the later ones'
         self._earlier_losses: dict[str, Loss] = {}
         self._identity: Identity | None = None
         if saved:
@@ -75,7 +90,7 @@ class Live:
     def _restore(self, saved: Checkpoint) -> None:
         self._absorbed, self._earlier_losses, self._columns = saved.fed, saved.losses, saved.columns
         self._excerpt, self._identity = saved.excerpt, Identity.of(self._plan)
-        memory = self._execution.memory
+        self._checksums, memory = saved.checksums, self._execution.memory
         if self._execution.predictions:
             self._execution.predictions.first = saved.fed
         memory.records().ledgers[: saved.ledgers.size] = saved.ledgers
@@ -108,6 +123,10 @@ class Live:
         from there. A sample that comes singly may raise in a later call; then it alone is left out.
         """
         plan, shape = self._plan, self._plan.shape
+        if isinstance(samples, Iterator):
+            for item in samples:
+                self.feed(item)
+            return
         if isinstance(samples, float | int | np.number | np.bool_):
             samples = np.asarray(samples)
         is_array = isinstance(samples, np.ndarray) and not samples.dtype.names
@@ -230,6 +249,10 @@ class Live:
             if self._fault and self._fault is not error:
                 raise self._fault from None
             raise
+        if plan.passes > 1 and self._checksums:
+            is_later, (first, later) = self._absorbed >= plan.n, self._checksums
+            added = int(_checksum(np.ascontiguousarray(block).reshape(len(block), -1)))
+            self._checksums = [first, (later + added) % 2**64] if is_later else [(first + added) % 2**64, later]
         self._absorbed += len(block)
         if plan.algorithm._checks_samples and not known_law and self._excerpt.seen < plan.n:
             self._excerpt = self._excerpt.add(block[: plan.n - self._excerpt.seen])
@@ -310,7 +333,9 @@ class Live:
         waiting = [name for name, tally in zip(plan.layout, memory.tally, strict=True) if tally[WAITING]]
         audits = memory.saturations(), self._earlier_losses, waiting
         ledgers = memory.records().ledgers.copy()
-        return Checkpoint(self._identity, *place, *audits, memory.pack(), ledgers, self._excerpt, self._columns)
+        return Checkpoint(
+            self._identity, *place, *audits, memory.pack(), ledgers, self._excerpt, self._columns, self._checksums
+        )
 
     def save(self, path: str | os.PathLike[str], *, assume: bool = False) -> None:
         """Write a checkpoint, for `algorithm.resume`. If that fails, any earlier file at `path` is left as it was.
@@ -327,10 +352,19 @@ class Live:
     def __deepcopy__(self, memo: Any) -> "Live":
         return copy.copy(self)  # the two share only what cannot change
 
+    def _require_same_passes(self) -> None:
+        first, later = self._checksums or (0, 0)
+        if (first * (self._plan.passes - 1) - later) % 2**64:
+            raise InputError(
+                f"the passes were not all fed the same samples, so this is no run over N = {self._plan.n:,}; feed the "
+                "same ones in each pass, or give assume=True"
+            )
+
     def finish(self, *, assume: bool = False) -> Run:
         """End the run, and return what `run` would. With a known N, all T × N samples must have been fed.
 
-        The algorithm's requirements are checked now, unless `assume`, on up to 32 MB of the samples that were fed.
+        The algorithm's requirements are checked now, on up to 32 MB of the samples that were fed, and so is
+        whether every pass had the same samples. `assume` skips both.
         """
         plan = self._plan
         self._flush()
@@ -347,6 +381,7 @@ class Live:
         with serial_blas:
             execution, _ = self._ended_here()
             if not one_of("assume", assume, (False, True)):
+                self._require_same_passes()
                 self._excerpt.check(self._plan.algorithm)
             return conclude(execution, self.fed // self._plan.passes, self._losses(execution.memory))
 

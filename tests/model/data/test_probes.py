@@ -225,7 +225,7 @@ class Walk(sl.MemoryBoundedAlgorithm):
         return state.total
 
 
-def test_a_probe_of_step_i_alone_is_called_once_a_pass_unless_the_class_says_otherwise():
+def test_a_probe_of_step_i_alone_or_of_the_coins_alone_needs_the_class_to_say_when_it_is_called():
     class Each(Walk):
         probes_each_sample = True
 
@@ -237,8 +237,10 @@ def test_a_probe_of_step_i_alone_is_called_once_a_pass_unless_the_class_says_oth
             return sl.PowerProbe(step.coins.normals(2))
 
     samples = np.tile([[1.0, 10.0], [100.0, 1000.0]], (3, 1, 1))
-    with pytest.warns(sl.EngineWarning, match="probes_each_sample = True"):
-        assert Walk().run(samples, engine="python").estimate == 3
+    for unclear in Walk, Drawn:
+        with pytest.raises(sl.InputError, match="probes_each_sample = True"):
+            unclear().run(samples, engine="python")
     assert [kind().run(samples, engine="python").estimate for kind in (Once, Each)] == [3, 111]
-    one, three = (Drawn().run(samples[:n], engine="python").estimate for n in (1, 3))
+    once = type("Once", (Drawn,), {"probes_each_sample": False})
+    one, three = (once().run(samples[:n], engine="python").estimate for n in (1, 3))
     assert three == pytest.approx(3 * one)

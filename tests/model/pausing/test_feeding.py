@@ -403,3 +403,27 @@ def test_a_forged_checkpoint_is_refused_or_harmless(path):
 def test_a_progress_bar_counts_the_samples_and_changes_no_bit(capsys):
     assert Drift(passes=2).run(ROWS, progress=True).state == Drift(passes=2).run(ROWS).state
     assert "120 samples read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("shift", [0, 1e-9])
+def test_every_pass_must_be_fed_the_same_samples(tmp_path, shift):
+    class Total(sl.MemoryBoundedAlgorithm):
+        def layout(self, shape, n):
+            return {"total": sl.Float(shape, 11, 52)}
+
+        def update(self, state, x, step):
+            state.total += x
+
+        def estimate(self, state, step):
+            return state.total
+
+    rows = np.arange(12.0).reshape(6, 2)
+    live = Total(passes=3).start(2, n=6, engine="python")
+    live.feed(np.vstack([rows, rows[:2]]))
+    live.save(tmp_path / "run")
+    live = Total(passes=3).resume(tmp_path / "run", engine="python")
+    live.feed(np.vstack([rows[2:], rows[::-1] + shift]))
+    if shift:
+        with pytest.raises(sl.InputError, match="not all fed the same samples"):
+            live.finish()
+    np.testing.assert_allclose(live.finish(assume=bool(shift)).estimate, [90, 108])
