@@ -90,6 +90,15 @@ def _subject(algorithm: str, grid: dict[str, list[Any]], given: dict[str, Any]) 
     return planted.name, planted.factory(grid)
 
 
+def _conduct(jobs: list[Job], subject: str, bench: Workbench, level: float | None) -> Findings:
+    def conclude(results: list[Any]) -> Findings:
+        name = f"{jobs[0].experiment.__name__}-{subject}"
+        return Findings(name=name, results=results, figure=sl.plots.overview(results))
+
+    bench.finish(findings := conduct(jobs, conclude, level=level, **bench.options))
+    return findings
+
+
 @click.command("sweep", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
 @click.argument("algorithms", metavar="ALGORITHM...", nargs=-1, required=True)
 @click.option("-g", "--grid", "axes", metavar="NAME=LIST", multiple=True, help="An axis; repeat it.")
@@ -114,16 +123,13 @@ def command(
         raise click.UsageError("two axes have the same name; give all its values in one --grid")
     subject, judged = _subject(algorithms[0], grid, given)
     made, bench = factories(algorithms, grid), Workbench(**given)
+    if frontier and len(made) > 1:  # they enter one contest
+        made = {"": made}
     experiment = sl.frontier if frontier else sl.sweep
     jobs = [
         Job(label, experiment, {"problem": judged, "algorithm": each, "grid": grid}) for label, each in made.items()
     ]
-
-    def conclude(results: list[Any]) -> Findings:
-        name = f"{'frontier' if frontier else 'sweep'}-{files_name(algorithms, subject)}"
-        return Findings(name=name, results=results, figure=sl.plots.overview(results))
-
-    bench.finish(conduct(jobs, conclude, level=level, **bench.options))
+    _conduct(jobs, files_name(algorithms, subject), bench, level)
 
 
 @click.command("shrink", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
@@ -143,11 +149,6 @@ def shrink(algorithm: str, n: str | None, level: float | None, **given: Any) -> 
     subject, judged = _subject(algorithm, {}, given)
     ((label, made),), bench = factories([algorithm], ()).items(), Workbench(**given)
     job = Job(label, sl.shrink, {"problem": judged, "algorithm": made, "n": n and parse_value(n)})
-
-    def conclude(results: list[Any]) -> Findings:
-        name = f"shrink-{files_name([algorithm], subject)}"
-        return Findings(name=name, results=results, figure=sl.plots.overview(results))
-
-    bench.finish(findings := conduct([job], conclude, level=level, **bench.options))
+    findings = _conduct([job], files_name([algorithm], subject), bench, level)
     if findings.results[0].formats is None:
         raise InputError("no formats were confirmed")

@@ -3,7 +3,7 @@
 import math
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from ..presentation.section import Section
 
 _WIDTH = 110
-_REMEDIES = {"trials": "raise --trials", "max_n": "raise --max-n", "give_up": "use more bits, or --no-give-up to go on"}
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -29,9 +28,8 @@ def paragraph(text: str) -> None:
     click.echo(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
-def table(frame: "pd.DataFrame", named: bool = False, left: Iterable[int] = ()) -> None:
-    """A table of text. The columns `left`, and with `named` the first, are aligned to the left."""
-    left = {*left, *[0] * named}
+def table(frame: "pd.DataFrame", left: Container[int] = ()) -> None:
+    """A table of text. The columns `left` are aligned to the left."""
     rows = [[str(cell) for cell in row] for row in (frame.columns, *frame.itertuples(index=False, name=None))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
@@ -41,11 +39,11 @@ def table(frame: "pd.DataFrame", named: bool = False, left: Iterable[int] = ()) 
 
 def show(result: Any) -> None:
     """A result's table, with the lines that go under it."""
-    from ..presentation import display, wording
+    from ..presentation import conclusions, display, wording
 
     heading(textwrap.fill(wording.title(result), _WIDTH, subsequent_indent="  "))
     table(display.shown(result))
-    for line in wording.summary(result, lambda note: note.worded(_REMEDIES)):
+    for line in conclusions.summary(result):
         paragraph(line)
 
 
@@ -53,7 +51,7 @@ def section(part: "Section") -> None:
     """A section, without its figure."""
     heading(part.title)
     if part.table is not None:
-        table(part.table, named=True)
+        table(part.table, left=[0])
     for text in part.paragraphs:
         paragraph(text)
 

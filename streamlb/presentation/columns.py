@@ -6,10 +6,41 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..results import FrontierRecord, LeastCurveRecord, Record, ShrunkRecord, ThresholdsRecord, own_floors, shares_of
+from ..results import (
+    OVERFLOWED,
+    FrontierRecord,
+    LeastCurveRecord,
+    Record,
+    ShrunkRecord,
+    ThresholdsRecord,
+    own_floors,
+    shares_of,
+)
 from . import wording
 
 Form = Callable[[Any], str]
+
+DIAGNOSTICS = ("converged", "lost")
+"""They may explain a failure, and are no measure of the estimate."""
+_MEANINGS = {
+    "product": "the cost",
+    "trials": "how many runs the row rests on",
+    "rate": "the share of trials that succeeded",
+    "overlap": "the mean overlap of the estimate with the truth, from 0 to 1",
+    "loss": "the mean of the data set's loss, of which less is better",
+    "false_alarm": "the share of trials under the null that rejected it",
+    "miss": "the share of trials under the alternative that did not detect it",
+    "overflowed": "the share of trials that failed because a number outgrew its format",
+    "converged": "the share of trials in which the algorithm reported that its estimate had settled",
+    "lost": "the share by which rounding may have moved the worst entry of the state, which more bits would lower",
+    "status": "whether the threshold was found or lies above or below the N tried, or why a row has no trials",
+    "contender": "a row is tied if the trials do not show that the cheapest costs less",
+    "efficient": "no other confirmed row needs less of one resource and no more of the others",
+    "summed": "each pass was drawn at once, from the law of its sum",
+    "states": "how many values the state can take",
+    "bits_sent": "the mean of the bits written before the protocol ended",
+    "declared_bits": "the field's bits before it was shrunk",
+}
 
 
 class Column(NamedTuple):
@@ -78,10 +109,10 @@ def _marks(title: str, marked: pd.Series) -> Column:
 
 def _outcomes(result: Record) -> dict[str, Column]:
     """The columns that follow the counts in a table of rates."""
-    table, scores = result.table, dict.fromkeys([*wording.chosen_scores(result), *result.scores])
+    table, scores = result.table, [*wording.chosen_scores(result), *{OVERFLOWED}.intersection(result.scores)]
     shares = ["rate"] * result.judged + ["overlap"] * bool(table["overlap"].notna().any())
     columns = {name: _numbers(result, name, _share_form(result)) for name in shares}
-    columns |= {name: _score(result, name) for name in scores if name != "bits_sent" and table[name].notna().any()}
+    columns |= {name: _score(result, name) for name in scores if table[name].notna().any()}
     if (unmeasured := table["stop"].isin(["skipped", "error"])).any():
         columns["status"] = Column("status", table["stop"].where(unmeasured, ""))
     return columns
@@ -102,6 +133,15 @@ def _of_least_curve(curve: LeastCurveRecord) -> dict[str, Column]:
     return columns | {name: columns[name]._replace(inline=True) for name in memory}
 
 
+def _diagnostics(result: Record) -> dict[str, Column]:
+    """Those that have something to say. A data set's loss judges the estimate, so there only a failure gets them."""
+    table = result.table.reindex(columns=[*DIAGNOSTICS, "rate", "status"]).astype(dict.fromkeys(DIAGNOSTICS, float))
+    if "orders" in result.method:
+        table = table.where((table["status"] == "above") | (table["rate"] < result.method["level"]), axis=0)
+    telling = {"converged": table["converged"] < 1, "lost": table["lost"].abs() > 0.01}
+    return {name: Column(name, table[name], "{:z.0%}".format) for name in DIAGNOSTICS if telling[name].any()}
+
+
 def columns_of(result: Record) -> dict[str, Column]:
     """The main columns, by their names in the result's table."""
     if isinstance(result, ShrunkRecord):
@@ -120,7 +160,15 @@ def columns_of(result: Record) -> dict[str, Column]:
         dropped = table["stop"].map({"beaten": ", beaten", "close": ", close"}).fillna("")
         columns["status"] = Column("status", table["status"].astype(object) + dropped.astype(object))
     if isinstance(result, FrontierRecord):
+        verdicts = table["contender"].map({True: "tied", False: ""}).mask(table.index == result.winner, "cheapest")
+        columns |= {} if result.cheapest is None else {"contender": Column("verdict", verdicts)}
+        columns["product"] = columns["product"]._replace(inline=True)
         columns["efficient"] = _marks("efficient", table["efficient"])
-    if (table["lost"].astype(float).abs() > 0.01).any():
-        columns["lost"] = _numbers(result, "lost", "{:.0%}".format)
-    return columns | ({"summed": _marks("summed", table["summed"])} if result.summed else {})
+    return columns | _diagnostics(result) | ({"summed": _marks("summed", table["summed"])} if result.summed else {})
+
+
+def meanings(result: Record) -> dict[str, str]:
+    """By its title, what each of the main columns holds, unless it is a resource or is named for what it is."""
+    known = dict.fromkeys(result.scores, "the mean of this score") | _MEANINGS
+    known |= {name: "a setting that was given" for name in result.grid if name not in result.resources}
+    return {column.title: known[name] for name, column in columns_of(result).items() if name in known}

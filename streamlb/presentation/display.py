@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..results import Record, StudyRecord
-from . import wording
+from . import conclusions, wording
 from .columns import columns_of
 from .section import Section
 
@@ -23,7 +23,7 @@ def shown(result: Record) -> pd.DataFrame:
 
 def as_section(result: Record) -> Section:
     """What a Python prompt and a notebook show."""
-    lines = wording.summary(result)
+    lines = conclusions.summary(result)
     if isinstance(result, StudyRecord) and result.fit:
         exponents = ", ".join(f"{name} {exponent}" for name, exponent in result.fit.exponents.items())
         lines.insert(0, f"Exponents of {result.axis}: {exponents}")

@@ -6,10 +6,8 @@ from ..model.errors import InputError
 from ..model.validate import one_of
 from ..results import Record
 from . import wording
-from .columns import Column, Form, columns_of
+from .columns import DIAGNOSTICS, Column, Form, columns_of
 from .tex import escaped
-
-_DIAGNOSTICS = ("converged", "lost")
 
 
 def _typeset(form: Form) -> Form:
@@ -48,7 +46,7 @@ def as_latex(result: Record, names: Sequence[str] | None = None, math: bool = Fa
     known = columns_of(result)
     settings = dict.fromkeys([*result.grid, *result.resources, "trials"])
     shared = [name for name in settings if name in known and _is_shared(known[name]) and name not in (names or ())]
-    names = [name for name in known if name not in (*shared, *_DIAGNOSTICS)] if names is None else names
+    names = [name for name in known if name not in (*shared, *DIAGNOSTICS)] if names is None else names
     values = [f"{escaped(known[name].title, math)} = {_cells(known[name], math)[0]}" for name in shared]
     notes = [f"In every row, {', '.join(values)}."] if values else []
     if isinstance(names, str) or not len(names):

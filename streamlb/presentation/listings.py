@@ -50,11 +50,12 @@ def exponents(studies: Sequence[StudyRecord], names: Sequence[str]) -> pd.DataFr
     return pd.DataFrame(body, columns=[f"exponent of {axis} in", *names])
 
 
-def exponents_section(studies: Sequence[StudyRecord]) -> Section:
+def exponents_section(studies: Sequence[StudyRecord], names: Sequence[str] = ()) -> Section:
     """The fitted exponents of several studies, beside the bound."""
     bounds = dict.fromkeys(study.bound.name for study in studies if study.bound and study.bound.exponent)
-    title = f"Fitted exponents, with {wording.level(studies[0])} intervals"
-    return Section(title, list(map(wording.asymptotic, bounds)), exponents(studies, wording.names_of(studies)))
+    text = "{} is asymptotic: a measurement lies near its exponent or far from it, and cannot test it."
+    title = f"Exponents, with {' or '.join(dict.fromkeys(map(wording.level, studies)))} intervals"
+    return Section(title, list(map(text.format, bounds)), exponents(studies, names or wording.names_of(studies)))
 
 
 def local_slopes(study: StudyRecord) -> pd.DataFrame:

@@ -185,7 +185,7 @@ def _choice(frontier: FrontierRecord) -> list[str]:
         again = "The winner was therefore measured again on fresh trials, and its row has only those. "
         lines.append(
             f"The cheapest of several noisy products tends to be measured too low. {again * bool(frontier.choosing)}"
-            "A cell that may be as cheap is marked as a contender."
+            "A cell that may be as cheap is marked as tied."
         )
     return lines
 

@@ -12,7 +12,13 @@ from ..model.state.formats import Format
 from .bound import Bound
 from .fit import Exponent, Fit
 
-_REMEDIES = {"trials": "raise trials=", "max_n": "raise max_n=", "give_up": "use more bits, or give_up=False to go on"}
+_ADVICE = {
+    "trials": ("raise trials=", "raise --trials"),
+    "max_n": ("raise max_n=", "raise --max-n"),
+    "give_up": ("use more bits, or give_up=False to go on", "use more bits, or --no-give-up to go on"),
+    "shuffle": ("give the data set shuffle=False, or else shuffle=True", "give --no-shuffle, or else --shuffle"),
+}
+"""For each option, the advice to a caller in Python and to a user of the command."""
 
 OWN_FLOOR = " (your floor)"
 """How the name ends of a column that holds a bound which the user gave."""
@@ -50,9 +56,10 @@ class Note(NamedTuple):
     finding: str = ""
     remedy: str = ""
 
-    def worded(self, remedies: Mapping[str, str] = _REMEDIES) -> str:
-        """The note as a sentence, given the advice for each option."""
-        return f"{self.finding}; {remedies[self.remedy]}." if self.remedy else self.finding
+    def worded(self, call: str = "") -> str:
+        """The note as a sentence, whose advice suits the Python call or the command that made the result."""
+        advice = f"; {_ADVICE[self.remedy][call.startswith('streamlb ')]}." if self.remedy else ""
+        return self.finding + advice
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,6 +103,9 @@ class Record:
     environments: list[dict[str, Any]]
     computed: int
     seconds: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", self.table.assign(note=[note.worded(self.call) for note in self.notes]))
 
     @property
     def problem(self) -> str:
@@ -141,6 +151,17 @@ class Record:
     def judged(self) -> bool:
         """Whether trials succeed or fail. Those on a data set without a tolerance have only a loss."""
         return bool(self.method["judged"])
+
+    @property
+    def tolerance(self) -> float | None:
+        """The greatest loss that counts as success on a data set; None unless all cells have the same."""
+        given = {problem.parameters.get("tolerance", "None") for problem in self.problems}
+        return float(*given) if "orders" in self.method and len(given) == 1 and not given & {"None", "*"} else None
+
+    @property
+    def one_problem(self) -> bool:
+        """Whether all cells have the same problem."""
+        return len(self.problems) == 1 and "*" not in self.problems[0].parameters.values()
 
     @property
     def complete(self) -> bool:
@@ -276,6 +297,7 @@ class FrontierRecord(ThresholdsRecord):
     winner: int | None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         table, best = self.table, self.cheapest
         rows = table[self.confirmed]
         costs = rows[["N", *self.accounting.factors]].to_numpy(float)

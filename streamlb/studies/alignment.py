@@ -110,16 +110,14 @@ def _shown_rates(table: "pd.DataFrame") -> "pd.DataFrame":
 def _shown_costs(frontiers: list[Any]) -> "pd.DataFrame":
     import pandas as pd
 
-    from ..presentation import wording
+    from ..presentation.conclusions import measured
 
-    rows = []
-    for result in frontiers:
-        if (best := result.cheapest) is None:
-            rows.append([result.label, "", "", "", wording.cheapest(result)])
-            continue
-        counts = (f"{int(best[name]):,}" for name in ("N", "T", "s"))
-        product = f"{best['product']:.2g} [{best['product_low']:.2g}, {best['product_high']:.2g}]"
-        rows.append([result.label, *counts, product])
+    rows = [
+        [result.label, "", "", "", "not confirmed"]
+        if (best := result.cheapest) is None
+        else [result.label, *(measured(best, name) for name in ("N", "T", "s", "product"))]
+        for result in frontiers
+    ]
     return pd.DataFrame(rows, columns=["estimator", "N", "T", "s", "N·T·s"])
 
 
@@ -165,11 +163,19 @@ def _figure(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> Any
 
 
 def _sections(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> list[Section]:
+    ratios = rates[["error", "error_low", "error_high"]].div(rates["cramer_rao"], axis=0).dropna().sort_values("error")
+    ends = dict.fromkeys("{:.2f} [{:.2f}, {:.2f}]".format(*row) for row in [*ratios.values[:1], *ratios.values[-1:]])
+    found = (
+        f"ModifiedMLE's error is {' to '.join(ends)} times the Cramér-Rao value." if ends else "No error was measured."
+    )
     return [
         Section(
             "Error against noise: ModifiedMLE on the hard signals of Proposition 7",
-            "The error is the root mean square of ρ, the signal's mean included, with a 95% interval. Theorem 1 is "
-            "asymptotic: the Cramér-Rao value nears a multiple of σ^(2s-1) only at high noise.",
+            [
+                found,
+                "The error is the root mean square of ρ, the signal's mean included. Theorem 1 is asymptotic: only at "
+                "high noise does the Cramér-Rao value near a multiple of σ^(2s-1), where s is the bandwidth.",
+            ],
             _shown_rates(rates),
             caption="Left: measured errors, the Cramér-Rao value by quadrature, and its limit at high noise. Middle: "
             f"N·T·s at equal error. Right: the signal that each estimator recovers from the same {_SHOWN_N:,} samples.",

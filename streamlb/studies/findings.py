@@ -32,7 +32,6 @@ class Findings:
         finding: the answer to the study's question, with the figure's caption. It comes first.
         compared: the groups of results whose exponents are shown side by side.
         sections: the conclusions, as parts of the report.
-        details: further parts, which only the report has.
         tables: further tables of numbers, by name.
         sources: the results that only those tables were made from.
         costs: after a dry run, which fills nothing else, the `Cost` of each experiment by its label.
@@ -45,7 +44,6 @@ class Findings:
     finding: Section | None = None
     compared: Sequence[Sequence[Any]] = ()
     sections: Sequence[Section] = ()
-    details: Sequence[Section] = ()
     tables: "Mapping[str, pd.DataFrame]" = field(default_factory=dict)
     sources: Sequence[Any] = ()
     costs: "Mapping[str, Cost]" = field(default_factory=dict)
@@ -72,9 +70,8 @@ class Findings:
         """Write a self-contained HTML report."""
         from ..presentation.report import write_report
 
-        first = self.finding and replace(self.finding, figure=self.figure)
-        sections = [*self.sections, *self.details]
-        return write_report(list(self.results), path, title=self.title, finding=first, sections=sections)
+        first = self.finding and replace(self.finding, figure=self.figure or self.finding.figure)
+        return write_report(list(self.results), path, title=self.title, finding=first, sections=self.sections)
 
     def save(self, folder: str | PathLike[str] = "results", name: str | None = None, latex: bool = False) -> list[Path]:
         """Write the tables as CSV and Markdown, the figure as PNG and PDF, and the report; return the files' paths.
@@ -109,6 +106,5 @@ class Findings:
         return "\n\n".join([self.title or self.name, *map(repr, self.summary)])
 
     def _repr_html_(self) -> str:
-
         parts = [Section(self.title or self.name, figure=self.figure), *self.summary]
         return "".join(part._repr_html_() for part in parts)

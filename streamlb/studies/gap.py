@@ -33,7 +33,7 @@ def costs(studies: Sequence[Any]) -> "pd.DataFrame":
 
 def finding(costs: "pd.DataFrame", power: float, results: Sequence[Any]) -> Section:
     """N·T·s over the theorem's power of d, and how far the cheapest lies above the floor."""
-    from ..presentation import wording
+    from ..presentation import conclusions, wording
 
     table = costs.pivot(index="d", columns="algorithm", values="product")[costs["algorithm"].unique()]
     table["proved floor"] = costs.groupby("d")["floor"].max()
@@ -50,6 +50,8 @@ def finding(costs: "pd.DataFrame", power: float, results: Sequence[Any]) -> Sect
             f"{floor}. So the true cost is known within a factor of {times:,.0f} [{low:,.0f}, {high:,.0f}]. The floor "
             "is this project's own, and has had no outside review."
         )
+    else:
+        lines.append(conclusions.headline([result for result in results if result.kind == "study"]))
     lines += [f"{result.label}, {note}" for result in results for note in wording.notes(result)]
     unit = f"N·T·s / d^{power:g}"
     caption = f"{unit} where {wording.share(results[0])} succeed, above the least that any algorithm could need."

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import streamlb as sl
 
-from ..presentation.section import Section
 from . import gap
 from .arguments import ConflictError, Full, Order, Sizes, Strength, file_name, labelled
 from .findings import Findings
@@ -16,27 +15,6 @@ from .replay import replay
 
 SIZES = (8, 16, 32, 64)
 CORNERS = (6, 8, 11, 16, 32)
-
-
-def _overlaps(study: Any) -> list[Section]:
-    """The report's section that sets the partial trace's overlaps beside their limit; none if no trial ended."""
-    if study.curves.empty:
-        return []
-    ax = sl.plots.overlap(study, sl.plots.new_figure().axes[0], predicted="partial_trace")
-    caption = "Mean overlaps, with larger points for more trials. The dashed curves are the limit, and are not fitted."
-    return [Section("The partial trace's overlap, beside its limit as d grows", figure=ax, caption=caption)]
-
-
-def _agreement(studies: Sequence[Any]) -> list[Section]:
-    """The section that compares the two engines' thresholds, at each size where both found one."""
-    import pandas as pd
-
-    found = pd.concat(study.table.assign(estimator=study.label) for study in studies).query("~censored")
-    found["threshold"] = ["{N:,.0f} [{N_low:,.0f}, {N_high:,.0f}]".format(**row) for row in found.to_dict("records")]
-    both = found.query("~summed").merge(found.query("summed"), on=["estimator", "d"], suffixes=("", ", summed"))
-    text = "A summed pass has the law of one that absorbs every sample, so only chance and rounding set these apart."
-    table = both[["estimator", "d", "threshold", "threshold, summed"]]
-    return [Section("Both engines at one size", text, table)] if len(table) else []
 
 
 def _lines(k: int, snr: float, passes: int | None, full: bool, dense: bool) -> list[Pairing]:
@@ -98,7 +76,6 @@ def tpca(
             figure=gap.figure(costs, power, corners),
             finding=gap.finding(costs, power, results),
             sections=[gap.exponents(studies, power), *map(gap.trade, corners), *replayed],
-            details=[*_agreement(studies), *_overlaps(studies[0])],
         )
 
     return conduct(jobs, conclude, **options)

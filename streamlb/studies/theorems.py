@@ -125,13 +125,33 @@ def _row(pairing: pairings.Pairing, study: Any) -> dict[str, str]:
     }
 
 
+def _finding(lines: Sequence[pairings.Pairing], studies: Sequence[Any]) -> Section:
+    """The table, after a sentence on the exponents of N and a figure of them."""
+    import pandas as pd
+
+    from ..presentation.plots import canvas
+
+    fits = [(line.eta, *study.fit.eta[:3]) for line, study in zip(lines, studies, strict=True) if study.fit]
+    rows = pd.DataFrame(fits, columns=["predicted", "eta", "eta_low", "eta_high"], dtype=float).assign(summed=False)
+    ax = sl.plots.new_figure().axes[0]
+    canvas.points(ax, rows["predicted"], rows, "eta", None, canvas.next_style(ax), capsize=2)
+    ax.axline((1, 1), slope=1, color=canvas.GREY, linestyle="--", linewidth=1)
+    ax.set(xlabel="predicted exponent of d in N", ylabel="measured")
+    near = ((rows["eta"] - rows["predicted"]).abs() <= 0.25).sum()
+    inside = rows["predicted"].between(rows["eta_low"], rows["eta_high"]).sum()
+    text = (
+        f"Of {len(rows)} fitted exponents of d in N, {near} lie within 0.25 of the prediction, and {inside} have it in "
+        "their interval. An interval covers the noise of the trials, and not the logarithms that bend a fit at small d."
+    )
+    table, caption = pd.DataFrame(map(_row, lines, studies)), "On the dashed line, the two are equal."
+    return Section("Exponents of d at the threshold", text, table, ax, caption)
+
+
 def exponents(*families: str, d: Sizes = None, full: Full = False, **options: Any) -> Findings:
     """One table of measured against predicted exponents, for every estimator or for those of some problems.
 
     The families of problems are tpca, atpca, ngca, glm, single-index, cca, parity and pca.
     """
-    import pandas as pd
-
     for family in families:
         one_of("family", family, tuple(FAMILIES))
     every = [line for name, make in FAMILIES.items() if name in families or not families for line in make()]
@@ -143,7 +163,7 @@ def exponents(*families: str, d: Sizes = None, full: Full = False, **options: An
             name=file_name("-".join(["exponents", *families]), full),
             title="Measured against predicted exponents",
             results=studies,
-            sections=[Section("Exponents of d at the threshold", table=pd.DataFrame(map(_row, lines, studies)))],
+            finding=_finding(lines, studies),
         )
 
     return conduct(jobs, conclude, **options)

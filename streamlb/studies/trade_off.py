@@ -19,18 +19,17 @@ def _figure(results: list[Any]) -> Any:
 
 
 def _summary(results: list[Any]) -> list[str]:
-    rows = [row for result in results for row in result.table.to_dict("records") if not row["censored"]]
-    if not rows:
-        return ["No threshold was found."]
-    low, high = ({name: pick(row[name] for row in rows) for name in ("T", "s", "product")} for pick in (min, max))
-    lines = [
-        f"While T varies {high['T'] / low['T']:.3g}-fold and s {high['s'] / low['s']:.3g}-fold, N·T·s at the threshold "
-        f"stays between {low['product']:,.0f} and {high['product']:,.0f}, a factor of "
-        f"{high['product'] / low['product']:.2f}."
-    ]
-    if margins := [row["product"] / row["floor_product"] for row in rows if row["floor_product"] > 0]:
-        lines.append(f"It is at least {min(margins):,.1f} times the finite-size floor at the same N.")
-    return lines
+    import pandas as pd
+
+    from ..presentation.conclusions import extent
+
+    found, text = pd.concat(result.table for result in results).query("~censored"), extent(results, "product", "cost")
+    if found.empty:
+        return [text]
+    passes, bits, cost = (found[name].max() / found[name].min() for name in ("T", "s", "product"))
+    text = f"While T varies {passes:.3g}-fold and s {bits:.3g}-fold, N·T·s stays within a factor of {cost:.2f}. {text}"
+    margins = (found["product"] / found["floor_product"]).dropna()
+    return [text, *[f"It is at least {margins.min():,.1f} times the finite-size floor at the same N."] * any(margins)]
 
 
 def block_scan(

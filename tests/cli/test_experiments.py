@@ -88,6 +88,21 @@ def test_a_frontier_names_the_cheapest_cell(cli, own, undrawn):
     assert "Cheapest: T=1, bits=12" in cli("sweep", "own.py:Total", "--problem", "own.py:Count(d=4)", *grid).stdout
 
 
+def test_two_algorithms_enter_one_frontier(cli, own, undrawn):
+    both = ("own.py:Total(bits=20)", "own.py:Total(bits=12)")
+    shown = cli("sweep", *both, "--problem", "own.py:Count(d=4)", "--frontier").stdout
+    assert (shown.count("Cheapest"), "Cheapest: algorithm=own.py:Total(bits=12)" in shown) == (1, True)
+
+
+def test_a_rerun_keeps_its_number_and_the_page_advises_in_the_commands_terms(cli, own, undrawn):
+    for d in 4, 5, 4:
+        cli("sweep", "own.py:Total", "--problem", f"own.py:Count(d={d})", "--max-n", 4)
+    first, second = cli("report").stdout.splitlines()[1:3]
+    assert ("d=4" in first, "d=5" in second) == (True, True)
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert ("raise --max-n" in page, "max_n=" in page) == (True, False)
+
+
 def test_a_sweep_of_a_file_measures_a_ready_loss_and_searches_to_ones_own(cli, own, undrawn):
     rows = np.random.default_rng(0).integers(0, 4, size=(64, 3)) * [1, 3, 1]
     np.savetxt("rows.csv", rows, delimiter=",")

@@ -34,5 +34,20 @@ def test_the_call_has_the_seed_and_names_no_path(tmp_path):
     assert sl.measure(Needs, Work, d=[2], max_n=2, call="streamlb measure").call == "streamlb measure"
 
 
+def test_calls_that_differ_in_an_enclosed_variable_differ():
+    def results(width, private):
+        def named():
+            return Work(bits=width)
+
+        factories = lambda: Work(bits=width), lambda w=width: Work(bits=w), named, lambda: Work(bits=8 + len(private))
+        return [sl.sweep(Needs(d=2), factory, {"N": 4}, trials=1) for factory in factories]
+
+    narrow, wide = results(16, "my secret"), results(32, "my other secret")
+    assert len({result.call for result in narrow + wide}) == 8
+    assert not any("secret" in result.call for result in narrow)
+    for result in narrow[:2] + wide[:2]:
+        assert_same(eval(result.call), result)
+
+
 def test_type_checkers_know_every_option():
     assert {*OptionValues.__annotations__, "dry_run"} == set(sl.Options.__annotations__)

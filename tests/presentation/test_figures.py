@@ -115,8 +115,8 @@ def test_the_frontier_holds_the_cheapest_product(ax):
     result.plot(ax)
     rows = result.table[result.table["T"] == 4]
     assert_allclose(drawn(ax, "T = 4"), np.column_stack([4 * rows["s"], rows[["N", "N_low", "N_high"]]]))
-    assert len(line(ax, "efficient")) == result.table["efficient"].sum()
-    (cheapest,) = [line for line in ax.lines if line.get_label().startswith("cheapest")]
+    assert line(ax, "cheapest").prod() == result.cheapest["product"]
+    (cheapest,) = [line for line in ax.lines if line.get_label().startswith("equal")]
     assert_allclose(np.prod([cheapest.get_xy1(), cheapest.get_xy2()], axis=1), result.table["product"].min())
     plots.thresholds(result, ax := plots.new_figure().axes[0], x="bits")
     assert_allclose(drawn(ax, "T = 4"), rows[["bits", "N", "N_low", "N_high"]])
@@ -205,6 +205,14 @@ def test_labels_stay_text(page, tmp_path):
 def test_any_label_reaches_the_legend(study, ax, label):
     plots.scaling(dataclasses.replace(study, label=label), ax).figure.draw_without_rendering()
     assert ax.get_legend().get_texts()[0].get_text().replace(r"\$", "$").strip().startswith(label.rstrip("\x1b"))
+
+
+@pytest.mark.parametrize("place", ["best", "below", "beside"])
+def test_a_long_label_leaves_its_legend_on_the_figure(ax, place):
+    ax.plot([0, 1], [0, 1], label="W" * 90)
+    plots.canvas.legend(ax, place, ncols=2).figure.draw_without_rendering()
+    assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_legend().get_window_extent().corners())
+    assert ax.bbox.width > 0.7 * ax.figure.bbox.width
 
 
 def test_the_sparse_pca_example(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from scipy import stats
 
 import streamlb as sl
-from streamlb.presentation import listings, plots, tex, wording
+from streamlb.presentation import conclusions, listings, plots, tex, wording
 from streamlb.presentation.plots.floors import goal_of
 from tests.experiments.subjects import Sum
 
@@ -214,7 +214,6 @@ def test_the_plane_and_the_words_follow_the_level_and_the_overlap(ax):
 
 def test_the_least_value_is_stated_with_its_doubt():
     least = sl.least(PROBLEM, sl.PartialTrace(passes=4), "bits", n=1000, values=[2, 12])
-    assert wording.findings(least) == [
-        "The least value of bits at which more than half the trials were shown to succeed, with N = 1,000, is 12."
-    ]
+    (finding,) = conclusions.findings(least)
+    assert "were shown to succeed, with N = 1,000, is 12. Its success rate is " in finding
     assert "may be as low as 2;" in repr(dataclasses.replace(least, low=2))

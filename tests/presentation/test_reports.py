@@ -14,8 +14,9 @@ from streamlb.cli import terminal, workbench
 from streamlb.experiments.inference.bounds import floors_of
 from streamlb.experiments.inference.fit import fit_exponents
 from streamlb.model.method import STREAMING
-from streamlb.presentation import display, plots, wording
+from streamlb.presentation import conclusions, display, plots, wording
 from streamlb.presentation.report import figures, write_report
+from tests.experiments.subjects import Needs, Sum, Work
 
 PROBLEM, TRACE = sl.TensorPCA(d=8, k=4), sl.PartialTrace(passes=4)
 
@@ -79,6 +80,7 @@ def test_results_that_are_described_alike_get_distinct_names(mixed):
 
 def test_a_page_of_finished_unfinished_and_censored_results(mixed, page, tmp_path, capsys):
     page.goto(write_report(mixed, tmp_path / "mixed.html").as_uri())
+    assert f"in N·T·s is {mixed[2].fit.total} for fitted" in first_screen(page, tmp_path / "mixed.html")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert "unfinished is incomplete: time ran out in 2 of 2 cells" in page.inner_text("body")
     assert page.locator(".call").all_inner_texts() == [study.call for study in mixed]
@@ -90,7 +92,7 @@ def test_a_page_of_finished_unfinished_and_censored_results(mixed, page, tmp_pat
         assert [text == "" for text in memory] == study.table["censored"].tolist() == study.table["s"].isna().tolist()
         terminal.show(study)
         views = [" ".join(text.split()) for text in (part.inner_text(), repr(study), capsys.readouterr().out)]
-        assert all(line in view for line in wording.findings(study) for view in views)
+        assert all(line in view for line in conclusions.findings(study) for view in views)
     assert "No threshold was found at d = 64." in views[0]
 
 
@@ -127,3 +129,42 @@ def test_a_study_that_0_2_0_saved_sets_nothing_aside(tmp_path):
     assert study.bound.in_words.value == pytest.approx(3.35507)
     assert study.last_slope.value == pytest.approx((y[2] - y[1]) / (x[2] - x[1]))
     assert "0.47 above the bound" in study.report(tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def first_screen(page, path):
+    """The text of a report's opening, once it is seen to fit a small screen with its figure."""
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(path.as_uri())
+    opening = page.locator("#finding .row")
+    box = opening.bounding_box()
+    assert (box["y"] + box["height"] <= 720, opening.locator("img").count()) == (True, 1)
+    assert "N counts samples" in opening.inner_text()
+    return opening.inner_text()
+
+
+def test_a_frontier_marks_its_ties_even_one_that_looks_cheaper(page, tmp_path):
+    front = sl.frontier(Needs(d=5), Work, {"bits": [16, 32, 64]}, precision=0.05)
+    best, table = front.cheapest["product"], front.table.copy()
+    table.loc[1, ["product", "product_low", "product_high"]] = [best - 100, best - 150, best - 50]
+    text = first_screen(page, dataclasses.replace(front, table=table).report(tmp_path / "tie.html"))
+    assert "Cheapest: bits=16" in text
+    assert f"a tie with bits=32 ({best - 100:,.0f} [{best - 150:,.0f}, {best - 50:,.0f}]):" in text
+    assert display.shown(dataclasses.replace(front, table=table))["verdict"].tolist() == ["cheapest", "tied", ""]
+    assert "tie" not in conclusions.cheapest(front)
+
+
+def test_algorithms_on_a_data_set_share_a_finding_with_its_tolerance(page, tmp_path):
+    """The sum of N ones is within 2 of 10 from N = 8 on."""
+    data = sl.Dataset(rows=np.ones((10, 1)), loss=lambda total: abs(10 - float(np.sum(total))), tolerance=2)
+    results = [
+        sl.sweep(data, Sum(bits=bits), {"N": sizes}, trials=8, label=label)
+        for label, bits, sizes in (("one", 20, [6, 8, 10]), ("other", 24, [4, 6]))
+    ]
+    text = first_screen(page, write_report(results, tmp_path / "data.html"))
+    assert "meet the tolerance of 2: one, N=8 (s = 20, success rate 100.0% [63.1%, 100.0%], mean loss 2 [" in text
+    assert "none was found up to other, N=6" in text
+    ax = next(figures.shared(results, results)).axes
+    assert ax.get_legend_handles_labels()[1] == ["tolerance 2", "one", "other"]
+    assert page.locator("#result-1 .meanings b").all_inner_texts() == ["N·T·s", "trials", "rate", "loss"]
+    troubled = dataclasses.replace(results[0], table=results[0].table.assign(lost=1.0, converged=0.2))
+    assert display.shown(troubled)[["lost", "converged"]].to_numpy().tolist() == [["100%", "20%"], ["", ""], ["", ""]]

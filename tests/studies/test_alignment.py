@@ -7,6 +7,7 @@ import pytest
 import streamlb as sl
 from benchmarks.bench_mra import em_steps
 from streamlb.presentation import plots
+from streamlb.presentation.conclusions import measured
 from streamlb.presentation.plots.signal import recovery
 from streamlb.studies import alignment
 from tests.mixture import Mixture
@@ -34,7 +35,7 @@ def test_the_study_measures_errors_and_costs(cli, tmp_path, monkeypatch):
     best = costs.loc["MRALikelihood"]
     assert best["product"] == best["N"] * 2 * best["s"]
     assert costs["censored"].tolist() == [False, True]
-    assert f"{best['product']:.2g}" in output
+    assert measured(best, "product") in output
     assert "the signal that each estimator recovers" in (tmp_path / "results/mra.html").read_text(encoding="utf-8")
 
 

@@ -49,7 +49,7 @@ def test_block_scan_trades_samples_for_passes_and_memory():
     assert (table["product"] > table["floor_product"]).all()
     shown = findings._repr_html_()
     assert "<img" in shown
-    assert f"between {table['product'].min():,.0f} and" in shown
+    assert f"from {table['product'].min():,.0f} [" in shown
 
 
 @pytest.mark.parametrize(("study", "theorem"), [("atpca", 2), ("ngca", 3), ("cca", 4), ("parity", 4)])

@@ -1,6 +1,7 @@
 """The Python call that reproduces an experiment, as text."""
 
 import ast
+import contextlib
 import dataclasses
 import inspect
 import math
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...model._leaks.reach import fingerprint
 from ...model.parameters import Parameters
 from ...model.state.formats import Format
 from ...problems.dataset import Dataset
@@ -20,32 +22,90 @@ from .reformatted import Reformatted, original
 
 _LOCAL_OPTIONS = ("store", "executor", "progress", "call")
 """They change no number, and may name a path or a host."""
-_LONGEST_ARRAY = 64
+_LONGEST_ARRAY, _LONGEST_SETTING = 64, 16
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a variable is a setting, which may be shown. Anything else may be long, or private."""
+    if isinstance(value, list | tuple):
+        return len(value) <= _LONGEST_SETTING and all(map(_is_plain, value))
+    if isinstance(value, str):
+        return value.isidentifier() and len(value) <= _LONGEST_SETTING
+    if "<locals>" in (value if inspect.isclass(value) else type(value)).__qualname__:
+        return False
+    if isinstance(value, Parameters):
+        return all(_is_plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init)  # type: ignore[arg-type]
+    return value is None or isinstance(value, int | float | np.number | np.bool_ | Format | type)
+
+
+def _variable(value: Any) -> str:
+    """A setting's value, or else a digest that tells it from another."""
+    return _expression(value) if _is_plain(value) else f"<{type(value).__name__} {fingerprint(value)[:8]}>"
+
+
+def _enclosed(function: types.FunctionType) -> dict[str, Any]:
+    """The variables of a function's closure."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it has no value yet
+            found[name] = cell.cell_contents
+    return found
+
+
+def _bindings(variables: Mapping[str, Any]) -> str:
+    """The variables as arguments, but for modules, and for classes that go by their own names."""
+    known = {
+        "__class__",
+        *(value.__name__ for value in variables.values() if inspect.isclass(value) and _is_plain(value)),
+    }
+    shown = {name: value for name, value in variables.items() if name not in known and not inspect.ismodule(value)}
+    return ", ".join(f"{name}={_variable(value)}" for name, value in shown.items())
 
 
 def _name(named: Any) -> str:
-    """The name of a class or function, with its package if it is one of ours."""
+    """The name of a class or function, with its package if it is one of ours, or the variables that it encloses."""
     name: str = named.__name__
     for package, prefix in ("streamlb", "sl"), ("protocols", "protocols"):
         if getattr(sys.modules.get(package), name, None) is named:
             return f"{prefix}.{name}"
-    return name
+    if "<locals>" not in named.__qualname__:
+        return name
+    variables: dict[str, Any] = {}
+    for function in [named] if inspect.isfunction(named) else vars(named).values():
+        if inspect.isfunction(function) and not function.__name__.startswith("__"):
+            parameters = inspect.signature(function).parameters.values()
+            variables |= {p.name: p.default for p in parameters if p.default is not p.empty} | _enclosed(function)
+    bound = _bindings(variables)
+    return f"<{name} with {bound}>" if bound else name
 
 
 def _lambda(function: types.FunctionType) -> str:
-    """The source of a lambda, told from others on its line by where its instructions come from."""
+    """The source of a lambda, with the values of its closure and of the global settings that it reads.
+
+    It is told from others on its line by where its instructions come from.
+    """
     try:
         nodes = list(ast.walk(ast.parse("".join(inspect.findsource(function)[0]))))
     except (OSError, SyntaxError):  # typed at a prompt, which keeps no source
         nodes = []
     code = function.__code__
     places = {(line, column) for line, _, column, _ in code.co_positions()}
+    parameters = [
+        str(p) if p.default is p.empty else f"{p.name}={_variable(p.default)}"
+        for p in inspect.signature(function).parameters.values()
+    ]
+    body, names = "...", list(code.co_names)
     for node in reversed(nodes):  # inner lambdas first
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             parts = (part for part in ast.walk(node.body) if isinstance(part, ast.expr))
             if any((part.lineno, part.col_offset) in places for part in parts):
-                return ast.unparse(node)
-    return f"lambda {', '.join(inspect.signature(function).parameters)}: ..."
+                read = (part.id for part in ast.walk(node.body) if isinstance(part, ast.Name))
+                body, names = ast.unparse(node.body), [name for name in read if name not in code.co_varnames]
+                break
+    scope = function.__globals__
+    bound = _bindings({name: scope[name] for name in names if _is_plain(scope.get(name, ...))} | _enclosed(function))
+    text = f"lambda {', '.join(parameters)}: {body}".replace("lambda :", "lambda:", 1)
+    return f"(lambda {bound}: {text})()" if bound else text
 
 
 def _expression(value: Any) -> str:

@@ -307,21 +307,24 @@ def log_x(ax: Axes, sizes: Sequence[float]) -> None:
 def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
     """Add a legend with the measured series first: "below" the axes, "beside" them, or at one of Matplotlib's places.
 
-    A long one never goes inside.
+    A long one never goes inside. One that is too wide for its place goes below, in smaller type if need be.
     """
     entries = sorted(
         zip(*ax.get_legend_handles_labels(), strict=True), key=lambda entry: not isinstance(entry[0], tuple)
     )
-    if len(entries) > _MOST_IN_LEGEND:
-        options["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}"
-    if place == "below":  # at a fixed distance, which clears the label of the x axis however high the axes are
-        under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
-        options |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
-    elif place == "beside" or len(entries) > 7:
-        options |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    if entries:
-        handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
-        sizes = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
-        options.setdefault("loc", place)
-        ax.legend(handles, labels, **sizes | options)
+    if not entries:
+        return ax
+    handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
+    shared = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
+    shared["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}" if len(entries) > _MOST_IN_LEGEND else None
+    # At a fixed distance, which clears the label of the x axis however high the axes are.
+    under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
+    where, room = below if place == "below" else {"loc": place}, ax.bbox.width
+    if place == "beside" or (len(entries) > 7 and place != "below"):
+        where, room, options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}, room / 2, {}
+    if ax.legend(handles, labels, **shared | where | options).get_window_extent().width > room:
+        drawn = ax.legend(handles, labels, **shared | below)
+        size = drawn.get_texts()[0].get_fontsize() * min(1, ax.bbox.width / drawn.get_window_extent().width)
+        ax.legend(handles, labels, **shared | below | {"fontsize": size})
     return ax

@@ -156,6 +156,8 @@ def score(
 ) -> Axes:
     """The mean loss, or another score `y`, with its interval, and a line for each value of the other axes.
 
+    A data set's tolerance is dashed.
+
     Args:
         x: an axis of the grid, or a resource: "s", "T", "N" or "product". By default bits if that varies, and then N.
         along: the axis whose cells a line joins, where several of them change the resource `x`.
@@ -170,9 +172,14 @@ def score(
     if not given:
         return canvas.axes(ax)
     ax = _draw(given, ax, x, y, math, along)
-    means = pd.concat([_rows(result)[y] for result in given])
+    tolerances = {result.tolerance for result in given if y == "loss" and result.tolerance is not None}
+    for tolerance in tolerances:
+        ax.axhline(
+            tolerance, color=GREY, linestyle="--", linewidth=1, label=canvas.once(ax, f"tolerance {tolerance:g}")
+        )
+    means = np.concatenate([*(_rows(result)[y].to_numpy(float) for result in given), list(tolerances)])
     means = means[np.isfinite(means)]
-    if 0 < _WIDE * means.min() <= means.max():
+    if len(means) and 0 < _WIDE * means.min() <= means.max():
         canvas.log_scale(ax, "y")
     ax.set_ylabel(canvas.literal(f"mean {y}", math=math))
     return canvas.legend(ax)

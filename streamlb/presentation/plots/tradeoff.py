@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from ...model.errors import InputError
 from ...model.method import STREAMING
 from ...model.validate import one_of
 from ...results import FrontierRecord, RatesRecord, Record, ThresholdsRecord, own_floors
+from ..conclusions import contenders
 from ..wording import COST_NAMES, column_name, value_text
 from . import canvas
 from .canvas import Results
@@ -41,13 +43,17 @@ def _draw_cells(ax: Axes, results: list[Record], by: Callable[[Record], list[str
     draw_own_edges(ax, results, results[0].accounting.factors, math)
 
 
-def _draw_cheapest(ax: Axes, result: FrontierRecord) -> None:
-    """The line through the cheapest cell along which the product stays the same."""
-    if (best := result.cheapest) is None:
+def _draw_cheapest(ax: Axes, frontiers: list[FrontierRecord]) -> None:
+    """Mark the cheapest cell and those tied with it, and draw the line along which the product stays the same."""
+    if not frontiers or (rows := contenders(frontiers)).empty:
         return
-    name = canvas.priced(f"cheapest {result.accounting.product}", best["product"])
-    x, n = float(with_costs(result)["cell cost"][best.name]), float(best["N"])
-    through = (2 * x, n / 2) if result.accounting is STREAMING else (x, 2 * n)
+    costs, accounting = pd.concat(map(with_costs, frontiers), ignore_index=True)["cell cost"], frontiers[0].accounting
+    places = np.column_stack([costs[rows.index], rows["N"].fillna(rows["N_low"])]).astype(float)
+    for marked, marker, size, label in (places[:1], "*", 20, "cheapest"), (places[1:], "D", 10, "tied with it"):
+        if len(marked):
+            ax.plot(*marked.T, marker, color=matplotlib.rcParams["text.color"], mfc="none", ms=size, label=label)
+    name, (x, n) = canvas.priced(f"equal {accounting.product}", rows["product"].iloc[0]), places[0]
+    through = (2 * x, n / 2) if accounting is STREAMING else (x, 2 * n)
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     ax.axline((x, n), through, color=GREY, linestyle="--", linewidth=1, label=name)
     ax.set(**limits)
@@ -56,15 +62,11 @@ def _draw_cheapest(ax: Axes, result: FrontierRecord) -> None:
 def frontier(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
     """The threshold N against T·s (for protocols, m·b), with a line for each T, or a colour for each algorithm.
 
-    A ring marks a cell that no other beats in all of N, T and s. The dashed line holds N·T·s at its cheapest.
+    A star marks the cheapest cell, and a diamond each that is tied with it. The dashed line holds N·T·s at its value.
     """
     given, ax = canvas.listed(results, FrontierRecord), canvas.axes(ax)
-    _draw_cells(ax, given, _lines, math)
-    for result in given:
-        if len(rows := with_costs(result).query("efficient")):
-            label = canvas.once(ax, "efficient")
-            ax.plot(rows["cell cost"], rows["N"], "o", color=GREY, mfc="none", ms=11, mew=0.7, label=label)
-        _draw_cheapest(ax, result)
+    _draw_cells(ax, given, _lines if len(given) == 1 else canvas.worded, math)
+    _draw_cheapest(ax, given)
     return canvas.legend(ax, "beside")
 
 
@@ -83,9 +85,7 @@ def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Ax
     ax = canvas.axes(ax)
     _draw_cells(ax, given, canvas.worded, math)
     draw_excluded(ax, given)
-    confirmed = [result for result in given if isinstance(result, FrontierRecord) and result.cheapest is not None]
-    if confirmed:
-        _draw_cheapest(ax, min(confirmed, key=lambda result: result.cheapest["product"]))  # type: ignore[index]
+    _draw_cheapest(ax, [result for result in given if isinstance(result, FrontierRecord)])
     return canvas.legend(ax, "beside")
 
 
