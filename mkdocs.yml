@@ -38,56 +38,62 @@ plugins:
             show_source: false
 
 nav:
-  - Start here:
+  - Guide:
       - index.md
-      - recipes.md
+      - guide/algorithm.md
+      - guide/threshold.md
+      - guide/data.md
+      - guide/bits.md
+      - guide/blackboard.md
+      - guide/theorems.md
       - notation.md
-  - Your own algorithm:
-      - algorithms.md
-      - formats.md
-      - compiling.md
-      - feeding.md
-      - probes.md
-      - sketches.md
-      - enforcement.md
-  - Your own data:
-      - datasets.md
-      - data.md
-      - pca.md
-      - files.md
-  - Measuring:
-      - experiments.md
-      - cheapest.md
-      - plots.md
-      - summed.md
-      - studies.md
-      - cli.md
-      - grading.md
-  - Problems and estimators:
-      - problems.md
-      - estimators.md
-      - comparisons.md
-      - mra.md
-  - The blackboard:
-      - protocols.md
-      - information.md
-  - Theory and results:
-      - theory.md
+  - Reference:
+      - Algorithms:
+          - algorithms.md
+          - formats.md
+          - compiling.md
+          - enforcement.md
+          - feeding.md
+          - online.md
+          - probes.md
+          - summed.md
+      - Samples:
+          - data.md
+          - requirements.md
+          - problems.md
+      - Experiments:
+          - experiments.md
+          - cheapest.md
+          - exact.md
+          - store.md
+          - plots.md
+          - studies.md
+      - The papers:
+          - estimators.md
+          - mra.md
+          - protocols.md
+          - information.md
+          - theory.md
+      - Commands:
+          - cli.md
+          - grading.md
+      - The project:
+          - stored-formats.md
+          - architecture.md
+      - API:
+          - api/model.md
+          - api/problems.md
+          - api/estimators.md
+          - api/mra.md
+          - api/theory.md
+          - api/experiments.md
+          - api/plots.md
+          - api/studies.md
+          - api/protocols.md
+  - Results and proofs:
       - exponents.md
       - records.md
       - floor-proof.md
       - papers.md
-  - The project:
+      - searches.md
       - performance.md
-      - architecture.md
-      - stored-formats.md
-  - API reference:
-      - api/model.md
-      - api/problems.md
-      - api/estimators.md
-      - api/mra.md
-      - api/theory.md
-      - api/experiments.md
-      - api/plots.md
-      - api/studies.md
-      - api/protocols.md

@@ -53,7 +53,7 @@ class Streamlb(griffe.Extension):
         if dataclasses.is_dataclass(loaded):
             parameters = [griffe.Parameter("self")]
             for name, given in inspect.signature(loaded).parameters.items():
-                default = None if given.default is given.empty else repr(given.default)
+                default = None if given.default is given.empty else repr(given.default).replace("<factory>", "...")
                 parameters.append(
                     griffe.Parameter(name, kind=griffe.ParameterKind[given.kind.name.lower()], default=default)
                 )
