@@ -24,6 +24,8 @@ class Record:
         self.length = self.turns = 0
         self.machines, self.starts = array("q"), array("q")
         self.last: tuple[int, int, frozenbitarray] | None = None
+        self.unpadded: Record | None = None
+        """The turns as they stood when the protocol was done, if zeros were written after that."""
 
     def append(self, machine: int, bits: frozenbitarray) -> None:
         self.last = (machine, self.length, bits)
@@ -111,15 +113,19 @@ class Board:
 
     @property
     def turns(self) -> Turns:
-        """The messages so far. Who wrote each, and how long it is, follow from the bits before it."""
-        return Turns(self._record)
+        """The messages so far. Who wrote each, and how long it is, follow from the bits before it.
+
+        The zeros that fill the board after `DONE` are no messages.
+        """
+        return Turns(self._record.unpadded or self._record)
 
     @property
     def last(self) -> Message:
         """The latest message. It can be read whatever the `lookback`."""
-        if self._record.last is None:
+        record = self._record.unpadded or self._record
+        if record.last is None:
             raise InputError("the board is empty, so it has no last message; test `turn.index > 0` first")
-        return Message(*self._record.last, self._record.layout)
+        return Message(*record.last, record.layout)
 
     def __repr__(self) -> str:
         return f"<Board: {len(self):,} bits>"

@@ -22,6 +22,7 @@ from streamlb.model import (
     raise_if_stopped,
     root_key,
     size_text,
+    under_rules,
     whole,
 )
 
@@ -58,6 +59,9 @@ class Rules:
         self.layout = None if formats is None else as_layout(formats)
         self.b = whole("the budget b", guard.call("budget", protocol.budget, shape, n), 0)
         self.custom = {hook for hook in _HOOKS if not getattr(getattr(protocol, hook), "is_default", False)}
+        self.hooks = {hook: getattr(protocol, hook) for hook in _HOOKS}
+        if self.dtype is np.int64:  # whole numbers are exact or overflow, as they are in an algorithm
+            self.hooks = {name: under_rules(hook) for name, hook in self.hooks.items()}
         self.usual_length = self._usual_length()
         self.public = (self.m, n, self.b, shape, Origin(self.seed), Coins(root_key(seed, "protocol coins")))
         self.rounding = Coins(root_key(seed, "message rounding"))
@@ -111,7 +115,7 @@ class Referee:
         # Large arrays are compared at turns 0, 1, 2, 3, 4, 7, 8, 15, 16, ...: both parities, at a bounded cost.
         at, rules = turn.index, self.rules
         thorough = at & (at + 1) == 0 or at & (at - 1) == 0
-        method = getattr(rules.protocol, hook)
+        method = rules.hooks[hook]
         return rules.guard.call(f"{hook} at turn {at}", method, *shard, self._board, turn, thorough=thorough)
 
     def _between_turns(self) -> Turn:
@@ -153,6 +157,7 @@ class Referee:
         return turn
 
     def _pad(self) -> None:
+        self.record.unpadded = copy.copy(self.record)
         for machine, left in enumerate(self._left):
             if left:
                 self.record.append(machine, frozenbitarray(left, "big"))
@@ -200,4 +205,4 @@ class Referee:
 
     def estimate(self) -> Any:
         """The protocol's answer, from the full board."""
-        return self.rules.guard.call("estimate", self.rules.protocol.estimate, self._board, self._between_turns())
+        return self.rules.guard.call("estimate", self.rules.hooks["estimate"], self._board, self._between_turns())

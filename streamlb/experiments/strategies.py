@@ -230,7 +230,9 @@ class Bisecting(Strategy):
     def _round(self, n: int, patience: int) -> Stages[None]:
         low, high = self._gap(n)
         if high == (end := len(self._ordered[n])):
-            for at in sorted({min(low + 2**k, end - 1) for k in range(end.bit_length() + 1)} - {low}):
+            ladder = {min(low + 2**k, end - 1) for k in range(end.bit_length() + 1)} - {low}
+            undecided = {at for at, row in self._tried[n].items() if row.stop == "trials"}  # success may fall again
+            for at in sorted(ladder | undecided):
                 if (yield from self._try(n, at, patience)) == "passes":
                     break
             else:

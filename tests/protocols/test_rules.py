@@ -284,3 +284,40 @@ def test_whole_samples_keep_their_bits_and_padding_is_not_sent(tmp_path):
     assert protocols.load_transcript(tmp_path / "run").bits_sent == 6
     with pytest.raises(sl.InputError, match="whole numbers"):
         FirstShared(machines=2).run(np.full(10, 0.5))
+
+
+def test_the_zeros_after_done_are_no_messages():
+    class FirstLarge(protocols.Protocol):
+        def layout(self, shape, n):
+            return {"v": sl.Int((), bits=8)}
+
+        def speaker(self, board, turn):
+            return protocols.DONE if turn.index and board.last.fields.v > 5 else turn.index
+
+        def write(self, shard, board, turn):
+            return {"v": shard[0]}
+
+        def estimate(self, board, turn):
+            return board.last.machine, [message.fields.v for message in board.turns], len(board)
+
+    result = FirstLarge(machines=4).run([2, 7, 3, 4])
+    assert result.estimate == FirstLarge(machines=4).estimate_from(result.to_transcript()) == (1, [2, 7], 32)
+
+
+def test_a_protocol_on_integers_never_wraps_them():
+    class Hash(protocols.Protocol):
+        sample_dtype = np.int64
+        whole: bool
+
+        def layout(self, shape, n):
+            return {"v": sl.Int((), bits=21)}
+
+        def write(self, shard, board, turn):
+            return {"v": (shard[:] * 1000003).sum() % 999983 if self.whole else shard[0] * 1000003 % 999983}
+
+        def estimate(self, board, turn):
+            return board.last.fields.v
+
+    assert Hash(machines=1, whole=False).run([10**18]).estimate == 10**18 * 1000003 % 999983
+    with pytest.raises(sl.StateOverflowError):
+        Hash(machines=1, whole=True).run([10**18])
