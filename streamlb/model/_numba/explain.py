@@ -14,7 +14,7 @@ from .._leaks.bytecode import Place
 from .._leaks.origins import module_of, within
 from .idioms.syntax import HELPERS
 from .idioms.table import has_idiom
-from .kinds import BINARY, op_of, statements_of
+from .kinds import BINARY, READS, node_of, op_of, statements_of
 from .selftest import NotCompiled
 
 _LOOP = "write it as a loop over entries, or from simpler NumPy functions"
@@ -49,7 +49,7 @@ def sites_of(function_ir: Any, known: Callable[[Any], Any]) -> list[tuple[Any, S
             return Site("this unpacking or pattern" if name in HELPERS else f"the call of `{name}`", known(node.func))
         if operation in (*BINARY, "unary"):
             return Site(f"the operator `{OPERATORS_TO_BUILTINS.get(node.fn, node.fn)}`")
-        if operation in ("getitem", "static_getitem") or isinstance(node, ir.SetItem):
+        if operation in READS or isinstance(node, ir.SetItem):
             name = written(node.value if operation else node.target)
             return Site(f"this way of indexing `{name}`" if name else "this way of indexing")
         if operation == "getattr" or isinstance(node, ir.Global | ir.FreeVar):
@@ -58,7 +58,7 @@ def sites_of(function_ir: Any, known: Callable[[Any], Any]) -> list[tuple[Any, S
 
     sites = []
     for statement in statements_of(function_ir):
-        node = statement.value if isinstance(statement, ir.Assign) else statement
+        node = node_of(statement)
         statement.loc = statement.loc.with_lineno(statement.loc.line)
         if not isinstance(node, ir.Var):
             node.loc = statement.loc

@@ -110,6 +110,7 @@ COMPARISONS = {
     operator.gt: ">",
 }
 TO_INTEGER = (int, round, math.floor, math.ceil, math.trunc)
+REMAINDERS = (operator.mod, math.fmod, np.mod, np.fmod)
 BINARY = ("binop", "inplace_binop")
 OPERATIONS = (*BINARY, "unary", "call")
 """numba's names for the expressions that apply an operator or a function."""
@@ -168,9 +169,26 @@ def owner_of(callee: Any) -> Any:
     return callee.this if isinstance(callee, types.BoundFunction) else None
 
 
+def node_of(statement: Any) -> Any:
+    """What a statement of numba's intermediate form assigns, or else the statement itself."""
+    return statement.value if isinstance(statement, ir.Assign) else statement
+
+
+def reads(statement: Any) -> list[ir.Var]:
+    node = node_of(statement)
+    return [node] if isinstance(node, ir.Var) else node.list_vars() if isinstance(node, ir.Inst) else []
+
+
+def written_through(statement: Any) -> list[ir.Var]:
+    """The `a` of `a[i] = value` or of `a += value`, if the statement is one of those."""
+    if isinstance(statement, WRITES):
+        return [statement.target]
+    return [statement.value.lhs] if op_of(statement) == "inplace_binop" else []
+
+
 def op_of(node: Any) -> str | None:
     """numba's name for what a node of its intermediate form does, if the node is an expression or assigns one."""
-    node = node.value if isinstance(node, ir.Assign) else node
+    node = node_of(node)
     return node.op if isinstance(node, ir.Expr) else None
 
 

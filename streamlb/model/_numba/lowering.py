@@ -18,8 +18,8 @@ from .arrays.formulas import Map
 from .arrays.lowering import ArrayLower, FuseArrays
 from .idioms.native import method_name, needs_python
 from .inference import passes_on
-from .kinds import READS, WRITES, function_of, index_of, op_of, owner_of
-from .scalars import REMAINDERS, ScalarLower
+from .kinds import READS, REMAINDERS, WRITES, function_of, index_of, op_of, owner_of
+from .scalars import ScalarLower
 from .selftest import Extension, attest, overrides
 from .state import assign
 

@@ -5,7 +5,6 @@ Where a machine number would differ, the code raises a bare exception, which sen
 
 import math
 import operator
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,13 +13,13 @@ from numba import types
 from numba.core import cgutils, ir, ir_utils, lowering
 
 from . import kinds
+from .arrays.flow import Flow
 from .exact import Exact
 from .idioms.native import is_short_float
 from .inference import ExactTyping
-from .kinds import function_of, is_copy, op_of, operator_of, plain, statements_of
+from .kinds import REMAINDERS, function_of, is_copy, op_of, operator_of, plain, reads, statements_of
 from .selftest import Extension, attest
 
-REMAINDERS = (operator.mod, math.fmod, np.mod, np.fmod)
 _PARTIAL = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 """Like the functions of `math`, these may raise for Python's floats, where numba's give NaN or an infinity."""
 _LOW_POWERS = tuple(map(types.IntegerLiteral, (2, 3, 4)))
@@ -111,11 +110,7 @@ class ScalarLower(lowering.Lower):
         super().init()
         self._definitions = ir_utils.build_definitions(self.func_ir.blocks)
         self._sizes = Sizes(self._definitions, self._kind)
-        uses: dict[str, list[Any]] = defaultdict(list)
-        statements = statements_of(self.func_ir)
-        for statement in statements:
-            for variable in statement.list_vars():
-                uses[variable.name].append(statement)
+        self._flow, statements = Flow(self.func_ir, self._kind), statements_of(self.func_ir)
         self._unchecked = {statement.value for statement in statements if op_of(statement) in kinds.OPERATIONS}
         """The operations that have yet to pass through `lower_expr`."""
         self._unset: dict[str, Any] = {}
@@ -124,7 +119,7 @@ class ScalarLower(lowering.Lower):
         for name in names:
             if name not in self._unset:
                 self._unset[name] = None
-                names += [use.target.name for use in uses[name] if is_copy(use)]
+                names += [use.target.name for use in self._flow.uses[name] if is_copy(use)]
 
     def pre_lower(self) -> None:
         super().pre_lower()
@@ -234,9 +229,7 @@ class ScalarLower(lowering.Lower):
 
     def _follow_unset(self, inst: Any) -> None:
         """numba reads a variable that was never assigned as zero."""
-        used = inst.value if isinstance(inst, ir.Assign) else inst
-        variables = [used] if is_copy(inst) else used.list_vars() if isinstance(used, ir.Inst) else []
-        flags = [self.builder.load(self._unset_flag(v.name)) for v in variables if v.name in self._unset]
+        flags = [self.builder.load(self._unset_flag(v.name)) for v in reads(inst) if v.name in self._unset]
         for flag in () if is_copy(inst) else flags:
             self._exact.leave_if(flag)
         if isinstance(inst, ir.Assign) and inst.target.name in self._unset:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.core import analysis, ir
 
-from ..kinds import READS, WRITES, function_of, index_of, op_of, parts_of
+from ..kinds import READS, WRITES, function_of, index_of, op_of, parts_of, reads
 from . import fusion
 
 
@@ -45,11 +45,7 @@ class Flow:
         for label, block in self._blocks.items():
             for position, statement in enumerate(block.body):
                 self.places[statement] = label, position
-                used = statement.value if isinstance(statement, ir.Assign) else statement
-                variables = (
-                    [used] if isinstance(used, ir.Var) else used.list_vars() if isinstance(used, ir.Inst) else []
-                )
-                for name in {variable.name for variable in variables}:
+                for name in {variable.name for variable in reads(statement)}:
                     self.uses[name].append(statement)
                 if isinstance(statement, ir.Assign):
                     self.definitions[statement.target.name].append(statement)

@@ -10,8 +10,7 @@ from numba import types
 from numba.core import ir
 
 from .. import kinds
-from ..kinds import function_of, index_of, is_copy, op_of, owner_of, statements_of
-from ..scalars import REMAINDERS
+from ..kinds import REMAINDERS, WRITES, function_of, index_of, is_copy, op_of, owner_of, statements_of
 from ..state import assign
 from . import formulas
 from .formulas import EXACT, UFUNCS, Formula, Map, Operand, Total
@@ -90,7 +89,7 @@ class Fusion:
         """The statements that replace one, given those before it in its block."""
         if self._writes_back(statement, before):
             return []
-        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
+        if isinstance(statement, WRITES):
             return self._into_view(statement) or [statement]
         formula = self._formula(statement.value) if op_of(statement) in kinds.OPERATIONS else None
         if formula is None:
@@ -162,7 +161,7 @@ class Fusion:
 
     def _writes_back(self, statement: Any, before: list[Any]) -> bool:
         """Whether this is the needless last part of `state.u += v` or `array[k] += v`."""
-        is_item = isinstance(statement, ir.SetItem | ir.StaticSetItem)
+        is_item = isinstance(statement, WRITES)
         if not (is_item or assigned_field(statement, self.kind)):
             return False
         owner, value = (statement.target, statement.value) if is_item else statement.value.args[::2]

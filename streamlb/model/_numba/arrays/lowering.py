@@ -12,7 +12,7 @@ from ..kinds import BINARY, READS, WRITES, index_of, is_integer_array, op_of, pa
 from ..scalars import ScalarLower
 from ..state import Slot, StateType, Workspace
 from .fields import InPlaceWrites
-from .flow import Access, Flow
+from .flow import Access
 from .formulas import type_of
 from .fusion import Fusion
 from .loops import FusedLoop
@@ -44,7 +44,6 @@ class ArrayLower(ScalarLower):
 
     def init(self) -> None:
         super().init()
-        self._flow = Flow(self.func_ir, self._kind)
         self._last_writes: dict[Any, str] = self.metadata.get(FuseArrays, {})
         self._logged: dict[Any, Slot] = {}
         """The writes of single entries that are to be noted, and where."""

@@ -8,7 +8,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.untyped_passes import InlineClosureLikes
 
 from ..jit import substituted
-from ..kinds import op_of
+from ..kinds import op_of, written_through
 from . import python
 
 
@@ -27,18 +27,13 @@ def _inline_keyed_searches(function_ir: Any) -> None:
                 break
 
 
-def _written(statement: Any) -> list[ir.Var]:
-    if isinstance(statement, ir.SetItem | ir.StaticSetItem):
-        return [statement.target]
-    return [statement.target, statement.value.lhs] if op_of(statement) == "inplace_binop" else []
-
-
 def _drop_all_but_writes(function_ir: Any) -> None:
     """Remove dead code. numba alone would take the write in `for row in m: row += 1` for that, as `row` is not read."""
     readers = set()
     for block in function_ir.blocks.values():
         for at, statement in reversed(list(enumerate(block.body))):
-            if written := _written(statement):
+            if written := written_through(statement):
+                written += [statement.target] if isinstance(statement, ir.Assign) else []
                 block.body.insert(at + 1, reader := ir.Print(written, None, statement.loc))
                 readers.add(id(reader))
     ir_utils.dead_code_elimination(function_ir)

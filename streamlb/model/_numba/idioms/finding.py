@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import ir
 
 from ..._leaks.origins import module_of, within
-from ..kinds import INTEGER_METHODS, op_of
+from ..kinds import INTEGER_METHODS, is_copy, op_of, reads
 from . import delegates, python, sequences, table, views
 from .calls import UNKNOWN, Argument, Call
 from .known import Known
@@ -41,8 +41,8 @@ class Replacements:
         self.calls = {call: ours for call in calls if (ours := self._replacement(call))}
         self.methods = {origin for call in self.calls if (origin := self._method(call))}
         """The attributes whose calls are replaced. Each must be made to give its owner, which is then an argument."""
-        reads = [statement.value for statement in statements if op_of(statement) == "getitem"]
-        joins = {read: ours for read in reads if (ours := self._joined(read))}
+        items = [statement.value for statement in statements if op_of(statement) == "getitem"]
+        joins = {read: ours for read in items if (ours := self._joined(read))}
         self.calls |= joins
         unused = [call.func for call in self._delegated] + [read.value for read in joins]
         self.bypassed = {id(origin) for variable in unused for origin in self._origins(variable)}
@@ -124,8 +124,9 @@ class Replacements:
         return Argument(variable, value, self.is_list(variable), items)
 
     def _is_read(self, expr: ir.Expr) -> bool:
-        users = (statement.value if isinstance(statement, ir.Assign) else statement for statement in self._statements)
-        variables = (variable for user in users if isinstance(user, ir.Inst) for variable in user.list_vars())
+        variables = (
+            variable for statement in self._statements if not is_copy(statement) for variable in reads(statement)
+        )
         return any(origin is expr for variable in variables for origin in self._origins(variable))
 
     def _replacement(self, call: ir.Expr) -> Call | None:

@@ -15,7 +15,7 @@ from numba.core import ir
 from numpy.lib.stride_tricks import as_strided
 
 from ..._leaks.origins import module_of, within
-from ..kinds import op_of
+from ..kinds import READS, node_of, op_of, reads, written_through
 from ..state import StateType
 from . import native
 from .calls import UNKNOWN, Argument, Call, by_type, inlined, leave_if, translated
@@ -32,15 +32,6 @@ class Alias(enum.Enum):
     UNSEEN = "no later statement could tell which it is"
     KNOWN = "the array lies in memory as NumPy's would"
     UNKNOWN = "it may not"
-
-
-def _node_of(statement: Any) -> Any:
-    return statement.value if isinstance(statement, ir.Assign) else statement
-
-
-def _reads(statement: Any) -> list[ir.Var]:
-    node = _node_of(statement)
-    return [node] if isinstance(node, ir.Var) else node.list_vars() if isinstance(node, ir.Inst) else []
 
 
 class Aliases:
@@ -82,7 +73,7 @@ class Aliases:
                 bases.add(node)
             elif operation == "inplace_binop":
                 parts = [node.lhs]
-            elif operation in ("getitem", "static_getitem", "getattr"):
+            elif operation in (*READS, "getattr"):
                 parts = [] if operation == "getattr" and node.attr in ("shape", "size") else [node.value]
             elif operation:
                 parts = node.list_vars()
@@ -92,20 +83,16 @@ class Aliases:
 
     def _written(self, statement: Any, read: set[str]) -> list[ir.Var]:
         """The variables through which a statement may write. What is returned, the caller may write."""
-        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
-            return [statement.target]
-        if op_of(statement) == "inplace_binop":
-            return [statement.value.lhs]
         if op_of(statement) == "call":
             call = statement.value
             is_for_value = self._library_name(call) and statement.target.name in read and "out" not in dict(call.kws)
-            return [] if is_for_value else _reads(statement)
-        return _reads(statement) if isinstance(statement, ir.Return) else []
+            return [] if is_for_value else reads(statement)
+        return reads(statement) if isinstance(statement, ir.Return) else written_through(statement)
 
     def _following(self, node: Any) -> tuple[Any, list[Any]]:
         """The statement that is or assigns a node, and those that may run after it."""
         places = ((block, at, s) for block in self._blocks.values() for at, s in enumerate(block.body))
-        block, at, statement = next(place for place in places if node is _node_of(place[2]))
+        block, at, statement = next(place for place in places if node is node_of(place[2]))
         labels = list(block.terminator.get_targets())
         for label in labels:
             labels += set(self._blocks[label].terminator.get_targets()).difference(labels)
@@ -114,13 +101,13 @@ class Aliases:
     def between(self, source: ir.Var, node: Any) -> Alias:
         """For a call that reshapes `source`, or an assignment of it to a field."""
         (statement, later), bases = self._following(node), self._bases(source, set())
-        read = {variable.name for other in later for variable in _reads(other)}
+        read = {variable.name for other in later for variable in reads(other)}
         written = {base for other in later for v in self._written(other, read) for base in self._bases(v, set())}
         assigns = isinstance(node, ir.SetAttr)
         if not (written & bases or (assigns and (node.attr in written or not self._is_outermost))):
             return Alias.UNSEEN
         # The source can be seen if it outlives the function, or is read again other than through the result.
-        named = (variable for other in later for variable in _reads(other) if not variable.is_temp)
+        named = (variable for other in later for variable in reads(other) if not variable.is_temp)
         others = (self._bases(variable, set() if assigns else {statement.target.name}) for variable in named)
         if not any(isinstance(base, str | ir.Arg) for base in bases) and not any(bases & other for other in others):
             return Alias.UNSEEN
