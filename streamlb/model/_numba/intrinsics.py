@@ -20,15 +20,15 @@ def _items(builder: Any, values: Any, count: int) -> list[Any]:
     return [builder.extract_value(values, place) for place in range(count)]
 
 
-def array_at(context: Any, builder: Any, kind: Any, start: Any, extents: list[Any]) -> Any:
-    """Emit a C-ordered array of this type, which begins at the pointer `start` and owns nothing."""
+def array_at(context: Any, builder: Any, kind: Any, start: Any, extents: list[Any], owner: Any = None) -> Any:
+    """Emit a C-ordered array of this type, which begins at the pointer `start` and keeps any `owner` alive."""
     size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
     strides = [_WORD(size)]
     for extent in extents[:0:-1]:
         strides.insert(0, builder.mul(strides[0], extent))
     view = context.make_array(kind)(context, builder)
     data = builder.bitcast(start, view.data.type)
-    context.populate_array(view, data=data, shape=extents, strides=strides, itemsize=size, meminfo=None)
+    context.populate_array(view, data=data, shape=extents, strides=strides, itemsize=size, meminfo=owner)
     return view._getvalue()
 
 

@@ -170,10 +170,8 @@ class CheckedLower(ArrayLower):
         source, value = count
         kind = types.unliteral(taken_as)
         count = kind, self.context.cast(self.builder, value, source, kind)
-        if function in _POWERS:
-            self._emit(checks.check_exponents, count)
-        else:
-            self._emit(checks.check_shifts, count, (types.intp, cgutils.intp_t(result.bitwidth)))
+        limit = cgutils.intp_t(2**63 - 1 if function in _POWERS else result.bitwidth)
+        self._emit(checks.check_counts, count, (types.intp, limit))
 
     def _require_below(self, bound: Any, limit: float, operands: list[tuple[Any, Any]]) -> None:
         kind = types.Tuple([types.float64 if kinds.is_integer(source) else source for source, _ in operands])

@@ -15,7 +15,7 @@ from ..data import contractions, probes
 from ..data.answers import NO_LAW, Answerer
 from ..data.contractions import Request, outline_of
 from ..data.probes import NO_INDICES, NO_NUMBERS
-from .intrinsics import caller
+from .intrinsics import array_at, caller
 from .jit import address_of, kernel
 
 _as_int: Any = np.int64
@@ -41,11 +41,9 @@ def _flat_view(typing: Any, array: Any) -> Any:
     flat = types.Array(array.dtype, 1, "C", readonly=True)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        from numba.np.arrayobj import populate_array
-
-        whole, view = context.make_array(array)(context, builder, args[0]), context.make_array(flat)(context, builder)
-        populate_array(view, whole.data, [whole.nitems], [whole.itemsize], whole.itemsize, whole.meminfo)
-        return imputils.impl_ret_borrowed(context, builder, flat, view._getvalue())
+        whole = context.make_array(array)(context, builder, args[0])
+        view = array_at(context, builder, flat, whole.data, [whole.nitems], whole.meminfo)
+        return imputils.impl_ret_borrowed(context, builder, flat, view)
 
     return flat(array), build
 

@@ -71,17 +71,10 @@ def check_place(flat: Any, place: int) -> None:
         raise IndexError
 
 
-def check_exponents(exponents: Any) -> None:
-    """NumPy refuses a negative power of an integer, where numba gives 0."""
-    for exponent in np.asarray(exponents).flat:
-        if exponent < 0:
-            raise ValueError
-
-
-def check_shifts(shifts: Any, width: int) -> None:
-    """NumPy shifts every bit out if it is asked to, where the processor takes only the count's low bits."""
-    for shift in np.asarray(shifts).flat:
-        if not 0 <= shift < width:
+def check_counts(counts: Any, limit: int) -> None:
+    """NumPy refuses a negative power of an integer, and shifts every bit out if it is asked to. numba does neither."""
+    for count in np.asarray(counts).flat:
+        if not 0 <= count < limit:
             raise ValueError
 
 

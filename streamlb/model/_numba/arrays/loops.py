@@ -12,7 +12,8 @@ from numba import types
 from numba.core import cgutils
 
 from ..exact import Exact
-from ..state import ALIGNMENT, Slot
+from ..intrinsics import array_at
+from ..state import ALIGNMENT, Slot, call_kernel
 from .formulas import EXACT, Column, Formula, Map, Operand, Total, type_of
 from .reductions import loosen
 
@@ -83,20 +84,17 @@ class FusedLoop:
     def new_array(self, take: Callable[[Any], Any] | None) -> Any:
         """The value of a formula that has axes, in the memory that `take(bytes)` gives, or else on the heap."""
         context, builder, kind, shape = self._context, self._builder, type_of(self._formula), self._entries.shape
-        itemsize = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-        strides = [cgutils.intp_t(itemsize)]
-        for extent in reversed(shape):
-            strides.insert(0, self._exact.require_no_overflow(operator.mul, strides[0], extent))
-        owner = None if take else context.nrt.meminfo_alloc_aligned(builder, strides[0], ALIGNMENT)
-        array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(take(strides[0]) if take else context.nrt.meminfo_data(builder, owner), array.data.type)
-        context.populate_array(array, data=data, shape=shape, strides=strides[1:], itemsize=itemsize, meminfo=owner)
+        itemsize = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+        size = functools.reduce(functools.partial(self._exact.require_no_overflow, operator.mul), shape, itemsize)
+        owner = None if take else context.nrt.meminfo_alloc_aligned(builder, size, ALIGNMENT)
+        start = take(size) if take else context.nrt.meminfo_data(builder, owner)
+        data = builder.bitcast(start, context.get_data_type(kind.dtype).as_pointer())
 
         def entry(index: Sequence[Any], offset: Any) -> Any:
             return context.get_value_as_data(builder, kind.dtype, self._entries.at(index))
 
         self._versioned(lambda: self._fill(data, shape, entry))
-        return array._getvalue()
+        return array_at(context, builder, kind, data, shape, owner)
 
     def into(self, kind: Any, value: Any, exact: bool, last: Slot | None) -> None:
         """Write the formula into a contiguous array of floats. It is rounded too if this is a field's `last` write."""
@@ -251,9 +249,7 @@ class FusedLoop:
             return builder.select(values[0], *arms)
         if formula.dtype == types.int64:
             return self._exact.apply(EXACT[function], list(zip(dtypes, values, strict=True)), types.int64)
-        callee = context.typing_context.resolve_value_type(function)
-        signature = context.typing_context.resolve_function_type(callee, dtypes, {})
-        return context.get_function(callee, signature)(builder, values)
+        return call_kernel(context, builder, function, tuple(dtypes), tuple(values))
 
     def _power(self, value: Any, exponent: int) -> Any:
         """By repeated squaring. The products' rounding errors are carried along, so it rounds once, as pow does."""
