@@ -127,7 +127,8 @@ class Codec:
         if not isinstance(bits, bitarray) or len(bits) != self.total:
             given = f"{len(bits)} bits" if isinstance(bits, bitarray) else f"a {type(bits).__name__}"
             raise InputError(f"got {given}, but the layout takes a bitarray of exactly {self.total} bits")
-        bad = _unpack(np.frombuffer(bitarray(bits, endian="big"), np.uint8), self._table, self._specs, words)
+        octets = np.frombuffer(bitarray(bits, endian="big").tobytes(), np.uint8)
+        bad = _unpack(octets, self._table, self._specs, words)
         if bad >= 0:
             at, declared = sum(earlier.total_bits for earlier in self._formats[:bad]), self._formats[bad]
             raise InputError(
