@@ -8,7 +8,7 @@ from scipy import stats
 
 import streamlb as sl
 from streamlb.problems.mra.orbit import coordinates
-from streamlb.problems.mra.posterior import score_in_place
+from streamlb.problems.mra.posterior import score_and_harmonic
 from streamlb.problems.mra.series import EVERY
 from tests.mixture import Mixture
 
@@ -82,7 +82,8 @@ def test_likelihood_and_score_agree_with_the_mixture(d, nodes, sigma):
     expected = law.likelihoods(theta, samples, sigma), law.scores(theta, samples, sigma)
     for x, likelihood, score in zip(samples, *expected, strict=True):
         y, u = (coordinates(each / sigma).view(float) for each in (x, theta))
-        assert score_in_place(y, u, EVERY.copy(), 0 if nodes else d, 25.0) == pytest.approx(likelihood, 1e-10, 1e-9)
+        found, _ = score_and_harmonic(y, u, EVERY.copy(), 0 if nodes else d, 25.0, 0)
+        assert found == pytest.approx(likelihood, 1e-10, 1e-9)
         np.testing.assert_allclose(y, coordinates(score * sigma).view(float), atol=1e-7)
 
 

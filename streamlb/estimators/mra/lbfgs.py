@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...model import Array, Float, Format, Step
-from ..precision import BlockFloatAlgorithm
+from ...model import Array, Step
 from .em import LikelihoodState
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
@@ -28,13 +27,6 @@ class SearchState(LikelihoodState):
     """The last few steps, newest first."""
     changes: Array
     """How much each of those steps lowered the mean score."""
-
-
-def fields(algorithm: BlockFloatAlgorithm, size: int, history: int, n: int) -> dict[str, Format]:
-    """The state, for points of `size` coordinates."""
-    vector, past = algorithm.vector(size, n, per_pass=True), algorithm.vector((history, size), n, per_pass=True)
-    likelihoods = {"likelihood": Float((), 11, 52), "best": Float((), 11, 52, per_pass=True)}
-    return {"base": vector, "slope": vector, "move": vector, "steps": past, "changes": past, **likelihoods}
 
 
 def advance(
@@ -69,11 +61,6 @@ def next_point(state: SearchState) -> np.ndarray:
     turns = _turns(state.base, state.move)
     sideways = (1j * turns * np.array(state.base).view(complex)).view(float)
     return _turned(state.base + state.move - sideways, turns)
-
-
-def best_point(state: SearchState) -> np.ndarray:
-    """The point to end on."""
-    return next_point(state) if state.base.any() else np.array(state.point)
 
 
 def _turns(point: np.ndarray, move: np.ndarray) -> np.ndarray:

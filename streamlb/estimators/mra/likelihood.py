@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, Bits, Format, InputError, Step
-from ...model.validate import one_of, whole
+from ...model.validate import one_of
 from . import lbfgs
 from .base import noise_unit
 from .bispectrum import MomentState, add_moments, mean_products, polar, require_few, shrink_moments, triples
-from .em import LikelihoodAlgorithm
 from .phases import Bispectrum
+from .quasi_newton import MRAQuasiNewton
 from .support import SupportRule
 
 _SAMPLES_PER_COORDINATE = 500
@@ -27,7 +27,7 @@ class ScoringState(lbfgs.SearchState, MomentState):
     """1 while the point rests on phases that the bispectrum left open."""
 
 
-class MRALikelihood(LikelihoodAlgorithm):
+class MRALikelihood(MRAQuasiNewton):
     """The maximum likelihood estimator (2.2) in few passes. This is the estimator to use.
 
     The first pass sums the power spectrum and the bispectrum, and inverts them. Each later pass sums the score g
@@ -45,17 +45,13 @@ class MRALikelihood(LikelihoodAlgorithm):
     passes: int = 60
     history: int = 3
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(history=whole("history", self.history, 1, 100))
-
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)
         size = fields["point"].size
         require_few(type(self).__name__, size // 2)
         products = max(size * (size + 1) // 2, 2 * len(self._triples(shape[0])))
         sums = {"power": self.moments(size // 2, n), "products": self.vector(products, n)}
-        return fields | lbfgs.fields(self, size, self.history, n) | sums | {"guessed": Bits((), per_pass=True)}
+        return fields | sums | {"guessed": Bits((), per_pass=True)}
 
     def _triples(self, d: int) -> np.ndarray:
         return triples(self.frequencies(d), self.order(d))
@@ -111,9 +107,6 @@ class MRALikelihood(LikelihoodAlgorithm):
             lbfgs.restart(state, state.base + axes @ (3 * np.sqrt(self.tolerance / (n * values))))
             state.settled = state.guessed = 0
         state.point = lbfgs.next_point(state)
-
-    def answer(self, state: ScoringState, step: Step) -> np.ndarray:
-        return lbfgs.best_point(state)
 
     def _curvatures(self, state: ScoringState, slope: np.ndarray, step: Step) -> tuple[np.ndarray, np.ndarray]:
         """The eigenvalues of the information matrix on the fitted coordinates, and its axes as columns."""

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from ...model import Format, Step
+from ...model import Float, Format, Step
 from ...model.validate import whole
 from . import lbfgs
 from .em import UNSEEN_SLOWNESS, LikelihoodAlgorithm
@@ -35,7 +35,9 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)
-        return fields | lbfgs.fields(self, fields["point"].size, self.history, n)
+        vector, past = fields["point"], self.vector((self.history, fields["point"].size), n, per_pass=True)
+        likelihoods = {"likelihood": Float((), 11, 52), "best": Float((), 11, 52, per_pass=True)}
+        return fields | {"base": vector, "slope": vector, "move": vector, "steps": past, "changes": past} | likelihoods
 
     def clear_sums(self, state: lbfgs.SearchState) -> None:
         state.total = state.grid = state.likelihood = 0
@@ -54,4 +56,4 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
         state.point = lbfgs.next_point(state)
 
     def answer(self, state: lbfgs.SearchState, step: Step) -> np.ndarray:
-        return lbfgs.best_point(state)
+        return lbfgs.next_point(state) if state.base.any() else np.array(state.point)

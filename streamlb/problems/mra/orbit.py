@@ -14,11 +14,6 @@ Shifts = Literal["continuous", "discrete"]
 MAX_LENGTH = 4096
 
 
-def check_shifts(shifts: Shifts) -> Shifts:
-    """Return `shifts` if it names a group."""
-    return one_of("shifts", shifts, ("continuous", "discrete"))
-
-
 def check_sigma(sigma: Any) -> float:
     """Return the noise level as a positive float."""
     return real("sigma", sigma, 0, above=True)
@@ -26,7 +21,7 @@ def check_sigma(sigma: Any) -> float:
 
 def group_order(d: int, shifts: Shifts) -> int:
     """The number of shifts of a signal of length d, or 0 for the whole circle."""
-    if check_shifts(shifts) == "continuous" and d % 2 == 0:
+    if one_of("shifts", shifts, ("continuous", "discrete")) == "continuous" and d % 2 == 0:
         raise InputError(
             f"the length d={d} is even, and continuous shifts need an odd one, since a real signal's frequency d/2 "
             'cannot be shifted by a fraction; use shifts="discrete", or an odd length'

@@ -75,21 +75,15 @@ def _peaks(real: np.ndarray, imag: np.ndarray, bend: float, nats: float, even: n
     return highest + math.log(even[0] * width / (2 * math.pi))
 
 
-@kernel(inline=True)
-def score_in_place(y: np.ndarray, u: np.ndarray, support: np.ndarray, order: int, nats: float) -> float:
-    """Return log E exp(<y, R u> - |u|²/2), and replace y by its gradient in u, which is E[R⁻¹y | y] - u.
-
-    R is one of `order` equally spaced shifts, or any shift if `order` is 0. Then the quadrature is fitted to this
-    very y and u, for an error of about exp(-nats).
-    """
-    return score_and_harmonic(y, u, support, order, nats, 0)[0]
-
-
 @kernel(fastmath=FAST)
 def score_and_harmonic(
     y: np.ndarray, u: np.ndarray, support: np.ndarray, order: int, nats: float, harmonic: int
 ) -> tuple[float, complex]:
-    """`score_in_place`, and also the posterior mean of exp(i `harmonic` t), where t is the angle of R."""
+    """Return log E exp(<y, R u> - |u|²/2), and the posterior mean of exp(i `harmonic` t) for the angle t of R.
+
+    y is replaced by the first one's gradient in u, which is E[R⁻¹y | y] - u. R is one of `order` equally spaced shifts,
+    or any shift if `order` is 0. Then the quadrature is fitted to this very y and u, for an error of about exp(-nats).
+    """
     count = y.size // 2
     last, top, energy = frequency(support, count - 1), 1, 0.0
     for a in range(count):

@@ -25,7 +25,7 @@ from ...problems.mra.orbit import (
     group_order,
     orbit_distance,
 )
-from ...problems.mra.posterior import score_in_place
+from ...problems.mra.posterior import score_and_harmonic
 from ...problems.mra.signals import fourier_support
 from .moments import centred
 
@@ -39,7 +39,7 @@ _LOUDEST = 1e5
 def _scores(samples: np.ndarray, point: np.ndarray, support: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
     scores, likelihoods = samples.copy(), np.empty(len(samples))
     for i in range(len(samples)):
-        likelihoods[i] = score_in_place(scores[i], point, support, order, _NATS)
+        likelihoods[i] = score_and_harmonic(scores[i], point, support, order, _NATS, 0)[0]
     return scores, likelihoods
 
 
