@@ -32,6 +32,19 @@ def array_at(context: Any, builder: Any, kind: Any, start: Any, extents: list[An
     return view._getvalue()
 
 
+def whole_power(builder: Any, value: Any, exponent: int) -> Any:
+    """Emit a power by repeated squaring. The products' errors are carried along, so it rounds once, as pow does."""
+    power, error = value, value.type(0)
+    for digit in f"{exponent:b}"[1:]:
+        for is_square in (True, False)[: 1 + int(digit)]:
+            factor, slope = (power, builder.fadd(power, power)) if is_square else (value, value)
+            product = builder.fmul(power, factor)
+            power, error = product, builder.fma(error, slope, builder.fma(power, factor, builder.fneg(product)))
+    corrected = builder.fadd(power, error)  # it is NaN past the largest float, and a zero may lose its sign
+    is_usable = builder.fcmp_ordered("!=", corrected, value.type(0))
+    return power if exponent == 2 else builder.select(is_usable, corrected, power)
+
+
 def _bitcast(source: Any, target: Any) -> Any:
     def cast(typing: Any, value: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:

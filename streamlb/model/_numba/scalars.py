@@ -17,6 +17,7 @@ from .arrays.flow import Flow
 from .exact import Exact
 from .idioms.native import is_short_float
 from .inference import ExactTyping
+from .intrinsics import whole_power
 from .kinds import REMAINDERS, function_of, is_copy, op_of, operator_of, plain, reads, statements_of
 from .selftest import Extension, attest
 
@@ -181,11 +182,8 @@ class ScalarLower(lowering.Lower):
         if expr.op == "build_list":
             self._before_widening(target.dtype, expr.items)
         on_floats = signature is not None and signature.return_type == types.float64
-        # numba multiplies repeatedly, and rounds each time. That is only as good as `pow` for a low power.
-        if on_floats and function is operator.pow and self._kind(operands[1]) not in _LOW_POWERS:
-            power = self.builder.module.declare_intrinsic("llvm.pow", [self.context.get_value_type(types.float64)])
-            value = self.builder.call(power, [self._cast_var(operand, types.float64) for operand in operands])
-            value = self.context.cast(self.builder, value, types.float64, target)
+        if on_floats and function in (operator.pow, math.pow) and len(operands) == 2:
+            value = self.context.cast(self.builder, self._power(*operands), types.float64, target)
         else:
             value = super().lower_expr(target, expr)
         is_partial = function in _PARTIAL and not any(map(self._is_numpys, operands))
@@ -193,6 +191,14 @@ class ScalarLower(lowering.Lower):
             undefined = self.builder.fcmp_unordered(">=", self._exact.absolute(value), value.type(math.inf))
             self.builder.store(self.builder.or_(self.builder.load(self._undefined), undefined), self._undefined)
         return value
+
+    def _power(self, base: ir.Var, exponent: ir.Var) -> Any:
+        """A power that is rounded once. numba would multiply repeatedly, and round each time."""
+        value = self._cast_var(base, types.float64)
+        if self._kind(exponent) in _LOW_POWERS:
+            return whole_power(self.builder, value, self._kind(exponent).literal_value)
+        power = self.builder.module.declare_intrinsic("llvm.pow", [value.type])
+        return self.builder.call(power, [value, self._cast_var(exponent, types.float64)])
 
     def _is_numpys(self, variable: ir.Var) -> bool:
         """Whether a variable is surely NumPy's float and not Python's: an array's entry, or computed from one."""

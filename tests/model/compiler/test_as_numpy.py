@@ -2,6 +2,7 @@
 
 import math
 import types
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -161,6 +162,17 @@ def _numbers(state, case, x):
 
 def test_arithmetic_is_pythons_and_numpys(as_plain):
     assert as_plain(_numbers, 14) == [1, 4, 5, 6, 8]
+
+
+def test_a_low_power_of_one_float_rounds_once(make):
+    def update(self, state, x, step):
+        for j, base in enumerate(x):
+            state.powers[j, 0], state.powers[j, 1], state.powers[j, 2] = base**3, base**4, math.pow(base, 3)
+
+    bases = np.arange(-100, 100) / 10
+    found = make({"powers": sl.Float((200, 3), **DOUBLE)}, update).run([bases], engine="numba")
+    assert found.engine == "numba"
+    assert found.estimate["powers"].tolist() == [[float(Fraction(b) ** k) for k in (3, 4, 3)] for b in bases]
 
 
 def _alias(state, value):

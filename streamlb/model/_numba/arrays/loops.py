@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from ..exact import Exact
-from ..intrinsics import array_at
+from ..intrinsics import array_at, whole_power
 from ..state import ALIGNMENT, Slot, call_kernel
 from .formulas import EXACT, Column, Formula, Map, Operand, Total, type_of
 from .reductions import loosen
@@ -243,25 +243,13 @@ class FusedLoop:
         context, builder, function = self._context, self._builder, formula.function
         dtypes = [part.dtype for part in formula.parts]
         if isinstance(function, int):
-            return self._power(values[0], function)
+            return whole_power(builder, values[0], function)
         if function is np.where:
             arms = (context.cast(builder, *arm, types.float64) for arm in zip(values[1:], dtypes[1:], strict=True))
             return builder.select(values[0], *arms)
         if formula.dtype == types.int64:
             return self._exact.apply(EXACT[function], list(zip(dtypes, values, strict=True)), types.int64)
         return call_kernel(context, builder, function, tuple(dtypes), tuple(values))
-
-    def _power(self, value: Any, exponent: int) -> Any:
-        """By repeated squaring. The products' rounding errors are carried along, so it rounds once, as pow does."""
-        builder, power, error = self._builder, value, value.type(0)
-        for digit in f"{exponent:b}"[1:]:
-            for is_square in (True, False)[: 1 + int(digit)]:
-                factor, slope = (power, builder.fadd(power, power)) if is_square else (value, value)
-                product = builder.fmul(power, factor)
-                power, error = product, builder.fma(error, slope, builder.fma(power, factor, builder.fneg(product)))
-        corrected = builder.fadd(power, error)  # it is NaN past the largest float, and a zero may lose its sign
-        is_usable = builder.fcmp_ordered("!=", corrected, value.type(0))
-        return power if exponent == 2 else builder.select(is_usable, corrected, power)
 
     def _total(self, formula: Total) -> Entries:
         builder, part = self._builder, self._prepared(formula.part, in_step=False)
