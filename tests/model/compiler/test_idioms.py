@@ -90,6 +90,23 @@ def test_calls_with_no_compiled_form_are_left_to_their_libraries(agree):
     agree(rule, CUBES)
 
 
+def test_the_functions_of_math_that_numba_lacks(agree, make):
+    def rule(state, x):
+        count = int(100 * abs(x[0])) + 2
+        state.real = math.log(abs(x[0]), 3) + math.log(count, count + 1) + math.fmod(x[1], 0.3) + math.fsum(x)
+        state.whole = math.isqrt(count) + math.comb(count, 2) + math.isclose(x[0], x[1], rel_tol=0.9)
+
+    agree(rule, CUBES[:, 0, 0])
+
+    def update(self, state, x, step):
+        state.total = math.log(2, x[0]) + math.fmod(x[1], x[2])
+
+    algorithm = make({"total": sl.Float((), 11, 52)}, update)
+    for sample, error in ([1, 1, 1], ZeroDivisionError), ([2, 1, 0], ValueError), ([2, 2.0**60, 7], sl.InputError):
+        with pytest.raises(error):
+            algorithm.run([sample], engine="numba")
+
+
 def test_a_delegated_call_that_surprises_goes_to_the_python_engine(make, python_updates):
     def update(self, state, x, step):
         state.size += np.abs(np.emath.sqrt(x)).sum() + scipy.linalg.inv(x)[0, 0]

@@ -1,10 +1,11 @@
-"""Calls of NumPy and SciPy that have no compiled form. Compiled code hands each one to the library itself.
+"""Calls of NumPy, SciPy and `math` that have no compiled form. Compiled code hands each one to the library itself.
 
 The type of the result is learnt from a trial on made-up arguments, and is checked at every real call.
 """
 
 import contextlib
 import functools
+import math
 import sys
 from types import BuiltinMethodType, FunctionType
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from numba.extending import intrinsic
 
 from ..._engine.arithmetic import library_function
 from ..._leaks.origins import module_of, within
-from ..kinds import wraps
+from ..kinds import REMAINDERS, TO_INTEGER, wraps
 from .calls import Argument, Call
 
 _MODULES = ("numpy.linalg", "numpy.fft", "scipy.linalg", "scipy.special", "scipy.fft", "scipy.spatial.distance")
@@ -45,6 +46,8 @@ def can_delegate(function: Any) -> bool:
         return callable(getattr(np.ndarray, function.name, None)) and can_delegate(twin)
     if any(function is getattr(np, name) for name in _MAKERS):
         return True
+    if isinstance(function, BuiltinMethodType) and function.__self__ is math:
+        return function not in (*REMAINDERS, *TO_INTEGER)  # these must be checked for keys that have lost bits
     if isinstance(function, BuiltinMethodType):
         return isinstance(function.__self__, np.ufunc) and can_delegate(function.__self__)
     if isinstance(function, np.ufunc):  # np.frompyfunc makes one of any code

@@ -1,7 +1,9 @@
 """Python's built-in functions, and those that rewritten syntax calls."""
 
+import math
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from .calls import by_type, translated
@@ -85,6 +87,21 @@ def power(base: Any, exp: Any, mod: Any = None) -> Any:
         if rest & 1:
             result = result * square % mod
         square, rest = square * square % mod, rest >> 1
+    return result
+
+
+@translated
+def logarithm(x: Any, base: Any) -> float:
+    """`math.log` with a base."""
+    return math.log(x) / math.log(base)
+
+
+@translated
+def remainder(x: Any, y: Any) -> Any:
+    """`math.fmod`."""
+    result = np.fmod(float(x), float(y))
+    if math.isnan(result):
+        raise ValueError
     return result
 
 

@@ -28,6 +28,7 @@ class _Special(NamedTuple):
 _STAND_INS = {
     sum: python.total,
     math.prod: python.product,
+    math.fmod: python.remainder,
     any: python.some,
     all: python.every,
     divmod: python.quotient_and_remainder,
@@ -66,6 +67,7 @@ _IDIOMS: dict[Any, Any] = {
     _Special("softmax"): special.softmax,
     _Special("log_softmax"): special.log_softmax,
     round: lambda number, ndigits: Call(round, Call(python.untied, number, ndigits), ndigits),
+    math.log: lambda x, base: Call(python.logarithm, x, base),
     next: lambda iterator, default: Call(python.next_or, iterator, default),
 }
 """Functions whose calls are replaced one by one, according to their arguments."""
