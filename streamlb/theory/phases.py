@@ -1,5 +1,6 @@
 """The impossible, conjectured hard and easy phases, and the paper's Figures 2 and 3 as data."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..model.errors import InputError
 from ..model.validate import real
+from .floors import least_samples
 from .setting import Setting
 from .theorems import Theorem, theorem_for
 
@@ -23,7 +25,7 @@ _HIGHEST_MOMENT = 20
 
 @dataclass(frozen=True)
 class Phase:
-    """Where N·λ² lies among the phases. The first boundary has the constant 1, and the second the best one known.
+    """Where N·λ² lies among the phases. The second boundary has the best constant that is known.
 
     Attributes:
         name: "impossible", "hard" (as conjectured) or "easy"; "unknown" short of easy, if χ² is infinite or not given.
@@ -107,6 +109,13 @@ def _easy_from(setting: Setting, exponent: float) -> float:
     return math.inf if log_easy > 700 else math.exp(log_easy) * (1 - 1e-12)  # rounding never makes the boundary hard
 
 
+def _proved_floor(setting: Setting) -> float:
+    """`least_samples`, or 0 where that proves nothing."""
+    with contextlib.suppress(InputError):  # d is too large for the prior's moments
+        return least_samples(setting) or 0.0
+    return 0.0
+
+
 def has_phases(problem: Any) -> bool:
     """Whether the paper's three phases describe `problem`. A law with an infinite χ² may be solved from one sample."""
     setting = Setting.of(problem)
@@ -121,8 +130,8 @@ def phase(problem: Any, n: float) -> Phase:
     bound there is memory and passes.
 
     The easy phase begins at the large-d threshold of the best spectral method: d²/12 for a symmetric tensor of order 4.
-    The impossible phase ends where N·χ² reaches its boundary. For NGCA χ² can be hundreds of times λ², since λ
-    measures one moment and an estimator may use them all.
+    The impossible phase ends where N·χ² reaches its boundary, or at `least_samples` if that is later. For NGCA χ² can
+    be hundreds of times λ², since λ measures one moment and an estimator may use them all.
 
     >>> [phase(Setting("tpca", d=100, k=4, snr=1.0), n).name for n in (50, 500, 5000)]
     ['impossible', 'hard', 'easy']
@@ -137,6 +146,8 @@ def phase(problem: Any, n: float) -> Phase:
             "was not given, so fewer samples may do: a discrete law is open to lattice methods (Remark 4)"
         )
         return Phase("easy" if effective >= easy else "unknown", effective, 0.0, easy, reason)
+    if information and (floor := _proved_floor(setting)) * information > needed:
+        needed, meaning = floor * information, f"no method succeeds below N = {floor:.4g}; {meaning}"
     possible = needed * setting.snr**2 / information if information else needed
     easy = possible if setting.prior == "sparse" else max(easy, possible)  # a scan uses all that the samples tell
     name = "impossible" if n * information < needed else "hard" if effective < easy else "easy"

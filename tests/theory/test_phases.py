@@ -48,6 +48,13 @@ def test_a_higher_moment_counts_where_it_needs_fewer_samples():
     assert expected < 2 * 6**2 / problem.snr**2
 
 
+@pytest.mark.parametrize("problem", [sl.AsymmetricTensorPCA(d=100, k=3), sl.CCA(d=30, k=4)])
+def test_what_the_floor_on_samples_rules_out_is_impossible(problem):
+    floor = theory.least_samples(problem)
+    assert [theory.phase(problem, share * floor).name for share in (0.99, 1.01)] == ["impossible", "hard"]
+    assert theory.phase(problem, 1).possible_from == pytest.approx(floor * problem.snr**2)
+
+
 def test_a_sparse_truth_is_never_hard():
     problem = Setting("ngca", 100, 4, 0.01, "sparse", law=sl.NGCA(d=8, k=4, law="bounded", snr=0.01).law)
     assert {theory.phase(problem, n).name for n in np.geomspace(1, 1e9, 50)} == {"impossible", "easy"}

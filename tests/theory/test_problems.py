@@ -98,7 +98,7 @@ def test_a_subclass_that_only_adds_is_covered():
     [
         (sl.NGCA(d=8, k=4, law="bounded", snr=0.014312175 / 2), 0.05698456 / 4),
         (sl.GLM(d=8, k=3, snr=0.032452657 / 2), 0.07461247 / 4),
-        (sl.CCA(d=8, k=8, snr=(2 / math.pi) ** 4 / 2), 1 / 4),
+        (sl.CCA(d=8, k=2, snr=2 / math.pi / 2), 1 / 4),
     ],
 )
 def test_the_impossible_phase_ends_where_n_chi2_reaches_d(problem, chi2):

@@ -177,7 +177,7 @@ def test_phases():
     assert names(Setting("tpca", 100, 4, 0.5), 399, 400, 3333, 3334) == list("ihhe")  # d²/(12λ²)
     assert names(Setting("atpca", 100, 4, 0.5), 26_666, 26_667) == list("he")
     assert names(Setting("tpca", 100, 2, 1), 99, 100) == list("ie")
-    assert names(Setting("atpca", 100, 4, 1, "sparse"), 18, 19) == list("ie")  # 4 ln 100 = 18.4
+    assert names(Setting("atpca", 100, 4, 1, "sparse"), 30, 31) == list("ie")  # the floor, Φ⁻¹(2/100⁴)² = 30.1
     assert names(Setting("parity", 100, 0, 0.5), 399, 1e30) == list("ih")
     assert names(Setting("parity", 100, 0, 1), 99, 100) == list("ie")
     assert names(Setting("parity", 100, 0, 0.99), 110) == ["e"]  # 100 labels are all right with chance 0.61
