@@ -1,4 +1,4 @@
-"""A finished board, apart from the code that wrote it, and its stored form, which docs/protocols.md specifies."""
+"""A finished board, apart from the code that wrote it, and its stored form, which docs/stored-formats.md specifies."""
 
 import dataclasses
 import os

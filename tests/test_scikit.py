@@ -44,6 +44,20 @@ class Perceptron(Logistic):
             state.w += x[-1] * x[:-1]
 
 
+class Adaline(Logistic):
+    """It takes the labels -1 and 1, and its steps overshoot a label 0 on a long row."""
+
+    def update(self, state, x, step):
+        state.w += self.rate * (x[-1] - state.w @ x[:-1]) * x[:-1]
+
+
+def test_a_learner_whose_steps_overshoot_still_gets_its_own_labels():
+    rows = np.vstack([[9.0, 0, 0], X])
+    fitted = sl.as_estimator(Adaline(rate=0.02), engine="python").fit(rows, [1, *SIDE])
+    assert fitted.labels_.tolist() == [-1, 1]
+    assert fitted.set_params(labels=(0, 1)).fit(rows, [1, *SIDE]).labels_.tolist() == [0, 1]
+
+
 class LeastSquares(Logistic):
     def predict(self, state, x, step):
         return state.w @ x

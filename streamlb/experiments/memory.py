@@ -67,6 +67,7 @@ def _least_curve(parameter: str, result: Sweep, strategy: Bisecting) -> LeastCur
         rows.append(row | {"trials": result.table["trials"][own].sum()})
     ends = [f"{name}{end}" for name in (column, *counted) for end in ("", "_low", "_high")]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys(["N", *ends, *result.table])))
+    table = table.drop(columns="successes")  # they are those of one value, and `trials` counts those of all
     return LeastCurve(**_regrouped(result, table, places, notes), parameter=column)
 
 

@@ -41,6 +41,7 @@ class Prequential(Dataset):
             raise InputError("there are no labels; give Prequential(X, y, ...), or Prequential(y=series, ...)")
         if (shape := Source.of(self.y).sample_shape) not in ((), (1,)):
             raise InputError(f"each row of y has the shape {shape}; give one number for each sample")
+        Source.of(self.y)[0]  # raises unless the labels are numbers
         if not callable(self.loss):
             raise InputError(f"loss={self.loss!r} is not allowed; give a function of (y, predictions)")
         one_of("shuffle", self.shuffle, (False, True))

@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from numbers import Number
 from typing import Any, ClassVar
 
@@ -33,12 +33,6 @@ class Checked:
     """For each N, how many rows `draw` is asked for at a time."""
     parts: defaultdict[Any, "Checked"] = field(default_factory=lambda: defaultdict(Checked))
     """Likewise for each problem that this one is made of."""
-
-
-@cache
-def _inherits(kind: type, methods: tuple[str, ...]) -> bool:
-    original = next(base for base in kind.__mro__ if "_dense_stream" in vars(base))
-    return original is not Problem and all(getattr(kind, name) is getattr(original, name) for name in methods)
 
 
 class Problem(Parameters):
@@ -93,7 +87,11 @@ class Problem(Parameters):
 
     def inherits(self, *methods: str) -> bool:
         """Whether this is a built-in problem, or a subclass of one that leaves these methods as they are."""
-        return _inherits(type(self), methods)
+        kind = type(self)
+        for original in kind.__mro__:
+            if "_dense_stream" in vars(original):
+                break
+        return original is not Problem and all(getattr(kind, name) is getattr(original, name) for name in methods)
 
     @cached_property
     def truth(self) -> Any:
@@ -162,8 +160,8 @@ class Problem(Parameters):
         return self.overlap(estimate) >= 0.5
 
 
-@cache
-def has_overlap(kind: type[Problem]) -> bool:
+def has_overlap(problem: Problem) -> bool:
     """Whether the overlap means something. The truth of a problem that succeeds in its own way may be anything."""
+    kind = type(problem)
     names = getattr(getattr(kind.success, "__code__", None), "co_names", ())
-    return kind.overlap is not Problem.overlap or "overlap" in names or _inherits(kind, ("plant",))
+    return "overlap" in names or kind.overlap is not Problem.overlap or problem.inherits("plant")

@@ -47,11 +47,13 @@ def kind_of(algorithm: MemoryBoundedAlgorithm) -> str:
 
 
 def labels_for(algorithm: MemoryBoundedAlgorithm, row: np.ndarray, classes: int) -> np.ndarray:
-    """The numbers that stand for so many classes: 0, 1, ..., or -1 and 1 if it learns nothing from a label 0."""
+    """The numbers that stand for so many classes: 0, 1, ..., or -1 and 1 if only -1 teaches it the first."""
     if classes > 2 and _learns(algorithm, row, classes - 1, classes - 1) is False:
         raise InputError(
             f"y has {classes} classes, and {type(algorithm).__name__} could not be taught to answer with more than "
             "two; have predict return the class's number, or a score for each"
         )
-    is_signed = classes == 2 and _learns(algorithm, row, 1, 0) is False and _learns(algorithm, row, 1, -1)
+    # Large steps overshoot, and so may carry a learner that only approaches a label 0 to the other side.
+    rows = (row, row / 10, row / 100) if classes == 2 else ()
+    is_signed = any(_learns(algorithm, x, 1, 0) is False and _learns(algorithm, x, 1, -1) for x in rows)
     return np.array([-1, 1]) if is_signed else np.arange(classes)

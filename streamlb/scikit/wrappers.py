@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..model import InputError, Live, StreamlbError, labelled
 from ..model._leaks.reach import Reach
 from ..model.algorithm import UNKNOWN_N
+from ..model.validate import one_of
 from .lessons import labels_for
 
 
@@ -48,9 +49,10 @@ class Estimator(BaseEstimator):
         engine: str = "auto",
         assume: bool = False,
         n_samples: int | None = None,
+        labels: Any = None,
     ) -> None:
         self.algorithm, self.random_state, self.n_samples = algorithm, random_state, n_samples
-        self.engine, self.assume = engine, assume
+        self.engine, self.assume, self.labels = engine, assume, labels
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, the algorithm's parameters too: by their own names, and after `algorithm__`."""
@@ -161,7 +163,10 @@ class Classifier(ClassifierMixin, Estimator):
                     f"Only binary classification is supported. y has {len(self.classes_)} classes; have "
                     f"{type(self.algorithm).__name__}.predict return the class's number, or a score for each"
                 )
-            self.labels_ = labels_for(self.algorithm, X[np.argmax(X.any(axis=1))], len(self.classes_))
+            row, count = X[np.argmax(X.any(axis=1))], len(self.classes_)
+            allowed = None, tuple(range(count)), *[(-1, 1)] * (count == 2)
+            given = one_of("labels", None if self.labels is None else tuple(self.labels), allowed)
+            self.labels_ = labels_for(self.algorithm, row, count) if given is None else np.array(given)
         if unknown := np.setdiff1d(y, self.classes_).tolist():
             raise InputError(f"y holds the new class {unknown[0]!r}; name all in classes=, in the first partial_fit")
         return labelled(X, self.labels_[np.searchsorted(self.classes_, y)])

@@ -1,6 +1,6 @@
 """The threshold search on success curves whose threshold is known, beside plain bisection.
 
-`python -m tests.experiments.calibration [search|levels|races [RUNS]]` prints the tables in docs/experiments.md.
+`python -m tests.experiments.calibration [search|levels|races [RUNS]]` prints the tables in docs/searches.md.
 """
 
 import math

@@ -32,7 +32,7 @@ HEADER = {
 
 
 def by_the_book(header=HEADER, table=(0, 1, 3, 3), bits=b"\xac"):
-    """A file made from docs/protocols.md alone."""
+    """A file made from docs/stored-formats.md alone."""
     line = header if isinstance(header, bytes) else json.dumps(header).encode()
     content = b"streamlb transcript 1\n" + line + b"\n" + struct.pack(f"<{len(table)}q", *table) + bits
     return content + hashlib.sha256(content).digest()

@@ -235,7 +235,7 @@ class Recipe:
                 scores.setdefault(name, report[name])
         if run.swallowed > 0.5:
             scores[SWALLOWED] = run.swallowed
-        overlap = _overlap(problem, run.estimate) if self.overlap is not None or has_overlap(type(problem)) else None
+        overlap = _overlap(problem, run.estimate) if self.overlap is not None or has_overlap(problem) else None
         lost = max(run.lost.values(), key=abs, default=None)
         numbers = {name: _number(value) for name, value in scores.items()}
         return Trial(number, seed, success, overlap, _number(lost), time.perf_counter() - began, numbers)

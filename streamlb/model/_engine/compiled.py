@@ -9,11 +9,11 @@ import numpy as np
 from .._leaks.reach import Reach
 from .._numba.compiler import MachineCode, Subject, compile_loop
 from .._numba.kinds import frozen
-from .._numba.probes import answerer_address
+from .._numba.probes import oracle_address
 from .._numba.selftest import NotCompiled, Unsupported
 from .._numba.state import WANTED
 from ..context import warn
-from ..data.answers import NO_LAW, Answerer
+from ..data.answers import NO_LAW, Oracle
 from ..errors import EngineWarning
 from ..state.layout import LINE, Layout, Memory, padded, to_line
 from .loop import Loop, build, field_of, table_of
@@ -68,9 +68,9 @@ class CompiledUpdate:
         self._workspace = _FIRST_WORKSPACE
 
     @staticmethod
-    def asking(key: np.uint64, answerer: Answerer) -> Asking:
+    def asking(key: np.uint64, oracle: Oracle) -> Asking:
         """How the loop has each sample's own probe answered."""
-        return Asking(key, answerer_address(answerer), answerer.law)
+        return Asking(key, oracle_address(oracle), oracle.law)
 
     def absorb(self, memory: Memory, block: np.ndarray, first: int, now: Pass) -> int:
         """Absorb the block, whose samples are numbered from `first`, up to any that gives trouble. Returns how many."""

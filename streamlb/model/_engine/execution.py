@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from .._numba.jit import JIT_DISABLED, kernel
+from .._numba.jit import JIT_DISABLED
 from .._numba.selftest import NotCompiled
 from ..coins import Coins, child_key, root_key
 from ..context import raise_if_stopped, warn
-from ..data.answers import Answerer, Deferred, dense_answerer
+from ..data.answers import Deferred, Oracle, dense_oracle
 from ..data.predictions import Predictions, as_prediction
 from ..data.probes import as_probe
 from ..data.samples import Feed, Source, require_finite
@@ -35,12 +35,7 @@ _MANY_RERUNS = 1000
 _TRIAL_SAMPLES = 256  # code that does not compile is tried on this many first, since a leak is the likelier cause
 
 
-@kernel(inline=True)
-def _sample_key(root: np.uint64, coin_set: int, i: int) -> np.uint64:
-    return child_key(child_key(root, coin_set), i)
-
-
-def _require_nothing(returned: Any, where: str) -> None:
+def require_nothing(returned: Any, where: str) -> None:
     if returned is not None:
         raise InputError(
             f"{where} returned a value, which would be lost; assign to a field instead, as in `state.u = new`"
@@ -71,7 +66,7 @@ class Execution:
 
     def step(self, hook: str, t: int, i: int) -> Step:
         """What `hook` is told at sample i of pass t."""
-        plan, coins = self.plan, Coins(np.uint64(_sample_key(self._root, t * COIN_SETS + _COINS[hook], i)))
+        plan, coins = self.plan, Coins(np.uint64(child_key(self._pass_key(hook, t), i)))
         return Step(t, i, plan.passes, plan.n, plan.shape, coins, self._shared)
 
     def _call(self, hook: str, t: int, i: int, keep: bool = False) -> Any:
@@ -83,7 +78,7 @@ class Execution:
         where = hook if hook in ("estimate", "report") else f"{hook} at pass {t}"
         result = self.plan.guard.call(where, self.plan.hook(hook), state, step)
         if keep:
-            _require_nothing(result, where)
+            require_nothing(result, where)
             commit(self.memory, state, step.coins, where)
         return result
 
@@ -99,10 +94,10 @@ class Execution:
             return source.feed(plan.dtype)
         return source.feed(plan.dtype, as_probe(self._call("probe", t, 0)), t, plan.passes - t - 1)
 
-    def _feed_to_answer(self, source: Source) -> tuple[Feed, Answerer]:
+    def _feed_to_answer(self, source: Source) -> tuple[Feed, Oracle]:
         """Rows from which any probe can be answered, for a `probe` that is called for each sample."""
         if not source.matrix_free:
-            return source.feed(), dense_answerer(source.sample_shape)
+            return source.feed(), dense_oracle(source.sample_shape)
         deferred, passes = Deferred(), self.plan.passes
         refusal = f"{type(self.plan.algorithm).__name__}'s probe changes with every sample"
         if passes > 1:
@@ -111,9 +106,9 @@ class Execution:
                 "make one pass, or use stream(n) without matrix_free=True"
             )
         feed = source.feed(probe=deferred)
-        if deferred.answerer is None:
+        if deferred.oracle is None:
             raise InputError(f"{refusal}, which this matrix-free stream cannot answer; use dense samples")
-        return feed, deferred.answerer
+        return feed, deferred.oracle
 
     def advance(self, source: Source, t: int, first: int, vetted: bool = False) -> None:
         """Absorb `source`, whose samples are numbered from `first`, as part of pass t.
@@ -135,8 +130,8 @@ class Execution:
         """Call `update` on each sample, unless the pass is idle."""
         if t > 0 and self._call("idle", t, 0):
             return
-        feed, answerer = self._feed_to_answer(source) if self.plan.probes_each_sample else (self._feed(source, t), None)
-        self._absorb(feed, answerer, source.n, t, first, vetted)
+        feed, oracle = self._feed_to_answer(source) if self.plan.probes_each_sample else (self._feed(source, t), None)
+        self._absorb(feed, oracle, source.n, t, first, vetted)
 
     def end_pass(self, t: int) -> None:
         """Call the hook that ends pass t."""
@@ -158,7 +153,7 @@ class Execution:
         features = np.empty(self.plan.features, self.plan.dtype)
         return Writing(self._pass_key("predict", t), features, predictions.rows, predictions.first, self._standing_at)
 
-    def _absorb(self, feed: Feed, answerer: Answerer | None, n: int, t: int, first: int, vetted: bool) -> None:
+    def _absorb(self, feed: Feed, oracle: Oracle | None, n: int, t: int, first: int, vetted: bool) -> None:
         plan, writing = self.plan, self._writing(self.predictions, feed, n, t, first) if self.predictions else None
         rank = writing.rows.ndim - 1 if writing else 0
         compiled = None if self._asked == "python" else plan.compiled(feed.shape, rank)
@@ -167,12 +162,12 @@ class Execution:
         now = Pass(t, self._pass_key("update", t), self._shared.key, self.audit_stride, vetted, None, writing)
         if isinstance(compiled, Compiled):
             self._witnesses.add(compiled.witness)
-            if answerer:
-                now = now._replace(asking=compiled.loop.asking(self._pass_key("probe", t), answerer))
+            if oracle:
+                now = now._replace(asking=compiled.loop.asking(self._pass_key("probe", t), oracle))
         reruns = self._reruns
         while start < n and isinstance(compiled, Compiled):
             began, count = time.perf_counter(), min(most, 1 + int(_CHUNK_SECONDS / plan.seconds_per_sample), n - start)
-            self._absorb_compiled(compiled, feed.read(start, start + count), answerer, first + start, now)
+            self._absorb_compiled(compiled, feed.read(start, start + count), oracle, first + start, now)
             plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
             start += count
             raise_if_stopped()
@@ -181,7 +176,7 @@ class Execution:
             here = now._replace(vetted=bool(np.isfinite(block).all()))
             for r in range(len(block)):
                 thorough = (start + r + 1) & (start + r) == 0
-                self._absorb_one(block[r : r + 1], answerer, first + start + r, here, thorough)
+                self._absorb_one(block[r : r + 1], oracle, first + start + r, here, thorough)
             if isinstance(compiled, NotCompiled):
                 self._fall_back(compiled)
             start += len(block)
@@ -203,26 +198,24 @@ class Execution:
             warn(EngineWarning(text))
 
     def _absorb_compiled(
-        self, compiled: Compiled, block: np.ndarray, answerer: Answerer | None, first: int, now: Pass
+        self, compiled: Compiled, block: np.ndarray, oracle: Oracle | None, first: int, now: Pass
     ) -> None:
         """In stretches, between which the witness has a sample."""
         r, witness, self._offered = 0, compiled.witness, self._offered + len(block)
         while r < len(block):
             if count := 0 if self.witness_singles and len(block) == 1 else min(witness.unwatched(), len(block) - r):
                 began = time.perf_counter()
-                self._absorb_stretch(compiled, block[r : r + count], answerer, first + r, now)
+                self._absorb_stretch(compiled, block[r : r + count], oracle, first + r, now)
                 witness.passed(count, time.perf_counter() - began)
             else:
-                self._absorb_witnessed(compiled, block[r : r + 1], answerer, first + r, now)
+                self._absorb_witnessed(compiled, block[r : r + 1], oracle, first + r, now)
             r += count or 1
 
-    def _absorb_witnessed(
-        self, compiled: Compiled, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass
-    ) -> None:
+    def _absorb_witnessed(self, compiled: Compiled, row: np.ndarray, oracle: Oracle | None, i: int, now: Pass) -> None:
         """Sample i, on both engines. The compiled result is kept, so that no bit depends on when the witness looks."""
         began = time.thread_time()
-        comparison = Comparison(self.memory, row, lambda memory, x: vars(self._update_one(memory, x, answerer, i, now)))
-        self._absorb_stretch(compiled, row, answerer, i, now)
+        comparison = Comparison(self.memory, row, lambda memory, x: vars(self._update_one(memory, x, oracle, i, now)))
+        self._absorb_stretch(compiled, row, oracle, i, now)
         try:
             with np.errstate(all="ignore"):
                 difference = comparison.difference(self.memory) if "update" in self.plan.job else None
@@ -240,11 +233,11 @@ class Execution:
         compiled.witness.checked(time.thread_time() - began)
 
     def _absorb_stretch(
-        self, compiled: Compiled, block: np.ndarray, answerer: Answerer | None, first: int, now: Pass
+        self, compiled: Compiled, block: np.ndarray, oracle: Oracle | None, first: int, now: Pass
     ) -> None:
         r = 0
         while (r := r + compiled.loop.absorb(self.memory, block[r:], first + r, now)) < len(block):
-            self._absorb_one(block[r : r + 1], answerer, first + r, now)
+            self._absorb_one(block[r : r + 1], oracle, first + r, now)
             r, self._reruns = r + 1, self._reruns + 1
             if self._reruns == _MANY_RERUNS:
                 self._warn(
@@ -253,9 +246,7 @@ class Execution:
                     "beside a strided view (see 'What compiles' in the manual)"
                 )
 
-    def _absorb_one(
-        self, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
-    ) -> None:
+    def _absorb_one(self, row: np.ndarray, oracle: Oracle | None, i: int, now: Pass, thorough: bool = False) -> None:
         """Sample i, given as a block of one row, on the Python engine."""
         raise_if_stopped()
         if not now.vetted:
@@ -263,7 +254,7 @@ class Execution:
         if self.predictions:
             self.predictions.write(i, self._predict_one(self.memory, row, now.t, i))
         if "update" in self.plan.job:
-            self._update_one(self.memory, row, answerer, i, now, thorough)
+            self._update_one(self.memory, row, oracle, i, now, thorough)
 
     def _predict_one(self, memory: Memory, row: np.ndarray, t: int, i: int) -> np.ndarray:
         plan, where = self.plan, f"predict at sample {i}"
@@ -274,25 +265,23 @@ class Execution:
         )
 
     def _update_one(
-        self, memory: Memory, row: np.ndarray, answerer: Answerer | None, i: int, now: Pass, thorough: bool = False
+        self, memory: Memory, row: np.ndarray, oracle: Oracle | None, i: int, now: Pass, thorough: bool = False
     ) -> State:
         """Returns the state as `update` left it."""
         plan, t = self.plan, now.t
-        if answerer is not None:
-            row = self._answer(memory, answerer, row[0], t, i, thorough)[None]
+        if oracle is not None:
+            row = self._answer(memory, oracle, row[0], t, i, thorough)[None]
         state, step = State(memory, "update"), self.step("update", t, i)
         where, arguments = f"update at pass {t}, sample {i}", (plan.hook("update"), state, as_sample(row, 0), step)
-        _require_nothing(plan.guard.call(where, call_update, *arguments, thorough=thorough), where)
+        require_nothing(plan.guard.call(where, call_update, *arguments, thorough=thorough), where)
         commit(memory, state, step.coins, where, Visit(t, i, self.audit_stride))
         return state
 
-    def _answer(
-        self, memory: Memory, answerer: Answerer, row: np.ndarray, t: int, i: int, thorough: bool
-    ) -> np.ndarray:
+    def _answer(self, memory: Memory, oracle: Oracle, row: np.ndarray, t: int, i: int, thorough: bool) -> np.ndarray:
         """The answer to sample i's own probe."""
         where, state = f"probe at pass {t}, sample {i}", State(memory, "a sample's probe")
         arguments = (self.plan.hook("probe"), state, self.step("probe", t, i))
-        x = answerer.answer(as_probe(self.plan.guard.call(where, *arguments, thorough=thorough)), row)
+        x = oracle.answer(as_probe(self.plan.guard.call(where, *arguments, thorough=thorough)), row)
         if not np.isfinite(x).all():
             raise InputError(f"the answer to the {where} overflowed; normalise its vector, or rescale the samples")
         return x

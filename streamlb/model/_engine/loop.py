@@ -10,7 +10,7 @@ from numba.extending import overload
 from .._numba import state
 from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
-from .._numba.probes import as_request, call_answerer
+from .._numba.probes import as_request, call_oracle
 from .._numba.state import BEFORE_AT, BOUNDS, LOG_AT, LOG_SIZE, OFFSET, SATURATES, SIZE, TALLY_AT, UNROUNDED_AT, Field
 from .._numba.steps import begin_step, end_step, state_opener
 from ..coins import Coins, child_key
@@ -236,10 +236,10 @@ _ASK = """
         if length > room.size:
             room = np.empty(length)
         row, x = read_window(block, r * size, (size,), np.float64), read_window(room, 0, (length,), np.float64)
-        if not call_answerer(asking.address, (request, law, row, window(room, 0, (length,), np.float64))):
+        if not call_oracle(asking.address, (request, law, row, window(room, 0, (length,), np.float64))):
             return r
 """
-"""The answer's size is worked out here and not by the answerer, so that the optimiser sees which extent it equals."""
+"""The answer's size is worked out here and not by the oracle, so that the optimiser sees which extent it equals."""
 
 
 def _tuple(items: Any) -> str:
@@ -268,7 +268,7 @@ def build(loop: Loop, update: Any = None, probe: Any = None, predict: Any = None
     viewed = tuple(field._replace(read_only=True, logged=False) for field in loop.fields)
     called = (Coins, Step, answer_size, borrowed, child_key, prefetch, to_line, begin_step, end_step)
     names = globals() | {function.__name__: function for function in called}
-    names |= {"update": update, "probe": probe, "call_answerer": call_answerer, "UNSUITED": UNSUITED}
+    names |= {"update": update, "probe": probe, "call_oracle": call_oracle, "UNSUITED": UNSUITED}
     names |= {"read_window": read_window, "as_request": as_request, "WANTED": state.WANTED}
     names |= {"write_prediction": predict and _writer(predict)}
     names |= {"open_state": state_opener(loop.fields), "view_state": state_opener(viewed)}

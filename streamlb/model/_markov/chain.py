@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.arithmetic import call_update
-from .._engine.execution import _require_nothing
+from .._engine.execution import require_nothing
 from .._engine.plan import Plan
 from .._engine.python_engine import State, as_sample
 from ..errors import InputError, StateOverflowError
@@ -142,7 +142,7 @@ class Chain:
             state, step = self._load(source, hook), BranchingStep(branch, i, plan.n, plan.shape)
             arguments = (call_update, function, state, x, step) if hook == "update" else (function, state, step)
             try:
-                _require_nothing(plan.guard.call(where, *arguments, thorough=False), where)
+                require_nothing(plan.guard.call(where, *arguments, thorough=False), where)
                 return self._commit(state, branch, where)
             except StateOverflowError as error:
                 self._overflow = error

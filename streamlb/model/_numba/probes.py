@@ -12,7 +12,7 @@ from numba.core import imputils
 from numba.extending import intrinsic, overload
 
 from ..data import contractions, probes
-from ..data.answers import NO_LAW, Answerer
+from ..data.answers import NO_LAW, Oracle
 from ..data.contractions import Request, outline_of
 from ..data.probes import NO_INDICES, NO_NUMBERS
 from .intrinsics import array_at, caller
@@ -20,19 +20,19 @@ from .jit import address_of, kernel
 
 _as_int: Any = np.int64
 """Every request must be of one type, whichever integers it was made from."""
-_ANSWERER = (
+_ORACLE = (
     numba.typeof(Request(0, NO_NUMBERS, 0, NO_INDICES, 0, 0, 0)),
     numba.typeof(NO_LAW),
     numba.typeof(NO_NUMBERS),
     types.float64[::1],
 )
-"""The types that an answerer takes."""
-call_answerer = caller(types.boolean, _ANSWERER)
+"""The types that an oracle takes."""
+call_oracle = caller(types.boolean, _ORACLE)
 
 
-def answerer_address(answerer: Answerer) -> int:
-    """Where the answerer's machine code lies, for `call_answerer`."""
-    return address_of(answerer.kernel, _ANSWERER)
+def oracle_address(oracle: Oracle) -> int:
+    """Where the oracle's machine code lies, for `call_oracle`."""
+    return address_of(oracle.kernel, _ORACLE)
 
 
 @intrinsic

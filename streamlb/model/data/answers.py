@@ -1,6 +1,6 @@
 """Answering probes that change with every sample.
 
-The algorithm queries an answerer: a compiled function that gives a probe's answer for one sample. The loop calls it by
+The algorithm queries an oracle: a compiled function that gives a probe's answer for one sample. The loop calls it by
 its address, so one loop serves dense and matrix-free samples, and both engines get the same answers.
 """
 
@@ -17,7 +17,7 @@ from .probes import NO_INDICES, NO_NUMBERS, Probe, read_only, request_of
 
 
 class Law(NamedTuple):
-    """What an answerer is told of the samples, and its room to work in."""
+    """What an oracle is told of the samples, and its room to work in."""
 
     sides: np.ndarray
     work: np.ndarray
@@ -39,7 +39,7 @@ def borrowed(law: Law) -> Law:
     return Law(sides, work, contractions.part(law.factors, 0, law.factors.size), law.snr, law.key, law.symmetric)
 
 
-class Answerer(NamedTuple):
+class Oracle(NamedTuple):
     """`kernel(request, law, row, out)` puts in `out` the answer for the sample that one flat row of a feed holds.
 
     It returns whether the request and the answer are finite.
@@ -61,19 +61,19 @@ def _contract(request: Request, law: Law, row: np.ndarray, out: np.ndarray) -> b
     return all_finite(request.numbers) and all_finite(out)
 
 
-def dense_answerer(shape: tuple[int, ...]) -> Answerer:
+def dense_oracle(shape: tuple[int, ...]) -> Oracle:
     """For rows that are the samples themselves."""
     sides = read_only(shape, np.int64)
-    return Answerer(_contract, Law(sides, np.empty(contractions.dense_work(sides))))
+    return Oracle(_contract, Law(sides, np.empty(contractions.dense_work(sides))))
 
 
 class Deferred(Probe):
     """Stands for probes that are yet to be chosen, one for each sample.
 
-    A matrix-free stream that is asked for it gives each sample's number as its row, and leaves an `answerer` here.
+    A matrix-free stream that is asked for it gives each sample's number as its row, and leaves an `oracle` here.
     """
 
-    answerer: Answerer | None = None
+    oracle: Oracle | None = None
 
     def output_size(self, shape: tuple[int, ...]) -> int:
         return 1

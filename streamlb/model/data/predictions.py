@@ -14,7 +14,7 @@ from .samples import Source, require_finite
 
 def feature_rows(features: Any, d: int, columns: Names, dtype: Any) -> tuple[np.ndarray, bool]:
     """A user's features as rows of d entries in the order of `columns`, and whether they were one sample's."""
-    if features is None and not d:
+    if not d and (features is None or np.shape(features) == (0,)):
         return np.empty((1, 0), dtype), True
     is_one = features is None or isinstance(features, Mapping) or np.isscalar(features)
     source = Source.of([features] if is_one else features)

@@ -121,7 +121,7 @@ class _OfVector(Probe):
 
     def __init__(self, u: Any) -> None:
         self.u: Any = None if u is None else _numbers("vector", u)
-        self._request = _request(self._kind) if u is None else _request(self._kind, self.u, self.u.shape)
+        self._request = _request(self._kind) if self.u is None else _request(self._kind, self.u, self.u.shape)
 
     def _given(self) -> str:
         return " with no vector" if self.u is None else f" with a vector of shape {self.u.shape}"

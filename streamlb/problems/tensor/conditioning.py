@@ -35,7 +35,7 @@ from ...model.errors import InputError
 from ...model.vectors import inner
 from ..gaussian import Kept, normal_columns, normals
 from .fibres import Fibres, new_direction
-from .fresh import fresh_answerer, laplacian_spreads
+from .fresh import fresh_oracle, laplacian_spreads
 
 _JITTER = 1e-12
 
@@ -194,7 +194,7 @@ class Conditioner:
     def __call__(self, probe: Probe, later: int = 0) -> Read:
         if isinstance(probe, Deferred):
             self._join(probe)
-            probe.answerer = fresh_answerer(self._key, self._factors, self._snr)
+            probe.oracle = fresh_oracle(self._key, self._factors, self._snr)
             return lambda start, stop: np.arange(start, stop, dtype=np.float64)[:, None]
         # Each machine of a relay asks again, and must be answered with the very same arithmetic.
         key = identity(probe)
@@ -233,7 +233,7 @@ class Conditioner:
             reads = [self._answer(member) for member in probe.members]
             return lambda start, stop: np.hstack([read(start, stop) for read in reads])
         self._join(probe)
-        fresh = fresh_answerer(self._key, self._factors, self._snr)
+        fresh = fresh_oracle(self._key, self._factors, self._snr)
         return lambda start, stop: np.array([fresh.answer(probe, np.array([i])) for i in range(start, stop)])
 
     def _answer(self, probe: Probe) -> Read:

@@ -13,7 +13,7 @@ from ...model._numba.intrinsics import window
 from ...model._numba.jit import kernel
 from ...model.coins import derive
 from ...model.data import rank_one
-from ...model.data.answers import Answerer, Law, borrowed
+from ...model.data.answers import Law, Oracle, borrowed
 from ...model.data.contractions import (
     GRADIENT,
     JOINT,
@@ -266,11 +266,11 @@ def _answer(request: Request, law: Law, row: np.ndarray, out: np.ndarray) -> boo
     return all_finite(out)
 
 
-def fresh_answerer(key: np.uint64, factors: Sequence[np.ndarray], snr: float) -> Answerer:
+def fresh_oracle(key: np.uint64, factors: Sequence[np.ndarray], snr: float) -> Oracle:
     """For the samples snr · factors[0] ⊗ ... ⊗ factors[k - 1] + W, given as rows that hold only their numbers."""
     sides, symmetric = [len(factor) for factor in factors], all(factor is factors[0] for factor in factors)
     units = [unit(factor) if np.any(factor) else np.eye(1, len(factor))[0] for factor in factors]
     strength = snr * math.prod(float(a @ b) for a, b in zip(factors, units, strict=True))
     work = np.zeros(_MODES + 2 * _REMEMBERED + memo_words((len(sides) + 1) * max(sides)))
     law = Law(read_only(sides, np.int64), work, read_only(np.concatenate(units)), strength, key, symmetric)
-    return Answerer(_answer, law)
+    return Oracle(_answer, law)

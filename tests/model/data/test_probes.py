@@ -165,7 +165,7 @@ def test_several_probes_of_one_sample_have_the_joint_law_of_dense_samples(k, pro
     assert np.array_equal(joint.contract(basis), matrix)
     spike = 3.0 * np.asarray(sl.RankOne([problem.truth] * k) if family is sl.TensorPCA else problem.truth).ravel()
     problem.stream(n, matrix_free=True).open()(each := Deferred())
-    answers = np.array([each.answerer.answer(joint, row) for row in np.arange(n)[:, None]])
+    answers = np.array([each.oracle.answer(joint, row) for row in np.arange(n)[:, None]])
     _, values, directions = np.linalg.svd(matrix)
     rank = int((values > 1e-6 * values[0]).sum())
     residuals = (answers - spike @ matrix) @ directions.T
@@ -206,7 +206,7 @@ def test_probes_that_serve_a_whole_pass_may_be_joined_too():
 def test_a_sample_that_is_too_large_to_form_is_refused():
     sl.TensorPCA(d=300, k=3).stream(1, matrix_free=True).open()(each := Deferred())
     with pytest.raises(sl.InputError, match="same vectors"):
-        each.answerer.answer(as_probe([sl.PowerProbe(axis) for axis in np.eye(2, 300)]), np.zeros(1))
+        each.oracle.answer(as_probe([sl.PowerProbe(axis) for axis in np.eye(2, 300)]), np.zeros(1))
 
 
 class Walk(sl.MemoryBoundedAlgorithm):
