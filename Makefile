@@ -4,13 +4,16 @@ BIN := .venv/bin
 NEW_ENOUGH := import sys; sys.version_info >= (3, 11) or sys.exit("%s is Python %s, and streamlb needs 3.11 or later; \
 	name a newer one, as in: make PYTHON=python3.12" % (sys.executable, sys.version.split()[0]))
 
-.PHONY: demo test test-oldest test-newest test-numba lint site docs notebooks slides bench clean
+.PHONY: demo test quick test-oldest test-newest test-numba lint site docs notebooks slides bench clean
 
 demo: .venv/with-base
 	$(BIN)/streamlb measure
 
 test: .venv/with-test
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+quick: .venv/with-test
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
 
 # The compiled engine extends numba, so the model is tested at both ends of the range that pyproject.toml allows.
 # The oldest needs Python 3.11 or 3.12.

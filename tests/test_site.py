@@ -16,6 +16,7 @@ import streamlb as sl
 from streamlb.names import GROUPS
 
 SITE = Path(__file__).parent.parent / "site"
+pytestmark = pytest.mark.slow
 
 # Every page has the same width, so all the tables are laid out in one of them, which is far cheaper than opening each.
 TOO_WIDE = """tables => {

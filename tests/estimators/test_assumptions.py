@@ -54,6 +54,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "samples", "message"), BROKEN.values(), ids=BROKEN)
 def test_a_broken_assumption_is_refused_with_its_evidence(algorithm, samples, message):
     with pytest.raises(sl.InputError, match=message):
@@ -129,6 +130,7 @@ def test_the_verdict_does_not_depend_on_the_scale(scale):
         sl.NGCASpectral(k=4).check_samples(scale * HIDDEN * (1 + FIRST))
 
 
+@pytest.mark.slow
 def test_many_features_are_tested_along_fewer_directions():
     samples = np.random.default_rng(0).normal(size=(300, 600))
     sl.White().check(sl.Source(samples))
@@ -175,12 +177,14 @@ def false_refusals(data_sets, most_entries):
     return checked, refused
 
 
+@pytest.mark.slow
 def test_honest_samples_are_not_refused():
     checked, refused = false_refusals(160, 20_000)
     assert len(checked) == 8
     assert not refused
 
 
+@pytest.mark.slow
 def test_whitened_views_give_the_canonical_correlation():
     exercise, body = load_linnerud(return_X_y=True)
     views = np.stack([exercise, body], axis=1)

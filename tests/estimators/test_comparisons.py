@@ -116,6 +116,7 @@ def test_single_index_descent_is_its_recurrence(kind, smoothed):
         np.testing.assert_allclose(states[-1].u[descent], u, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_smoothing_finds_what_plain_descent_misses_and_neither_claims_more():
     problem = sl.SingleIndex(d=256, k=3, seed=0)
     plain, smoothed = (kind(k=3).run(problem.stream(40_000)) for kind in (sl.SingleIndexSGD, sl.SmoothedSingleIndexSGD))

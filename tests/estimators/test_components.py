@@ -19,6 +19,7 @@ def principal(rows):
     return values[:3] ** 2 / (len(rows) - 1), np.array([signed(vector) for vector in vectors[:3]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [*EXACT, OJA])
 def test_components_come_in_order_with_fixed_signs_in_any_units(algorithm):
     mixed = NOISE * np.r_[1e5, 30, 1, np.full(21, 0.02)] @ ROTATION
@@ -48,6 +49,7 @@ ORDERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 @pytest.mark.parametrize("order", ORDERS)
 def test_frequent_directions_meets_its_bound(order):

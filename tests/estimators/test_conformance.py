@@ -53,6 +53,7 @@ def cases(k):
 CASES = [pytest.param(*case, id=f"{type(case[0]).__name__}-{k}") for k in ORDERS for case in cases(k)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "problem", "n"), CASES)
 def test_a_clear_spike_is_found_at_any_scale(algorithm, problem, n):
     samples = problem.stream(n)[:]
@@ -81,6 +82,7 @@ ONLY_REPLAYED = [
 """Their recovery is tested in files of their own."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "problem", "n"), CASES + ONLY_REPLAYED)
 def test_the_bits_are_all_that_is_carried(algorithm, problem, n):
     stream = problem.stream(min(n, 400), matrix_free=problem.has_matrix_free and algorithm._has_probe)

@@ -21,6 +21,7 @@ ESTIMATORS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "options", "shape"), ESTIMATORS, ids=lambda value: getattr(value, "__name__", ""))
 def test_edge_cases_give_a_unit_or_zero_estimate(kind, options, shape):
     def length(n, d, scale=1.0, **bits):

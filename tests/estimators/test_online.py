@@ -31,6 +31,7 @@ def test_smoothed_descent_is_cheap_and_says_when_it_has_failed():
     assert np.sum(converged != (overlaps > 0.5)) <= 2
 
 
+@pytest.mark.slow
 def test_smoothed_descent_agrees_in_law_on_dense_samples():
     def overlaps(matrix_free, n=40):
         return trials(sl.SmoothedSGD(), spikes(300, d=5, k=4), n, matrix_free)[0]
@@ -40,6 +41,7 @@ def test_smoothed_descent_agrees_in_law_on_dense_samples():
     assert scipy.stats.ks_2samp(dense, overlaps(True, 80)).pvalue < 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [3, 4])
 @pytest.mark.parametrize("scale", [1e-200, -1.0, -1e200])
 def test_smoothed_descent_needs_neither_sign_nor_scale_and_does_not_warn(k, scale):
@@ -56,6 +58,7 @@ def test_noise_short_steps_and_coarse_words_are_not_taken_for_convergence(option
     assert not converged[overlaps < 0.5].any()
 
 
+@pytest.mark.slow
 def test_the_sequential_scan_is_within_fifty_times_the_floor():
     problems = sparse(60, d=8, k=4, snr=0.1)
     overlaps, _, cost = trials(sl.SequentialScan(snr=0.1), problems, 16_000)
@@ -63,6 +66,7 @@ def test_the_sequential_scan_is_within_fifty_times_the_floor():
     assert overlaps.mean() > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slots", [1, 4, 1000])
 def test_the_sequential_scan_reaches_every_entry_of_any_shape(slots):
     noise = np.random.default_rng(0).standard_normal((300, 3, 5))
@@ -78,6 +82,7 @@ def test_the_sequential_scan_does_not_trust_noise():
         sl.SequentialScan(snr=1).run(samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [sl.SmoothedSGD(), sl.SequentialScan(snr=2)], ids=["smoothed", "scan"])
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_the_bits_are_all_that_is_carried(algorithm):

@@ -23,6 +23,7 @@ def test_oja_agrees_with_scikit_learn(scale, shift):
     assert (sl.Oja(passes=30).run(DIGITS * scale + shift).estimate @ COMPONENT) ** 2 > 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 @pytest.mark.parametrize("center", [True, False])
 def test_even_the_first_pass_multiplies_by_the_exact_matrix(center):

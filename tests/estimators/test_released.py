@@ -26,6 +26,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_a_released_checkpoint_ends_as_an_unbroken_run_does(name):

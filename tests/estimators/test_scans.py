@@ -13,6 +13,7 @@ SPLITS = [{}, {"passes": 3}, {"block": 1, "passes": 1000}]
 """Ways to divide the work in which every candidate meets every sample."""
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 @pytest.mark.parametrize("split", SPLITS)
 @pytest.mark.parametrize("seed", range(3))
@@ -48,6 +49,7 @@ def test_on_pure_noise_the_best_score_is_that_of_brute_force(split, seed):
     assert fit(sl.ParityBlockScan(k=3, **split).run(rows).estimate) == max(fit(s) for s in subsets if sum(s) == 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("block", "passes"), [(4, 1), (4, 16), (64, 1), (16, 3)])
 def test_block_scan_succeeds_as_often_as_the_largest_of_gaussians_allows(block, passes):
     """With n samples for each of 64 entries, the spike wins with probability E (2 Φ(|Z + √n|) - 1)^63."""

@@ -25,6 +25,7 @@ def overlaps(algorithm, make, n, trials, matrix_free=False):
     return np.array([p.overlap(algorithm.run(p.stream(n, matrix_free), seed=p.seed).estimate) for p in problems])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "passes"), [(2, 40), (3, 41), (4, 41), (5, 40)])
 def test_matricization_and_cca_find_the_leading_singular_vectors(k, passes):
     tensors, views = sl.AsymmetricTensorPCA(d=3, k=k).stream(40)[:], sl.CCA(d=3, k=k).stream(600)[:]
@@ -73,6 +74,7 @@ def test_matricization_follows_the_random_matrix_limit(r):
     assert np.median(found) == pytest.approx((1 - 1 / r) ** 2, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "make", "n"),
     [
@@ -87,6 +89,7 @@ def test_half_the_trials_succeed_where_the_exact_eigenvector_does(algorithm, mak
     assert np.mean(overlaps(algorithm, make, n, 150) >= 0.5) == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "problem"),
     [

@@ -107,6 +107,7 @@ def test_a_spike_of_either_sign_gives_one_answer_for_all_seeds(kind, k, sign):
             assert all(factor.max() == np.abs(factor).max() for factor in estimate.factors[:-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [sl.GradientDescent, sl.OnlineGradientDescent])
 @pytest.mark.parametrize(("sign", "axis"), [(None, 2), (1, 0), (-1, 2)])
 def test_descent_keeps_to_a_given_sign(kind, sign, axis):

@@ -20,11 +20,13 @@ def overlaps(algorithm, kind, n, trials, matrix_free=True, engine="auto", **para
     return np.array([p.overlap(run.estimate) for p, run in zip(problems, runs, strict=True)])
 
 
+@pytest.mark.slow
 def test_counters_succeed_near_their_records():
     assert np.mean(overlaps(sl.CounterDescent(bits=6), sl.TensorPCA, 1600, 200, d=64, k=4) > 0.5) > 0.55
     assert np.mean(overlaps(sl.AlternatingCounters(bits=6), sl.AsymmetricTensorPCA, 9000, 60, d=16, k=4) > 0.5) > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "kind", "n"),
     [(sl.CounterDescent(), sl.TensorPCA, 12), (sl.AlternatingCounters(), sl.AsymmetricTensorPCA, 60)],
@@ -76,6 +78,7 @@ def test_the_laplacian_reaches_its_limit_at_large_d():
     assert found == pytest.approx(1 - 1 / 4, abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "corner"), [(2, 1), (3, 2), (4, 2), (4, 9), (5, 2)])
 def test_a_corner_leads_to_the_whole_spike_and_its_sign(k, corner):
     problem = sl.AsymmetricTensorPCA(d=3, k=k, snr=1e4)

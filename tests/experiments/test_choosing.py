@@ -14,6 +14,7 @@ from tests.experiments.subjects import Needs, Signs, Sum, Work, assert_same
 NEEDS_400 = Needs(d=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("curve", ["logistic in ln N, slope 2", "logistic in ln N, slope 6"])
 def test_a_race_of_30_cells_takes_a_third_of_the_trials_and_its_winner_is_measured_honestly(curve):
     race = races(CURVES[curve], 20)

@@ -95,6 +95,7 @@ def assert_resumes(path):
     assert_sound(path)
 
 
+@pytest.mark.slow
 def test_a_study_killed_twenty_times_ends_as_one_left_alone(scene):
     folder, facts = scene
     assert facts["kills"] == [-9] * 20

@@ -118,6 +118,7 @@ def entangled(level, x, step):
     return (level + 2 * k + np.maximum(k, 1) * (step.coins.uniform(k + 1) < x / 2)) % 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
     [

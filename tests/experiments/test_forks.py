@@ -25,6 +25,7 @@ def sweep(score, executor=2, **options):
     return sl.sweep(Signs(), Sum(), {"N": [5, 20]}, trials=TRIALS, executor=executor, scores={"x": score}, **options)
 
 
+@pytest.mark.slow
 def test_other_processes_give_the_same_trials_and_are_gone_afterwards():
     processes = set(sweep(lambda problem, run: os.getpid()).trials["x"]) - {os.getpid()}
     assert processes

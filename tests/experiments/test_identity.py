@@ -50,6 +50,7 @@ def notebook(monkeypatch):
     return restart
 
 
+@pytest.mark.slow
 def test_a_new_interpreter_computes_nothing_and_a_script_needs_no_main_guard(tmp_path, notebook):
     script, store = tmp_path / "script.py", tmp_path / "store.db"
     script.write_text(NOTEBOOK + "import sys\nprint(run(sys.argv[1]).computed, run(None, executor=2).computed)")
@@ -66,6 +67,7 @@ def test_comments_and_unrelated_code_change_nothing(notebook):
     assert_same(first, second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -111,6 +113,7 @@ def some(*values):
     return st.lists(st.sampled_from(values), min_size=1, unique=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.lists(st.tuples(some(2, 3, 4), some(1, 2), st.integers(1, 4), st.booleans()), min_size=2, max_size=3))
 def test_any_series_of_grids_computes_each_trial_once(series):
@@ -131,6 +134,7 @@ def test_a_new_axis_and_new_labels_reuse_trials():
     assert len(options["store"].results()) == 3
 
 
+@pytest.mark.slow
 def test_a_study_is_extended_and_sharpened_without_starting_again():
     store = sl.Store()
     first = sl.measure(Signs, Sum, d=[4, 8], precision=0.4, store=store)

@@ -66,6 +66,7 @@ def test_bad_sizes_are_refused(sizes):
         sl.measure(Needs, Work(), **sizes)
 
 
+@pytest.mark.slow
 def test_tensor_pca_is_set_beside_theorem_1_and_comes_back_from_the_store():
     store = sl.Store()
     study = sl.measure(sl.TensorPCA(d=2, k=4), sl.PartialTrace(passes=6), d=[8, 16], precision=0.5, store=store)

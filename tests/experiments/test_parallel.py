@@ -78,6 +78,7 @@ def client(notebook):
         yield client
 
 
+@pytest.mark.slow
 def test_threads(notebook, alone):
     assert_same(notebook.study(executor=2), alone)
     with ThreadPoolExecutor(3) as pool:
@@ -91,10 +92,12 @@ def test_two_threads_run_trials_at_once():
     assert set(result.trials.place) == {0, 1}
 
 
+@pytest.mark.slow
 def test_processes(notebook, alone, processes):
     assert_same(notebook.study(executor=processes), alone)
 
 
+@pytest.mark.slow
 def test_workers_that_live_on_run_the_edited_code(notebook, alone, processes, monkeypatch):
     notebook.study(executor=processes, trials=12)
     monkeypatch.setattr(notebook, "GAIN", -1.0)
@@ -154,10 +157,12 @@ def test_a_broken_pool_is_an_error(processes):
         sl.sweep(Signs, Sum, {"N": 2}, scores={"end": lambda *_: os._exit(1)}, executor=processes)
 
 
+@pytest.mark.slow
 def test_dask_by_its_scheduler_s_address(notebook, alone, client):
     assert_same(notebook.study(executor=client.scheduler.address), alone)
 
 
+@pytest.mark.slow
 def test_a_lost_dask_worker_changes_nothing(notebook, alone, client, monkeypatch):
     monkeypatch.setattr(scheduler, "_REPORT_SECONDS", 0)
     victims = list(client.run(os.getpid).values())[:1]

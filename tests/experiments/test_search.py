@@ -14,6 +14,7 @@ from streamlb.experiments.options import Options
 from tests.experiments.calibration import CURVES, TRAPS, bisection_trials, calibrate, drive, mistakes, searched
 
 
+@pytest.mark.slow
 def test_the_interval_covers_as_often_as_it_claims_with_half_the_trials_of_bisection():
     curve = CURVES["logistic in ln N, slope 2"]
     coverage, error, trials = calibrate(curve, 150)
@@ -22,6 +23,7 @@ def test_the_interval_covers_as_often_as_it_claims_with_half_the_trials_of_bisec
     assert trials <= bisection_trials(curve, error, runs=1000) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_misleading_curve_seldom_gives_a_wrong_threshold(name):
     wrong, censored, _ = mistakes(TRAPS[name], 60)
@@ -45,6 +47,7 @@ def test_a_search_cut_short_finds_nothing_without_evidence():
     assert {search.threshold().status for search in searches} == {"unfinished"}
 
 
+@pytest.mark.slow
 def test_a_lower_confidence_covers_less_often():
     coverage = calibrate(CURVES["all 16 signs of a Gaussian mean"], 80, confidence=0.6, precision=0.05).coverage
     assert 0.45 <= coverage <= 0.75

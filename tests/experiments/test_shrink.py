@@ -52,6 +52,7 @@ def found(store):
     return sl.shrink(Level(), Mean(), n=7, level=0.9, trials=200, store=store)
 
 
+@pytest.mark.slow
 def test_shrink_comes_within_a_bit_of_what_the_problem_needs(found):
     """To place 90% of a range of 200 within 4 takes 23 values, and so 5 bits. Counting to 7 takes 3."""
     assert found.formats["count"] == sl.Int((), 3, signed=False)
@@ -201,6 +202,7 @@ class Count(Slow):
         return 1
 
 
+@pytest.mark.slow
 def test_least_narrows_the_gap_where_success_rises_slowly():
     found = sl.least(Uniform(), Slow, "size", n=1)
     assert 19 <= found.low <= 22 <= found.value <= 24

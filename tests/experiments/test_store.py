@@ -51,6 +51,7 @@ def test_trials_come_back_exactly(rows):
         assert len(store) == len(trials)
 
 
+@pytest.mark.slow
 def test_each_kind_of_result_comes_back(tmp_path):
     path = tmp_path / "it's a store?.db"
     results = [

@@ -68,6 +68,7 @@ class WithDust(Signs):
         return super().success(estimate[:-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "bits"),
     [(WithDust(d=16, snr=0.01), 20), (Signs(d=16, snr=0.015), 11)],
@@ -246,6 +247,7 @@ def test_a_dry_run_counts_what_is_left_and_stores_nothing(tmp_path):
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_dry_run_foresees_the_trials_of_a_search():
     arguments = (Signs(d=8), Sum(), {})
     foreseen = sl.sweep(*arguments, precision=0.1, dry_run=True)

@@ -51,6 +51,7 @@ def test_each_kind_of_error_has_its_exact_interval_and_a_seed_replays_its_trial(
     assert "alternate" in " ".join(result.methods)
 
 
+@pytest.mark.slow
 def test_searches_look_for_two_thirds():
     def test(gap):
         return Test(null=Coin(p=0.5 - gap), planted=Coin(p=0.5 + gap))
@@ -62,6 +63,7 @@ def test_searches_look_for_two_thirds():
     assert sl.sweep(COINS, Heads(), {"N": 2}, trials=2, level=0.9).method["level"] == 0.9
 
 
+@pytest.mark.slow
 def test_a_level_of_0_999_gets_the_trials_that_it_needs():
     assert calibrate(signs_at(0.999), 3, level=0.999).coverage == 1
 

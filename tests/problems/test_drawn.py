@@ -119,6 +119,7 @@ def test_the_ziggurats_layers_have_equal_areas_up_to_the_peak():
     np.testing.assert_allclose(_WIDTHS[1:-1] * np.diff(heights[1:]), _WIDTHS[0] * heights[1], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_normals_follow_the_normal_law_into_the_tail_and_do_not_tie():
     z = generator("law").standard_normal(2**23)
     edges = np.r_[-np.inf, -4.4, -4.04, np.linspace(-3.7, 3.7, 400), 4.04, 4.4, np.inf]

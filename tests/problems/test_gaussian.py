@@ -36,6 +36,7 @@ def test_box_muller_is_accurate_out_to_the_far_tail():
     assert 6.76 < radius.max() < 6.77
 
 
+@pytest.mark.slow
 def test_distribution_moments_and_tails():
     n, counts, moments = 2**26, 0, 0
     edges = np.array([0, 1, 2, 3, 4, 4.5, 5])

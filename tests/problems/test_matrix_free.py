@@ -44,6 +44,7 @@ def test_the_joint_law_of_all_passes_is_that_of_one_tensor(k, probes):
     assert np.abs(residuals[:, rank:]).max(initial=0) < 1e-4 * values[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "k", "n"),
     [

@@ -47,6 +47,7 @@ def test_the_constants_of_lemmas_2_and_3():
     assert sl.MixtureLaw(k=4, snr=2.0).chi2 == math.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", [law for law, _ in LAWS], ids=repr)
 def test_samples_follow_the_law_along_v_and_are_white_across_it(law):
     problem = sl.NGCA(d=3, law=law, prior="sphere", seed=law.k)
@@ -69,6 +70,7 @@ def test_the_mixture_model_has_the_samples_moments():
     assert weights @ (m**4 + 6 * m**2 * variance + 3 * variance**2) == pytest.approx(3 - 1.5 * (u @ problem.truth) ** 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "k", "gap", "chi2"),
     [

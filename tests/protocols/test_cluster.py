@@ -45,6 +45,7 @@ def before_turn(monkeypatch, index, action):
     monkeypatch.setattr(Cluster, "speak", interrupted)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_the_transcript_is_the_simulators(client):
     class Adaptive(protocols.Protocol):
@@ -197,6 +198,7 @@ def test_the_relay_warns_as_a_run_does(client):
     assert [str(found.message) for found in remote] == [str(found.message) for found in local]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 @pytest.mark.parametrize("index", [2, 3])  # machine 2 is yet to get its shard; machine 0 already has its own
 def test_a_killed_worker_changes_nothing(client, monkeypatch, index):

@@ -104,6 +104,7 @@ def test_against_every_data_set_and_numerical_minimisation(seed):
     assert found.value == pytest.approx(mean_distance(found.centre), abs=1e-14)
 
 
+@pytest.mark.slow
 def test_corrected_fano_holds_on_1000_random_protocols_and_the_printed_form_does_not():
     printed_fails = informative = 0
     for seed in range(1000):
@@ -162,6 +163,7 @@ def test_sampled_bounds_cover_the_truth_even_when_transcripts_never_repeat(outco
     assert (found.plug_in > truth + 0.2) == (found.unseen > 0.5) == (outcomes == 20000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["finite", "functions", "problems"])
 def test_sampled_runs_bracket_the_closed_form(kind):
     class Shift(sl.Problem):

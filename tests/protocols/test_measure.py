@@ -20,6 +20,7 @@ def test_the_rate_of_one_vote_an_entry_is_the_closed_form():
     assert result.trials["exact"].mean() == pytest.approx(stats.norm.cdf(2.0) / 8, abs=0.035)
 
 
+@pytest.mark.slow
 def test_the_study_sets_each_proposition_beside_the_bits_written():
     findings = sl.studies.protocols(d=[4], precision=1, executor=1)
     for line in ("3: m·b at least 2", "4: m·b at least 2", "5: m·b·n·λ² at least 3", "6: m·b·n·λ² at least 2"):

@@ -77,6 +77,7 @@ def assert_relays(algorithm, samples, seed, engine):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("rounding", ["nearest", "stochastic"])
 @pytest.mark.filterwarnings("ignore::streamlb.RoundingWarning")

@@ -78,6 +78,7 @@ def test_a_large_run_gives_a_small_page_that_fits_a_phone(page, tmp_path):
         result.replay(slice(4000, 5000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 30])
 def test_what_changes_is_in_view_on_a_projector(count, page, tmp_path):
     class Wide(protocols.Protocol):

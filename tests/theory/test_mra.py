@@ -16,6 +16,7 @@ REFERENCE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", REFERENCE)
 def test_reference_values(sigma):
     pairs = [sl.hard_pair(13, bandwidth) for bandwidth in (2, 3)]

@@ -15,6 +15,7 @@ def spiked(rng, rows, columns, strength):
     return matrix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "k", "n"), [(12, 4, 432), (12, 4, 72), (8, 5, 512), (25, 3, 625)])
 def test_matricization_against_an_svd(d, k, n):
     rng, overlaps = np.random.default_rng(0), []

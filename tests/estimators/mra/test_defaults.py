@@ -31,6 +31,7 @@ def error(signal, estimate):
     return min(np.linalg.norm(np.roll(estimate, k) - signal) for k in range(len(signal)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "name"),
     [*product(KINDS, ["window", "smooth"]), *product([sl.ModifiedMLE, sl.MRAInvariants], ["even length"])],

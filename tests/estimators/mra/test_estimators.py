@@ -42,6 +42,7 @@ def test_conforms_compiles_and_replays(kind):
     np.testing.assert_allclose(slow.estimate, run.estimate, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "d", "nodes"),
     [*((kind, 9, nodes) for kind in MAXIMISERS for nodes in (120, None)), (sl.ModifiedMLE, 8, None)],
@@ -62,6 +63,7 @@ def test_an_em_pass_is_the_textbook_step():
     np.testing.assert_allclose(after.estimate, before.estimate + step, atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sigma", "n", "runs"), [(0.5, 1000, 50), (1, 3000, 50), (2, 40_000, 50)])
 def test_the_modified_mle_is_within_a_fifth_of_cramer_rao(sigma, n, runs):
     signal = sl.hard_pair(9, 2)[0]
@@ -75,6 +77,7 @@ def test_the_modified_mle_beats_the_plain_one_on_a_sparse_spectrum():
     assert 3 * modified < plain
 
 
+@pytest.mark.slow
 def test_a_split_sample_fits_on_its_second_half():
     samples = sl.MRA(signal=sl.hard_pair(9, 2)[0], sigma=0.5).stream(4001)[:]
     split = sl.ModifiedMLE(sigma=0.5, split=True).run(samples).estimate
@@ -82,6 +85,7 @@ def test_a_split_sample_fits_on_its_second_half():
     assert sl.orbit_distance(split - split.mean(), half - half.mean()) < 1e-3
 
 
+@pytest.mark.slow
 def test_only_align_and_average_fails_to_improve_with_n():
     problem = sl.MRA(signal=GAUSS, sigma=3, shifts="discrete")
     samples = problem.stream(64_000)[:]
@@ -98,6 +102,7 @@ def test_only_align_and_average_fails_to_improve_with_n():
         assert many < min(few / 2.5, 0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("signal", "sigma", "n", "options", "most"),
     [
@@ -118,6 +123,7 @@ def test_scoring_converges_in_few_passes(signal, sigma, n, options, most):
     assert problem.distance(run.estimate) < 2.5 * cramer_rao(signal, sigma, problem.shifts, draws=1) / np.sqrt(n)
 
 
+@pytest.mark.slow
 def test_a_guess_that_falls_on_a_saddle_is_not_taken_for_the_maximum():
     """Samples that come with their mirror images make the likelihood even in the phase, so its minimum is known."""
 
@@ -138,6 +144,7 @@ def test_a_run_that_has_not_converged_says_so(kind):
     assert not run.report["converged"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ESTIMATORS)
 @pytest.mark.parametrize(("d", "shifts"), [(9, "continuous"), (9, "discrete")])
 @pytest.mark.parametrize("sigma", [1e-4, 1e-200])

@@ -6,6 +6,7 @@ import pytest
 import streamlb as sl
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "shifts", "count"), [(21, "continuous", 25), (41, "discrete", 140), (8, "discrete", 7)])
 def test_features_are_means_of_fourier_products(d, shifts, count):
     samples = sl.MRA(signal=sl.random_signal(d) + 1, sigma=0.2, shifts=shifts).stream(200)[:]
@@ -19,6 +20,7 @@ def test_features_are_means_of_fourier_products(d, shifts, count):
     np.testing.assert_allclose(features.bispectrum * features.unit**3, products, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "shifts"), [(21, "continuous"), *((d, "discrete") for d in (2, 20, 21))])
 def test_noiseless_features_invert_exactly(d, shifts):
     for seed in range(3):

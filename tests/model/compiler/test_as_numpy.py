@@ -90,6 +90,7 @@ def _views(state, case, x):
         state.v = np.split(x, int(x[0]))[0] + 0
 
 
+@pytest.mark.slow
 def test_views_alias_as_numpys_do(as_plain):
     assert as_plain(_views, 10) == [4, 5, 6]
 
@@ -120,6 +121,7 @@ def _outputs(state, case, x):
         state.v = order * x
 
 
+@pytest.mark.slow
 def test_an_output_may_overlap_the_operands(as_plain):
     assert as_plain(_outputs, 7) == [3, 6]
 
@@ -160,6 +162,7 @@ def _numbers(state, case, x):
         state.v[0] = np.average(x, weights=x[:1])
 
 
+@pytest.mark.slow
 def test_arithmetic_is_pythons_and_numpys(as_plain):
     assert as_plain(_numbers, 14) == [1, 4, 5, 6, 8]
 

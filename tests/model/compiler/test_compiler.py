@@ -218,6 +218,7 @@ def test_threads_share_one_compilation_and_no_state(make):
     assert len(set(together)) == 4
 
 
+@pytest.mark.slow
 def test_a_local_class_survives_pickling():
     class Local(Base):
         passes = 2
@@ -247,6 +248,7 @@ SCRIPT = textwrap.dedent("""
 """)
 
 
+@pytest.mark.slow
 def test_the_disk_cache_serves_code_without_source_and_is_never_stale(tmp_path):
     def session(factor):
         environment = os.environ | {"STREAMLB_CACHE_DIR": str(tmp_path)}
@@ -313,6 +315,7 @@ def test_a_fingerprint_sees_code_inside_other_objects(source, monkeypatch):
     assert digest(1) == digest(1) != digest(2)
 
 
+@pytest.mark.slow
 def test_a_constant_read_with_getattr_is_never_stale(make, monkeypatch):
     def by_name(self, state, x, step):
         state.total += getattr(toolbox, "rate", 0.0)

@@ -35,6 +35,7 @@ def agree(make, python_updates):
     return agree
 
 
+@pytest.mark.slow
 def test_axes_and_products(agree):
     def rule(state, x):
         m, v = x[0], x[1, 0]
@@ -45,6 +46,7 @@ def test_axes_and_products(agree):
     agree(rule, CUBES)
 
 
+@pytest.mark.slow
 def test_syntax(agree):
     def rule(state, x):
         first, *middle, last = x
@@ -76,6 +78,7 @@ def test_syntax(agree):
     agree(rule, np.random.default_rng(1).integers(9, size=(30, 5)))
 
 
+@pytest.mark.slow
 def test_calls_with_no_compiled_form_are_left_to_their_libraries(agree):
     def rule(state, x):
         m, v = x[0], x[1, 0]
@@ -131,6 +134,7 @@ def test_a_function_that_writes_a_file_is_never_tried_out(make, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_numbas_departures_from_numpy_are_mended(agree, make):
     def rule(state, x):
         flat = np.outer(x[0], x[1])  # of rank one
@@ -164,6 +168,7 @@ def _chosen(values, on):
     return values[on]
 
 
+@pytest.mark.slow
 def test_bits_are_never_taken_for_a_mask(make, engine, python_updates):
     def update(self, state, x, step):
         state.on = x > 2
@@ -203,6 +208,7 @@ class Parent(sl.MemoryBoundedAlgorithm):
         return state.total
 
 
+@pytest.mark.slow
 def test_super_and_the_mistakes_that_stay_errors(python_updates):
     class Child(Parent):
         sample_dtype = np.int64
@@ -237,6 +243,7 @@ def _two_types(x):
     return total[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compute", "message"),
     [

@@ -121,6 +121,7 @@ def seldom_audited(monkeypatch):
     monkeypatch.setattr("streamlb.model._engine.plan.audit_stride", lambda *_: 17)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("seldom_audited")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STREAMLB_PROGRAMS", 8))))
 def test_random_programs(seed, make, python_updates):
@@ -136,6 +137,7 @@ def test_random_programs(seed, make, python_updates):
     np.testing.assert_equal(found, wanted, err_msg=str(body))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("seldom_audited")
 @pytest.mark.parametrize(
     ("body", "at_once"),
@@ -184,6 +186,7 @@ def test_temporary_arrays_of_any_size_stay_compiled(make, python_updates):
     assert not python_updates
 
 
+@pytest.mark.slow
 def test_shapes_that_numpy_refuses_are_refused(make):
     def update(self, state, x, step):
         if x[0] == 0:

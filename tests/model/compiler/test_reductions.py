@@ -5,6 +5,7 @@ import re
 from fractions import Fraction
 
 import numpy as np
+import pytest
 
 import streamlb as sl
 from streamlb.model._numba import compiler, jit
@@ -17,6 +18,7 @@ def doubles(**shapes):
     return {name: sl.Float(shape, 11, 52) for name, shape in shapes.items()}
 
 
+@pytest.mark.slow
 def test_all_other_arithmetic_is_done_as_written(make, python_updates):
     def update(self, state, x, step):
         total = error = time = coarse = 0.0
@@ -46,6 +48,7 @@ def test_all_other_arithmetic_is_done_as_written(make, python_updates):
     assert found.state == algorithm.run(SAMPLES, engine="python").state
 
 
+@pytest.mark.slow
 def test_reductions_are_vectorised_and_small_powers_round_once(make, monkeypatch):
     def update(self, state, x, step):
         total = 0.0

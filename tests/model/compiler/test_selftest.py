@@ -103,6 +103,7 @@ print(run.estimate.argmax(), run.engine, *(f"{w.category.__name__}: {w.message}"
 """
 
 
+@pytest.mark.slow
 def test_the_python_engine_needs_no_private_name():
     done = subprocess.run([sys.executable, "-c", LATER_NUMBA], capture_output=True, text=True)
     assert done.stdout.startswith("0 python EngineWarning"), done.stderr[-1000:]

@@ -77,6 +77,7 @@ def maps():
     ]
 
 
+@pytest.mark.slow
 def test_dense_answers_are_the_contractions_in_every_pass():
     samples = RNG.standard_normal((2 * KINDS, 3, 3, 3, 3))
     for engine in "numba", "python":
@@ -86,6 +87,7 @@ def test_dense_answers_are_the_contractions_in_every_pass():
             np.testing.assert_allclose(sums[kind, : expected.size], expected, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [sl.TensorPCA, sl.AsymmetricTensorPCA])
 def test_matrix_free_answers_have_the_exact_mean_and_covariance(family):
     n, problem = 40_000, family(d=3, k=4, snr=3.0, prior="sphere")
@@ -156,6 +158,7 @@ TOGETHER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [sl.TensorPCA, sl.AsymmetricTensorPCA])
 @pytest.mark.parametrize(("k", "probes"), TOGETHER.values(), ids=TOGETHER)
 def test_several_probes_of_one_sample_have_the_joint_law_of_dense_samples(k, probes, family):

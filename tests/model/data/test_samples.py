@@ -113,6 +113,7 @@ def test_a_probe_does_not_hide_a_bad_entry():
         sl.PartialTrace().run(samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("passes", "most"), [(1, 8e6), (10, 80e6)])
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_peak_memory_does_not_grow_with_n(passes, most):

@@ -22,6 +22,7 @@ def test_division_is_exact(make):
     assert make(FIELDS, update).run(np.full((49, 64), 49.0), engine="numba").estimate["total"] == 49 * 64
 
 
+@pytest.mark.slow
 def test_integer_arithmetic_means_what_it_does_in_python(make, engine):
     def update(self, state, x, step):
         state.total += 2**-step.i + 6 // int(x)
@@ -44,6 +45,7 @@ def large_integers(self, state, x, step):
     state.total += 3 ** int(5 * x[0]) + (1 << int(7 * x[1])) + (5 >> int(8 * x[2])) + int(x[0] * 1e19)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("update", [overlapping, large_integers])
 def test_where_numba_differs_from_python_the_answer_is_pythons(make, update):
     plain = types.SimpleNamespace(total=0.0)
@@ -66,6 +68,7 @@ def test_a_product_past_64_bits_is_exact(make, engine):
     assert run.estimate["total"] == sum((a * b + 5) % 1_000_003 for a, b in samples)
 
 
+@pytest.mark.slow
 def test_large_integers_never_pass_through_floats(make, engine):
     def update(self, state, x, step):
         state.same += state.largest == x[0]
@@ -144,6 +147,7 @@ def hashing(self, state, x, step):
     state.total += h / 2**64 + h.bit_length() + pow(h, 65537, P61) % 7 + int(wrapping >> 60)
 
 
+@pytest.mark.slow
 def test_hashing_is_exact_and_stays_compiled(make, python_updates):
     plain = types.SimpleNamespace(rolling=0, largest=[0, 0], total=0.0)
     with np.errstate(over="ignore"):
@@ -157,6 +161,7 @@ def test_hashing_is_exact_and_stays_compiled(make, python_updates):
         assert found | {"largest": found["largest"].tolist()} == vars(plain)
 
 
+@pytest.mark.slow
 def test_a_large_parameter_is_never_stale(make):
     def update(self, state, x, step):
         state.total += (step.i - (self.base + 0 or x > 0)) // -1 % 10
@@ -201,6 +206,7 @@ def on_arrays(self, state, x, step):
         state.total = (v**2)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "fitting", "result", "overflowing"),
     [
@@ -244,6 +250,7 @@ def test_signed_arrays_never_wrap_in_other_hooks(make, compute):
         run(2**32)
 
 
+@pytest.mark.slow
 def test_shifts_and_powers_of_arrays_are_numpys(make, python_updates):
     def update(self, state, x, step):
         state.total = (x >> x[1])[0] + int((x.astype(np.uint64) << np.uint64(x[1]))[0]) + (x ** x[2])[0]
@@ -282,6 +289,7 @@ def test_a_method_that_a_built_in_class_calls_is_exact():
     assert Mine(passes=1).run(np.ones((2, 2, 2)), engine="python").profile.T == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_unsigned_values_wrap(make, engine):
     def update(self, state, x, step):
@@ -296,6 +304,7 @@ def test_unsigned_values_wrap(make, engine):
     assert found["word"] == (77 * 2_654_435_761 - 2**31) % 2**32
 
 
+@pytest.mark.slow
 def test_integers_mix_with_containers_and_numpy_functions(make, python_updates):
     def update(self, state, x, step):
         h = x[0] * 0x9E3779B97F4A7C15 % 2**64
@@ -334,6 +343,7 @@ def test_keys_that_arrive_as_floats_are_exact_or_refused(make, engine, case):
         algorithm.run([[case, 70_001]], engine=engine)
 
 
+@pytest.mark.slow
 def test_argsort_keeps_ties_in_order(make, engine):
     def update(self, state, x, step):
         state.first, state.second = np.argsort(x), (-x).argsort()

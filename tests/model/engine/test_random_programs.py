@@ -113,6 +113,7 @@ class Programs(sl.MemoryBoundedAlgorithm):
         return list(zip(state.low.tolist(), state.high.tolist(), state.ratio.tolist(), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(PROGRAMS // BATCH))
 def test_plain_python_and_both_engines_agree(seed, python_updates, record_property):
     rng = random.Random(seed)

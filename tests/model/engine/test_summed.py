@@ -41,6 +41,7 @@ def test_a_sum_has_the_exact_mean_and_variance():
     assert (run.engine, run.profile, run.rounding_bound) == ("summed", sl.Profile(n, 1, 20_000 * 42 + 11), n * 2.0**-41)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "algorithm", "k", "n"),
     [
@@ -68,6 +69,7 @@ class SpectralStart(sl.TensorIteration):
         return (sl.LaplacianProbe if step.t < 3 else sl.GradientProbe)(u / np.linalg.norm(u))
 
 
+@pytest.mark.slow
 def test_a_spectral_start_and_then_gradients_agree_in_law_with_dense_samples():
     algorithm, sizes = SpectralStart(passes=5), {"d": 5, "k": 4}
     dense = overlaps(sl.TensorPCA, algorithm, 6, "auto", range(150), matrix_free=False, **sizes)
@@ -85,6 +87,7 @@ class Fickle(sl.TensorIteration):
         return (sl.GradientProbe if u[0] > 0 else sl.PowerProbe)([1.0, 0.0])
 
 
+@pytest.mark.slow
 def test_a_change_of_kind_that_depends_on_the_noise_keeps_its_law_and_the_observer_sees_one_run():
     entries = []
     for seed in range(300):

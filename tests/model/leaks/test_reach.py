@@ -323,6 +323,7 @@ answer = fingerprint(Mine(d=3, k=2), sl.PartialTrace()), run.state.to01()
 """
 
 
+@pytest.mark.slow
 def test_another_process_agrees_even_with_jit_disabled(monkeypatch):
     script = types.ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "__main__", script)

@@ -76,6 +76,7 @@ def cut(live, algorithm, how, path):
     )
 
 
+@pytest.mark.slow
 @given(st.lists(ACTIONS, max_size=40), st.sampled_from([(1, None), (1, 60), (3, 60)]), st.integers(0, 3))
 def test_any_cuts_and_restarts_give_the_bits_of_run(path, actions, counts, seed):
     algorithm, n = Drift(passes=counts[0]), counts[1]

@@ -161,6 +161,7 @@ def test_a_list_of_large_unsigned_integers_keeps_its_low_bits(make, engine):
     assert (found["a"].tolist(), found["b"].tolist()) == ([0, 2**63 + 1], [1, 2**63 + 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounding", ["nearest", "stochastic"])
 def test_rounding_only_the_written_entries_equals_rounding_all(make, rounding, tolerate_losses):
     def update(self, state, x, step):
