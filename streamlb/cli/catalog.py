@@ -79,15 +79,22 @@ def own_lines(error: BaseException) -> list[str]:
     ]
 
 
-def find(name: str, file: str | None = None, kinds: tuple[str, ...] = ()) -> type:
-    """The class `name`, built in or from `file`, which must be of one of `kinds` if any are given."""
+def find(name: str, file: str | None = None, kinds: tuple[str, ...] = ()) -> Any:
+    """The class `name`, built in or from `file`, which must be of one of `kinds` if any are given.
+
+    In a file, a problem may also be an instance or a function that makes one, and a function is returned.
+    """
     base = tuple(KINDS[kind] for kind in kinds) or object
     what = " or ".join(kinds) or "class"
     options = built_in(base) if file is None else defined_in(file, base)
     if name in options:
         return options[name]
-    unfinished = getattr(vars(load_file(file)).get(name) if file else None, "__abstractmethods__", None)
-    if unfinished:
+    found = vars(load_file(file)).get(name) if file else None
+    if kinds == ("problem",) and (inspect.isfunction(found) or isinstance(found, Problem)):
+        made = found if inspect.isfunction(found) else lambda: found
+        made.__name__ = name
+        return made
+    if unfinished := getattr(found, "__abstractmethods__", None):
         raise InputError(f"{file}:{name} lacks the methods {', '.join(sorted(unfinished))}; write them")
     if file is not None:
         rest = f"it has {', '.join(options)}" if options else "derive a class from one of streamlb's base classes"

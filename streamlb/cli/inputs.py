@@ -1,5 +1,6 @@
 """Where a command's samples come from: a planted problem, or a data file."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,6 +13,7 @@ from click.core import ParameterSource
 from ..model import BinaryFeatures, InputError, Source
 from ..model.data import prepared
 from ..model.validate import whole
+from ..problems import Problem
 from .files.formats import Request, read_file
 from .files.options import TableOptions
 from .specs import Spec, parse_value
@@ -145,7 +147,10 @@ def open_samples(
             raise click.UsageError("--problem needs -n, the number of samples")
         if table != TableOptions() or whiten or shuffle:
             raise click.UsageError("--whiten, --shuffle, --columns and the other options for tables go with --data")
-        planted = Spec.parse(str(problem), "problem").build(seed=seed)
+        planted: Any = Spec.parse(str(problem), "problem").build(seed=seed)
+        if not isinstance(planted, Problem):
+            raise InputError(f"--problem {problem} gives a {type(planted).__name__}; return an sl.Problem")
+        planted = planted if planted.seed == seed else dataclasses.replace(planted, seed=seed)
         count = whole("n", parse_value(n, **{k: v for k, v in vars(planted).items() if isinstance(v, int | float)}))
         if not dense and planted.has_matrix_free:
             free = planted.stream(count, matrix_free=True)

@@ -34,7 +34,7 @@ _MEANINGS = {
     "converged": "the share of trials in which the algorithm reported that its estimate had settled",
     "lost": "the share by which rounding may have moved the worst entry of the state, which more bits would lower",
     "status": "whether the threshold was found or lies above or below the N tried, or why a row has no trials",
-    "contender": "a row is tied if the trials do not show that the cheapest costs less",
+    "contender": "a row is tied if its interval reaches down to the cheapest's",
     "efficient": "no other confirmed row needs less of one resource and no more of the others",
     "summed": "each pass was drawn at once, from the law of its sum",
     "states": "how many values the state can take",
@@ -160,7 +160,8 @@ def columns_of(result: Record) -> dict[str, Column]:
         dropped = table["stop"].map({"beaten": ", beaten", "close": ", close"}).fillna("")
         columns["status"] = Column("status", table["status"].astype(object) + dropped.astype(object))
     if isinstance(result, FrontierRecord):
-        verdicts = table["contender"].map({True: "tied", False: ""}).mask(table.index == result.winner, "cheapest")
+        verdicts = table["censored"].map({False: "tied", True: "not ruled out"}).where(table["contender"], "")
+        verdicts = verdicts.mask(table.index == result.winner, "cheapest")
         columns |= {} if result.cheapest is None else {"contender": Column("verdict", verdicts)}
         columns["product"] = columns["product"]._replace(inline=True)
         columns["efficient"] = _marks("efficient", table["efficient"])

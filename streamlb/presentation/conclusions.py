@@ -9,7 +9,7 @@ from ..results import OVERFLOWED, Bound, LeastCurveRecord, LeastRecord, Note, Re
 from .wording import MET, cell, count, interval, level, names_of, notes, set_aside, share, values_text
 
 _FORMS = {"rate": ".1%", "loss": ".3g"}
-_MOST_NAMED = 4
+_MOST_NAMED = 3
 """So many ties or settings are named in a sentence. The table has them all."""
 
 
@@ -24,16 +24,14 @@ def _cells(results: Sequence[Record]) -> pd.DataFrame:
 
 def measured(row: Any, column: str) -> str:
     """A row's count, rate or loss, with its interval."""
-
-    def text(value: Any) -> str:
-        return count(value) if pd.isna(value) or column not in _FORMS else format(value, _FORMS[column])
-
-    return f"{text(row[column])} {interval(*(text(row.get(f'{column}_{end}')) for end in ('low', 'high')))}".strip()
+    form = _FORMS.get(column, ".2e" if row[column] >= 1e7 else ",.0f")
+    numbers = (row.get(f"{column}{end}") for end in ("", "_low", "_high"))
+    value, low, high = ("" if pd.isna(number) else format(number, form) for number in numbers)
+    return f"{value} {interval(low, high)}".strip()
 
 
 def _some(parts: Sequence[str]) -> str:
-    rest = len(parts) - _MOST_NAMED
-    return "; ".join([*parts[:_MOST_NAMED], *[f"and {rest} more"] * (rest > 0)])
+    return "; ".join(parts if len(parts) <= _MOST_NAMED else [*parts[:_MOST_NAMED], "and more"])
 
 
 def extent(results: Sequence[Record], column: str, name: str) -> str:
@@ -50,14 +48,13 @@ def extent(results: Sequence[Record], column: str, name: str) -> str:
 
 
 def contenders(frontiers: Sequence[Any]) -> pd.DataFrame:
-    """The cheapest of the frontiers' winners, and then the rows tied with it. Rows are numbered through all tables."""
+    """The cheapest of the frontiers' winners, then those whose intervals meet its. The index runs through all tables."""
     rows = _cells(frontiers)
     won = [each.cheapest is not None and row == each.winner for each in frontiers for row in each.table.index]
     if not any(won):
         return rows[:0]
     best = rows["product"][won].idxmin()
     tied = rows["product_low"] <= rows["product_high"][best]
-    tied |= (rows["stop"] == "close") & rows["cell of"].isin(rows["cell of"][tied])
     return rows.loc[[best, *rows[tied].drop(best).sort_values("product").index]]
 
 
@@ -68,16 +65,16 @@ def cheapest(*frontiers: Any) -> str:
         reason = "no winner was confirmed to the requested precision" if found else "no threshold was found"
         return f"No cell is named cheapest, since {reason}."
     best, *tied = rows.to_dict("records")
-    unsettled = sum((~each.confirmed & ~each.table["status"].isin(["above", "skipped"])).sum() for each in frontiers)
-    text = f"Cheapest{' of the confirmed cells' * bool(unsettled)}: {best['cell name']}, with "
+    table = pd.concat(each.table.assign(settled=each.confirmed) for each in frontiers)
+    unsettled = ~table["settled"] & ~table["status"].isin(["above", "skipped"])
+    text = f"Cheapest{' of the confirmed cells' * bool(unsettled.any())}: {best['cell name'] or 'the only cell'}, with "
     text += f"{frontiers[0].accounting.product} = {measured(best, 'product')}"
     text += ", measured again on fresh trials." if frontiers[best["cell of"]].choosing else "."
-    if tied:
-        rivals = [f"{row['cell name']} ({measured(row, 'product') or 'not ruled out'})" for row in tied]
-        text += f" It is a tie with {_some(rivals)}: the trials do not show that it is cheaper."
-    if unsettled:
-        text += f" {unsettled} of the cells did not get a confirmed threshold, and may be cheaper."
-    return text
+    rivals = [f"{row['cell name']} ({measured(row, 'product')})" for row in tied]
+    doubts = [f"It is a tie with {_some(rivals)}"] * bool(rivals)
+    if open_cells := (unsettled | (table["stop"] == "close")).sum():
+        doubts.append(f"{open_cells} of the {len(table)} cells got no confirmed threshold, and were not ruled out")
+    return text + f" {'; '.join(doubts)}." * bool(doubts)
 
 
 def _least_settings(results: Sequence[Record]) -> str:
@@ -92,16 +89,22 @@ def _least_settings(results: Sequence[Record]) -> str:
         if len(met):
             row = met.loc[met["product"].idxmin()]
             figures = ", ".join(f"{name} {measured(row, column)}" for column, name in shown.items())
-            doubt = ", which may be chance" * bool(row.get("rate_low", 1) < first.method["level"])
+            doubt = ""
+            if row.get("rate_low", 1) < (wanted := first.method["level"]):
+                surer = met[met["rate_low"] >= wanted].sort_values("product")["cell name"]
+                doubt = f", so the true rate may be below {wanted:.1%}"
+                doubt += "".join(f"; the least shown to pass is {name}" for name in surer[:1])
             parts.append(f"{row['cell name'] or 'the only one'} ({memory} = {count(row[memory])}, {figures}{doubt})")
         else:
             parts.append("none was found" + f" up to {own['cell name'].iloc[-1]}" * (len(own) < len(rows)))
     goal = "succeed" if first.tolerance is None else f"meet the tolerance of {first.tolerance:g}"
-    return f"The least setting, by {first.accounting.product}, at which {share(first)} {goal}: {_some(parts)}."
+    each = [*["result"] * (len(results) > 1), *(name for name in apart if len(first.grid[name]) > 1)]
+    start = f"For each {' and '.join(each)}, the" if each else "The"
+    return f"{start} least setting by {first.accounting.product} at which {share(first)} {goal}: {_some(parts)}."
 
 
 def _exponents(studies: Sequence[Any]) -> str:
-    """The least and the greatest exponent of the product, or of N where that has none, and the theorems' bounds."""
+    """The least and the greatest exponent of the product, or of N where that has none, and a bound on them all."""
     fits = {name: study.fit.exponents for name, study in zip(names_of(studies), studies, strict=True) if study.fit}
     if not fits:
         return "No exponents were fitted, since fewer than two thresholds were found."
@@ -111,9 +114,10 @@ def _exponents(studies: Sequence[Any]) -> str:
             ends = (f"{value}" + f" for {name}" * (len(studies) > 1) for value, name in (ranked[0], ranked[-1]))
             parts.append(f"in {resource} is {'from ' * (len(ranked) > 1)}{' to '.join(dict.fromkeys(ends))}")
     text = f"The exponent of {studies[0].axis} {', and '.join(parts if len(studies) == 1 else parts[:1])}."
-    bounds = (study.bound for study in studies if study.bound and study.bound.exponent)
-    asked = {f"{bound.exponent:g} in {bound.counts} ({bound.name})": None for bound in bounds if bound.met is not False}
-    return text + f" As d grows, it must be at least {_some(list(asked))}." * bool(asked)
+    bounds = {(b.exponent, b.counts, b.name) if b and b.met is not False else None for b in (s.bound for s in studies)}
+    if len(bounds) == 1 and (shared := bounds.pop()) and shared[0]:
+        text += " As d grows, it must be at least {:g} in {} ({}).".format(*shared)
+    return text
 
 
 def headline(results: Sequence[Record]) -> str:
@@ -209,6 +213,9 @@ def _shrunk(shrunk: ShrunkRecord) -> list[str]:
         lines.append(f"In {100 * shrunk.overflowed:.2g}% of them its numbers overflowed, which counts as a failure.")
     if "given" in shrunk.method.get("orders", ()):
         lines.append("Every trial read the same rows in the same order, so that rate covers only the coins.")
+    if passing := ", ".join(shrunk.table["field"][shrunk.table["rate_low"] > shrunk.method["level"]]):
+        text = f"With a bit fewer in {passing}, it missed the level on the trials for choosing, and may yet pass"
+        lines.append(Note(text, "trials").worded(shrunk.call))
     pasted = ", ".join(f'"{name}": sl.{own!r}' for name, own in shrunk.formats.items())
     return [*lines, f"For layout: {{{pasted}}}"]
 

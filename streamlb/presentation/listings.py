@@ -1,11 +1,13 @@
-"""The tables of exponents that the report and the command line share."""
+"""The tables of exponents and of winners that the report and the command line share."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ..results import RESTS_ON, StudyRecord
+from ..results import RESTS_ON, FrontierRecord, StudyRecord
 from . import wording
+from .conclusions import measured
 from .section import Section
 
 _ROWS = {"eta": "N (η)", "tau": "T (τ)", "mu": "s (μ)", "mu_words": "s in words", "m": "m", "n": "n", "b": "b"}
@@ -56,6 +58,18 @@ def exponents_section(studies: Sequence[StudyRecord], names: Sequence[str] = ())
     text = "{} is asymptotic: a measurement lies near its exponent or far from it, and cannot test it."
     title = f"Exponents, with {' or '.join(dict.fromkeys(map(wording.level, studies)))} intervals"
     return Section(title, list(map(text.format, bounds)), exponents(studies, names or wording.names_of(studies)))
+
+
+def winners(frontiers: Mapping[str, FrontierRecord]) -> pd.DataFrame:
+    """By its name, the cheapest confirmed setting of each frontier. The cheapest of them comes first."""
+    rows = {name: {"algorithm": name, "N·T·s": "not confirmed", "cost": math.inf} for name in frontiers}
+    for name, result in frontiers.items():
+        if (best := result.cheapest) is not None:
+            settings = [f"{axis} = {wording.value_text(best[axis])}" for axis in result.grid if axis not in ("d", "T")]
+            rows[name] |= {"algorithm": ", ".join([name, *settings]), "N·T·s": measured(best, "product")}
+            rows[name] |= {resource: wording.count(best[resource]) for resource in "NTs"} | {"cost": best["product"]}
+    table = pd.DataFrame(rows.values(), list(rows), ["algorithm", "N", "T", "s", "N·T·s", "cost"], dtype=object)
+    return table.sort_values("cost", kind="stable").fillna("")
 
 
 def local_slopes(study: StudyRecord) -> pd.DataFrame:

@@ -1,18 +1,9 @@
 """An experiment's method in plain words, for a report or a paper. It tells only of steps that were taken."""
 
-from functools import singledispatch
+from collections.abc import Callable
+from typing import Any
 
-from ..results import (
-    REPLICATES,
-    FrontierRecord,
-    LeastCurveRecord,
-    LeastRecord,
-    Record,
-    ShrunkRecord,
-    StudyRecord,
-    ThresholdsRecord,
-    shares_of,
-)
+from ..results import REPLICATES, FrontierRecord, Record, ShrunkRecord, StudyRecord, ThresholdsRecord, shares_of
 from . import wording
 
 _ORDERS = {
@@ -31,7 +22,7 @@ def methods_of(result: Record) -> list[str]:
     """One paragraph for each step from trials to exponents."""
     if result.trials.empty:
         return ["No trial was completed.", *_interruptions(result)]
-    return [*_trials(result), *_steps(result), *_interruptions(result)]
+    return [*_trials(result), *_STEPS[result.kind](result), *_interruptions(result)]
 
 
 def _design(result: Record) -> str:
@@ -90,9 +81,7 @@ def _trials(result: Record) -> list[str]:
     return lines
 
 
-@singledispatch
-def _steps(result: Record) -> list[str]:
-    """Which trials were run, and what was made of them. This is the form for rates."""
+def _rates(result: Record) -> list[str]:
     table, lines = result.table, []
     if full := (table["stop"] == "trials").sum():
         lines.append(f"In {full} of {len(table)} cells, all {result.method['trials']:,} trials were run.")
@@ -104,9 +93,7 @@ def _steps(result: Record) -> list[str]:
     return lines
 
 
-@_steps.register(LeastRecord)
-@_steps.register(LeastCurveRecord)
-def _bisection(least: LeastRecord | LeastCurveRecord) -> list[str]:
+def _bisection(least: Any) -> list[str]:
     text = (
         f"The search took success to rise with {least.parameter}. It climbed in doubling steps until a value passed, "
         f"and then bisected. Each value had trials until a sequential likelihood-ratio test showed that more than "
@@ -116,7 +103,6 @@ def _bisection(least: LeastRecord | LeastCurveRecord) -> list[str]:
     return [text]
 
 
-@_steps.register
 def _narrowing(shrunk: ShrunkRecord) -> list[str]:
     if shrunk.formats is None:
         return ["The algorithm was first run with 64 bits for each number, and no narrower formats were confirmed."]
@@ -130,7 +116,6 @@ def _narrowing(shrunk: ShrunkRecord) -> list[str]:
     return [text]
 
 
-@_steps.register
 def _search(result: ThresholdsRecord) -> list[str]:
     table, method, tried = result.table, result.method, result.curves["N"]
     found = table[~table["censored"]]
@@ -156,7 +141,6 @@ def _search(result: ThresholdsRecord) -> list[str]:
     return lines
 
 
-@_steps.register
 def _fit(study: StudyRecord) -> list[str]:
     if not study.fit:
         return _search(study)
@@ -172,7 +156,6 @@ def _fit(study: StudyRecord) -> list[str]:
     return [*_search(study), text]
 
 
-@_steps.register
 def _choice(frontier: FrontierRecord) -> list[str]:
     lines, stops = _search(frontier), frontier.table["stop"]
     if dropped := stops.isin(["beaten", "close"]).sum():
@@ -185,9 +168,14 @@ def _choice(frontier: FrontierRecord) -> list[str]:
         again = "The winner was therefore measured again on fresh trials, and its row has only those. "
         lines.append(
             f"The cheapest of several noisy products tends to be measured too low. {again * bool(frontier.choosing)}"
-            "A cell that may be as cheap is marked as tied."
+            "A cell that may be as cheap is marked as tied, or as not ruled out if it has no threshold."
         )
     return lines
+
+
+_STEPS: dict[str, Callable[[Any], list[str]]] = {"rates": _rates, "thresholds": _search, "study": _fit}
+_STEPS |= {"frontier": _choice, "least": _bisection, "least_curve": _bisection, "shrunk": _narrowing}
+"""For each kind of result, which trials were run and what was made of them."""
 
 
 def _interruptions(result: Record) -> list[str]:

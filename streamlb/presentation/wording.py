@@ -157,19 +157,11 @@ def key(results: Sequence[Record]) -> str:
     parts = [_SYMBOLS[result.accounting] for result in results]
     parts += [f"A trial succeeds if its loss is at most {r.tolerance:g}." for r in results if r.tolerance is not None]
     parts += [_HIDDEN_ORDER.worded(result.call) for result in results if result.method.get("hidden_order")]
+    parts += ["A trial succeeds if it picks the right hypothesis." for result in results if result.method.get("test")]
     searches = (result for result in results if isinstance(result, ThresholdsRecord))
     parts += [f"A threshold is the least N at which {share(result)} succeed." for result in searches]
     levels, trials = " or ".join(dict.fromkeys(map(level, results))), sum(len(result.trials) for result in results)
-    return " ".join(
-        [*dict.fromkeys(parts), f"Brackets and bars are {levels} intervals, from {trials:,} trials in all."]
-    )
-
-
-def cheapest(frontier: Any) -> str:
-    """See `conclusions.cheapest`."""
-    from . import conclusions
-
-    return conclusions.cheapest(frontier)
+    return " ".join([*dict.fromkeys(parts), f"Intervals are at {levels} confidence, from {trials:,} trials in all."])
 
 
 def set_aside(study: StudyRecord) -> str:

@@ -107,20 +107,6 @@ def _shown_rates(table: "pd.DataFrame") -> "pd.DataFrame":
     return shown.replace(r"^nan.*", "too few trials", regex=True)
 
 
-def _shown_costs(frontiers: list[Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    from ..presentation.conclusions import measured
-
-    rows = [
-        [result.label, "", "", "", "not confirmed"]
-        if (best := result.cheapest) is None
-        else [result.label, *(measured(best, name) for name in ("N", "T", "s", "product"))]
-        for result in frontiers
-    ]
-    return pd.DataFrame(rows, columns=["estimator", "N", "T", "s", "N·T·s"])
-
-
 def _draw_rates(table: "pd.DataFrame", ax: Any) -> Any:
     from ..presentation.plots import canvas
 
@@ -163,6 +149,8 @@ def _figure(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> Any
 
 
 def _sections(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> list[Section]:
+    from ..presentation.listings import winners
+
     ratios = rates[["error", "error_low", "error_high"]].div(rates["cramer_rao"], axis=0).dropna().sort_values("error")
     ends = dict.fromkeys("{:.2f} [{:.2f}, {:.2f}]".format(*row) for row in [*ratios.values[:1], *ratios.values[-1:]])
     found = (
@@ -184,7 +172,7 @@ def _sections(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> l
             f"The cost of a relative error of {problem.tolerance:g} at d = {len(problem.truth)}, σ = {problem.sigma:g}",
             "The signal is a unit vector with every frequency, under discrete shifts. N is where half the trials reach "
             "that error, and each estimator is shown at the cheapest T whose threshold was confirmed.",
-            _shown_costs(frontiers),
+            winners({result.label: result for result in frontiers}).drop(columns="cost"),
         ),
     ]
 

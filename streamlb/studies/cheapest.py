@@ -99,63 +99,20 @@ def _refusal(algorithm: Any, contest: Contest) -> str:
     return ""
 
 
-def _standings(results: Mapping[str, Any], contest: Contest, floor: float | None) -> list[dict[str, str]]:
-    """A row for each algorithm's cheapest confirmed setting, the cheapest first."""
-    from ..presentation import wording
-
-    rows = []
-    for name, result in sorted(results.items(), key=lambda item: _cost(item[1])):
-        if (best := result.cheapest) is None:
-            rows.append({"algorithm": name, "N·T·s": "not confirmed"})
-            continue
-        settings = [f"{axis} = {wording.value_text(best[axis])}" for axis in result.grid if axis not in ("d", "T")]
-        rows.append(
-            {"algorithm": ", ".join([name, *settings])}
-            | {"is told": contest.entries[name].told if name in contest.entries else ""}
-            | {resource: wording.count(best[resource]) for resource in ("N", "T", "s")}
-            | {"N·T·s": "{product:.2e} [{product_low:.2e}, {product_high:.2e}]".format(**best)}
-            | {"times the floor": f"{best['product'] / floor:,.0f}" if floor else ""}
-        )
-    return rows
-
-
-def _cost(result: Any) -> float:
-    return math.inf if result.cheapest is None else result.cheapest["product"]
-
-
-def _verdict(results: Mapping[str, Any], floor: Any) -> list[str]:
-    from ..presentation import wording
-
-    confirmed = {name: result for name, result in results.items() if result.cheapest is not None}
-    lines = [f"{name}: {wording.cheapest(result)}" for name, result in results.items() if name not in confirmed]
-    if floor:
-        lines.insert(
-            0, f"No algorithm can cost less than {floor:,.0f}, by the floor '{floor.name}' at N = {floor.n:,}."
-        )
-    if not confirmed:
-        return lines
-    winner = min(confirmed, key=lambda name: _cost(confirmed[name]))
-    best = confirmed.pop(winner).cheapest
-    text = f"The cheapest that we know is {winner}, with N·T·s = {best['product']:.2e}"
-    text += f", which is {best['product'] / floor:,.0f} times the floor." if floor else "."
-    if rivals := [name for name, result in confirmed.items() if result.cheapest["product_low"] <= best["product_high"]]:
-        text += f" Its interval overlaps that of {' and '.join(rivals)}."
-    return [text, *lines]
-
-
 def _section(family: str, contest: Contest, results: Mapping[str, Any], skipped: Sequence[str]) -> Any:
-    import pandas as pd
-
+    from ..presentation.conclusions import cheapest
+    from ..presentation.listings import winners
     from ..presentation.section import Section
 
     problem, method = contest.problem, next(iter(results.values())).method
     floor = sl.theory.least_cost(problem, method["level"], method["overlap"] or 0.5)
-    columns = ["algorithm", "is told", "N", "T", "s", "N·T·s", "times the floor"]
-    return Section(
-        f"{family.capitalize()} tensors at k = {problem.k}, d = {problem.d}, λ = {problem.snr:g}",
-        [*_verdict(results, floor), *skipped],
-        pd.DataFrame(_standings(results, contest, floor), columns=columns, dtype=object).fillna(""),
-    )
+    table, lines = winners(results), [cheapest(*results.values())]
+    table.insert(1, "is told", [contest.entries[name].told if name in contest.entries else "" for name in table.index])
+    table["times the floor"] = [f"{c / floor:,.0f}" if floor and c < math.inf else "" for c in table.pop("cost")]
+    if floor:
+        lines.append(f"No algorithm can cost less than {floor:,.0f}, by the floor '{floor.name}' at N = {floor.n:,}.")
+    title = f"{family.capitalize()} tensors at k = {problem.k}, d = {problem.d}, λ = {problem.snr:g}"
+    return Section(title, [*lines, *skipped], table)
 
 
 def _draw(results: Sequence[Any], ax: Any) -> Any:

@@ -41,6 +41,11 @@ class Total(sl.MemoryBoundedAlgorithm):
     def estimate(self, state, step):
         return state.total
 
+FOUR = Count(d=4)
+
+def square(side=2):
+    return Count(d=side * side)
+
 class Broken(Total):
     def estimate(self, state, step):
         return 1 / (step.shape[0] - 4) * state.total
@@ -86,6 +91,13 @@ def test_a_sweep_is_the_librarys_and_report_reads_it_back(cli, undrawn):
 def test_a_frontier_names_the_cheapest_cell(cli, own, undrawn):
     grid = ("-g", "T=1,2", "-g", "bits=12,20", "--frontier")
     assert "Cheapest: T=1, bits=12" in cli("sweep", "own.py:Total", "--problem", "own.py:Count(d=4)", *grid).stdout
+
+
+@pytest.mark.parametrize("problem", ["own.py:FOUR", "own.py:square(side=2)"])
+def test_a_problem_may_be_an_instance_or_a_function(cli, own, undrawn, problem):
+    (swept,) = json.loads(cli("sweep", "own.py:Total", "--problem", problem, "-g", "N=15,16", "--json").stdout)
+    assert [row["rate"] for row in swept["table"]] == [0, 1]
+    assert "Count(seed=3, d=4)" in cli("run", "own.py:Total", "--problem", problem, "-n", 16, "--seed", 3).stdout
 
 
 def test_two_algorithms_enter_one_frontier(cli, own, undrawn):

@@ -216,7 +216,7 @@ def test_least_takes_several_n_and_an_overflow_fails_a_trial(tmp_path):
     for column in "size", "size_low", "s", "s_low", "s_high":
         assert list(curve.table[column].fillna(0)) == [2, 4, 7, 0]
     assert list(curve.table.N[curve.curves.cell]) == list(curve.curves.N)
-    assert "s = 2 with N = 3, and s = 7 with N = 100" in repr(curve) == repr(options["store"].results()[0])
+    assert "from 2 [2, 2] at N=3 to 7 [7, 7] at N=100" in repr(curve) == repr(options["store"].results()[0])
     assert "overflowed" in curve.report(tmp_path / "page.html").read_text()
     with pytest.raises(sl.TrialError, match="StateOverflowError"):
         sl.sweep(Uniform(), Count, {"size": 1, "N": 3}, **options)

@@ -18,6 +18,7 @@ import streamlb as sl
 from streamlb.model import context
 from streamlb.presentation import plots
 from streamlb.presentation.report import Section, write_report
+from tests.experiments.subjects import Needs, Work
 
 PROBLEM = sl.TensorPCA(d=8, k=4)
 AWKWARD = ["<script>alert(1)</script>", "=1+1", r"$\frac{$ and $x^$", "_first", "{{ 7*7 }}\x1b"]
@@ -115,11 +116,17 @@ def test_the_frontier_holds_the_cheapest_product(ax):
     result.plot(ax)
     rows = result.table[result.table["T"] == 4]
     assert_allclose(drawn(ax, "T = 4"), np.column_stack([4 * rows["s"], rows[["N", "N_low", "N_high"]]]))
+    assert len(line(ax, "efficient")) == result.table["efficient"].sum()
     assert line(ax, "cheapest").prod() == result.cheapest["product"]
     (cheapest,) = [line for line in ax.lines if line.get_label().startswith("equal")]
     assert_allclose(np.prod([cheapest.get_xy1(), cheapest.get_xy2()], axis=1), result.table["product"].min())
     plots.thresholds(result, ax := plots.new_figure().axes[0], x="bits")
     assert_allclose(drawn(ax, "T = 4"), rows[["bits", "N", "N_low", "N_high"]])
+
+
+def test_a_frontier_of_one_cell_has_axes_with_a_length(ax):
+    sl.frontier(Needs(d=3), Work(), {}, precision=0.1).plot(ax)
+    assert all(high > 1.2 * low for low, high in (ax.get_xlim(), ax.get_ylim()))
 
 
 def test_phase_diagrams(study):

@@ -71,7 +71,7 @@ def test_a_result_keeps_its_colour(mixed):
     scaling, diagram = plots.new_figure(2).axes
     colour = series_colours(plots.scaling(mixed, scaling))["fitted"]
     assert series_colours(plots.phase_diagram(mixed, diagram)) == {"fitted": colour}
-    assert [series_colours(drawn.axes)["fitted"] for drawn in figures.compared(mixed[1:], mixed)] == [colour] * 3
+    assert [series_colours(drawn.figure)["fitted"] for drawn in figures.compared(mixed[1:], mixed)] == [colour] * 3
 
 
 def test_results_that_are_described_alike_get_distinct_names(mixed):
@@ -148,9 +148,11 @@ def test_a_frontier_marks_its_ties_even_one_that_looks_cheaper(page, tmp_path):
     table.loc[1, ["product", "product_low", "product_high"]] = [best - 100, best - 150, best - 50]
     text = first_screen(page, dataclasses.replace(front, table=table).report(tmp_path / "tie.html"))
     assert "Cheapest: bits=16" in text
-    assert f"a tie with bits=32 ({best - 100:,.0f} [{best - 150:,.0f}, {best - 50:,.0f}]):" in text
+    assert f"a tie with bits=32 ({best - 100:,.0f} [{best - 150:,.0f}, {best - 50:,.0f}])." in text
     assert display.shown(dataclasses.replace(front, table=table))["verdict"].tolist() == ["cheapest", "tied", ""]
-    assert "tie" not in conclusions.cheapest(front)
+    table.loc[1, ["censored", "status", "stop", "product_low"]] = [True, "above", "close", np.nan]
+    unresolved = conclusions.cheapest(dataclasses.replace(front, table=table))
+    assert ("tie" in unresolved, "not ruled out" in unresolved) == (False, True)
 
 
 def test_algorithms_on_a_data_set_share_a_finding_with_its_tolerance(page, tmp_path):
@@ -163,7 +165,7 @@ def test_algorithms_on_a_data_set_share_a_finding_with_its_tolerance(page, tmp_p
     text = first_screen(page, write_report(results, tmp_path / "data.html"))
     assert "meet the tolerance of 2: one, N=8 (s = 20, success rate 100.0% [63.1%, 100.0%], mean loss 2 [" in text
     assert "none was found up to other, N=6" in text
-    ax = next(figures.shared(results, results)).axes
+    ax = next(figures.shared(results, results)).figure
     assert ax.get_legend_handles_labels()[1] == ["tolerance 2", "one", "other"]
     assert page.locator("#result-1 .meanings b").all_inner_texts() == ["N·T·s", "trials", "rate", "loss"]
     troubled = dataclasses.replace(results[0], table=results[0].table.assign(lost=1.0, converged=0.2))

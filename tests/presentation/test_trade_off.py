@@ -49,10 +49,14 @@ def test_a_users_floor_is_tabulated_stored_and_drawn_as_theirs(ax):
     assert_allclose(*lines(study.plot(ax), "-."), np.column_stack([found["d"], expected]))
     assert MINE in ax.get_legend_handles_labels()[1]
     plane = study.plot(plots.new_figure().axes[0], x="s", y="N")
-    for d, edge in zip([3, 6, 40], lines(plane, "-."), strict=True):
-        s, n = edge.T
-        assert_allclose(n * 2 * s, 10 * d**2 + n)
+    assert_allclose(*lines(plane, "-."), np.column_stack([found["s"], expected / (2 * found["s"])]))
     assert not any("impossible" in label for label in plane.get_legend_handles_labels()[1])
+
+
+def test_a_floor_that_names_s_is_drawn_only_where_it_holds(ax):
+    floor = {"square": lambda s: s * s / 10 if s < 200 else None}
+    sl.sweep(Needs(d=5), Work, {"bits": [16, 32, 64]}, precision=0.1, floor=floor).plot(ax, x="s", y="N")
+    assert_allclose(*lines(ax, "-."), [[80, 8], [160, 16]])
 
 
 def test_a_floor_is_given_the_problems_parameters_and_is_noted_where_it_is_beaten():
@@ -81,6 +85,11 @@ def test_a_map_of_success_has_each_cell_in_its_place(ax):
     assert sorted(ax.lines[0].get_xydata().tolist()) == [[0, 0], [1, 0]]  # where N·s is 400 and 800
     turned = result.plot(plots.new_figure().axes[0], x="N", y="bits")
     assert (turned.get_ylabel(), turned.images[0].get_array()[1].tolist()) == ("bits", [0, 1, 1])
+
+
+def test_columns_of_a_map_that_have_the_same_memory_are_told_apart(ax):
+    result = sl.sweep(Needs(d=5), lambda kind: Work(bits=8), {"N": [10, 30], "kind": ["a", "b"]}, trials=1)
+    assert [text.get_text() for text in plots.success_map(result, ax).get_xticklabels()] == ["40\na", "40\nb"]
 
 
 def test_a_map_marks_what_our_floors_rule_out(ax):

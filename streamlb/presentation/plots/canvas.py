@@ -315,11 +315,16 @@ def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
     if not entries:
         return ax
     handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
-    shared = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
+    shared: dict[str, Any] = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
     shared["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}" if len(entries) > _MOST_IN_LEGEND else None
     # At a fixed distance, which clears the label of the x axis however high the axes are.
     under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
+    below: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": under,
+        "frameon": False,
+    }
     where, room = below if place == "below" else {"loc": place}, ax.bbox.width
     if place == "beside" or (len(entries) > 7 and place != "below"):
         where, room, options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}, room / 2, {}

@@ -20,7 +20,7 @@ _CROSSING = ["N", "N_low", "N_high", "steepness"]
 _DASHES = ("-", "--", ":")
 _WIDE = 20
 """Scores that span this factor get a logarithmic axis."""
-FAR_BELOW = 16
+_FAR_BELOW = 16
 """A search climbs from the least N, and its rungs more than this factor below the threshold are not drawn."""
 
 
@@ -39,7 +39,7 @@ def _rows(result: Record) -> pd.DataFrame:
         return rows
     crossings = result.table[_CROSSING].add_prefix("crossing ")
     rows = rows.join(crossings, on="cell")
-    return rows[~(rows["N"] * FAR_BELOW < rows["crossing N"])]
+    return rows[~(rows["N"] * _FAR_BELOW < rows["crossing N"])]
 
 
 def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, level: float | None) -> None:

@@ -13,7 +13,6 @@ from ...model.errors import InputError
 from ...model.method import STREAMING
 from ...results import Record, own_floors
 from . import canvas
-from .curves import FAR_BELOW
 from .style import GREY
 
 _STEPS = 240
@@ -26,26 +25,22 @@ def floors(table: pd.DataFrame, y: str) -> pd.Series:
     return least.where(least > (table["N"] if y == "product" else 1))
 
 
-def draw_floors(ax: Axes, x: Any, rows: pd.DataFrame, y: str, colour: str, math: bool) -> None:
-    """A dotted line through our floors on the resource `y`, and other lines through the user's."""
-    lines: list[tuple[str, pd.Series, Any]] = [("finite-size floor", floors(rows, y), ":")]
-    if y == "product":
-        lines += [(name, rows[name], dashes) for name, dashes in zip(own_floors(rows), itertools.cycle(_OWN_DASHES))]
+def draw_floors(ax: Axes, x: Any, rows: pd.DataFrame, y: str, colour: str, math: bool, ours: bool = True) -> None:
+    """A dotted line through our floors on the resource `y`, and other lines through the user's.
+
+    A user's floor on N·T·s is known only at each cell's own values. On N, it is that divided by the cell's T·s.
+    """
+    lines: list[tuple[str, pd.Series, Any]] = [("finite-size floor", floors(rows, y), ":")] * ours
+    if y == "product" or (y == "N" and "s" in rows):
+        theirs = zip(own_floors(rows), itertools.cycle(_OWN_DASHES))
+        lines += [(name, rows[name] * rows[y] / rows["product"], dashes) for name, dashes in theirs]
     for name, least, dashes in lines:
         if (known := least.notna().to_numpy()).any():
             style: dict[str, Any] = {"linestyle": dashes, "marker": "_", "linewidth": 1.2}
             ax.plot(np.asarray(x, float)[known], least[known], color=colour, **style)
-            ax.plot([], [], color=GREY, label=canvas.once(ax, name, math), **style)
-
-
-def draw_own_edges(ax: Axes, results: Sequence[Record], factors: Sequence[str], math: bool) -> None:
-    """In the plane of N against the product of `factors`: the edge of each of the user's floors, for each cell."""
-    for result in results:
-        curves = result.curves[~(FAR_BELOW * result.curves["N"] < result.curves["cell"].map(result.table["N"]))]
-        for name, dashes in zip(own_floors(curves), itertools.cycle(_OWN_DASHES)):
-            for _, rows in curves.dropna(subset=[name]).groupby("cell"):
-                edge = rows[list(factors)].astype(float).prod(axis=1) * rows[name] / rows["product"]
-                ax.plot(edge, rows["N"], color=GREY, linestyle=dashes, lw=1.2, label=canvas.once(ax, name, math))
+            for earlier in (line for line in ax.lines if line.get_label() == canvas.literal(name, 200, math)):
+                earlier.set_color(GREY)  # the legend's entry now stands for lines of several colours
+            ax.plot([], [], color=colour, label=canvas.once(ax, name, math), **style)
 
 
 class Goal(NamedTuple):

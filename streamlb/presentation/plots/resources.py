@@ -13,7 +13,7 @@ from ...results import EXPONENTS, Record, StudyRecord, ThresholdsRecord
 from ..wording import column_name
 from . import canvas
 from .canvas import Results
-from .floors import draw_excluded, draw_floors, draw_own_edges
+from .floors import draw_excluded, draw_floors
 from .style import GREY, joined
 
 
@@ -44,11 +44,12 @@ def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None,
     canvas.points(ax, x[found], rows[found], y, label, style, capsize=2)
     if y == "N" or (y == "product" and "s" in rows and "T" in rows):
         scale = 1.0 if y == "N" else rows["cell cost"].to_numpy(float)
-        for column, marker, side in ("N_low", "^", "above"), ("N_high", "v", "at or below"):
+        for column, marker, side, reach in ("N_low", "^", "above", 1.4), ("N_high", "v", "at or below", 0.7):
             ends = rows[column].to_numpy(float) * scale
             if (known := ~found & np.isfinite(ends)).any():
                 hollow: dict[str, Any] = {"marker": marker, "linestyle": "none", "markerfacecolor": "none"}
                 ax.plot(x[known], ends[known], color=style["color"], **hollow)
+                ax.vlines(x[known], ends[known], reach * ends[known], style["color"], ":", linewidth=1)
                 ax.plot([], [], color=GREY, label=canvas.once(ax, f"censored: {side}"), **hollow)
 
 
@@ -156,10 +157,9 @@ def thresholds(
     for label, rows, style in canvas.series(ax, given, tables, lines, math):
         rows = rows.iloc[np.argsort(place(rows[x]))]
         draw_points(ax, place(rows[x]), rows, y, label, style)
-        if floor and y == "product":
-            draw_floors(ax, place(rows[x]), rows, y, style["color"], math)
+        if floor:
+            draw_floors(ax, place(rows[x]), rows, y, style["color"], math, ours=y == "product")
     if plane:
         canvas.log_scale(ax, "x")
-        draw_own_edges(ax, given, [x], math)
         draw_excluded(ax, given, passes=pd.concat(tables).get("T", pd.Series()).max())
     return canvas.legend(ax, "below" if plane else "best")

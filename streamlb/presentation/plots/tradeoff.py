@@ -16,7 +16,7 @@ from ..conclusions import contenders
 from ..wording import COST_NAMES, column_name, value_text
 from . import canvas
 from .canvas import Results
-from .floors import draw_excluded, draw_own_edges, goal_of, goals_of
+from .floors import draw_excluded, draw_floors, goal_of, goals_of
 from .resources import draw_points, with_costs
 from .style import GREY
 
@@ -40,7 +40,10 @@ def _draw_cells(ax: Axes, results: list[Record], by: Callable[[Record], list[str
     for label, rows, style in canvas.series(ax, results, tables, by, math):
         rows = rows.sort_values("cell cost")
         draw_points(ax, rows["cell cost"], rows, "N", label, style if join else style | {"linestyle": "none"})
-    draw_own_edges(ax, results, results[0].accounting.factors, math)
+        draw_floors(ax, rows["cell cost"], rows, "N", style["color"], math, ours=False)
+    if np.isfinite(corners := ax.dataLim.get_points()).all():  # a single cell would leave an axis with no length
+        ax.update_datalim(corners * [[0.9], [1.1]])
+        ax.autoscale_view()
 
 
 def _draw_cheapest(ax: Axes, frontiers: list[FrontierRecord]) -> None:
@@ -49,7 +52,7 @@ def _draw_cheapest(ax: Axes, frontiers: list[FrontierRecord]) -> None:
         return
     costs, accounting = pd.concat(map(with_costs, frontiers), ignore_index=True)["cell cost"], frontiers[0].accounting
     places = np.column_stack([costs[rows.index], rows["N"].fillna(rows["N_low"])]).astype(float)
-    for marked, marker, size, label in (places[:1], "*", 20, "cheapest"), (places[1:], "D", 10, "tied with it"):
+    for marked, marker, size, label in (places[:1], "*", 20, "cheapest"), (places[1:], "D", 11, "tied with it"):
         if len(marked):
             ax.plot(*marked.T, marker, color=matplotlib.rcParams["text.color"], mfc="none", ms=size, label=label)
     name, (x, n) = canvas.priced(f"equal {accounting.product}", rows["product"].iloc[0]), places[0]
@@ -63,9 +66,12 @@ def frontier(results: Results, ax: Axes | None = None, *, math: bool = False) ->
     """The threshold N against T·s (for protocols, m·b), with a line for each T, or a colour for each algorithm.
 
     A star marks the cheapest cell, and a diamond each that is tied with it. The dashed line holds N·T·s at its value.
+    A ring marks a cell that no other beats in all of N, T and s.
     """
     given, ax = canvas.listed(results, FrontierRecord), canvas.axes(ax)
     _draw_cells(ax, given, _lines if len(given) == 1 else canvas.worded, math)
+    if len(rows := pd.concat(map(with_costs, given)).query("efficient")):
+        ax.plot(rows["cell cost"], rows["N"], "o", color=GREY, mfc="none", ms=9, mew=0.7, label="efficient")
     _draw_cheapest(ax, given)
     return canvas.legend(ax, "beside")
 
@@ -117,15 +123,18 @@ def success_map(results: Results, ax: Axes | None = None, *, x: str = "s", y: st
     if pd.api.types.is_numeric_dtype(table[size]):
         groups.sort(key=lambda rows: np.nan_to_num(rows[size].min(), nan=np.inf))
 
-    def name(rows: pd.DataFrame) -> str:
-        """A state may grow with N, so a column has a range of s."""
-        ends = dict.fromkeys(map(value_text, rows.sort_values("N")[size].iloc[[0, -1]]))
-        rest = canvas.words_for({axis: rows[axis].iloc[0] for axis in axes if axis != size and len(axes) > 1})
-        return "\n".join(canvas.literal(part, 18, math) for part in [" to ".join(ends), *rest])
-
+    # A state may grow with N, so a column has a range of s.
+    ranges = ["–".join(dict.fromkeys(map(value_text, rows.sort_values("N")[size].iloc[[0, -1]]))) for rows in groups]
+    told = [axis for axis in axes if axis != size and (len(axes) > 1 or len(set(ranges)) < len(ranges))]
+    labels = [
+        "\n".join(
+            canvas.literal(part, 18, math) for part in [ends, *canvas.words_for({a: rows[a].iloc[0] for a in told})]
+        )
+        for ends, rows in zip(ranges, groups, strict=True)
+    ]
     counts = sorted(result.grid["N"])
     column = pd.concat(pd.Series(at, rows.index) for at, rows in enumerate(groups)).sort_index().to_numpy()
-    sides = [(column_name(result, size), list(map(name, groups)), column)]
+    sides = [(column_name(result, size), labels, column)]
     sides.insert(x != "N", ("N", [f"{n:,}" for n in counts], np.searchsorted(counts, table["N"])))
     (_, columns, across), (_, rows, up) = sides
     rates = np.full((len(rows), len(columns)), np.nan)
@@ -137,7 +146,8 @@ def success_map(results: Results, ax: Axes | None = None, *, x: str = "s", y: st
         ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
         axis.set_ticks(ticks, [names[at] for at in ticks])
         axis.set_label_text(canvas.literal(title, math=math))
-    ax.tick_params("x", labelrotation=90 * (sum(len(text.split("\n")[0]) for text in columns[:_MOST_TICKS]) > 40))
+    widest = max(len(line) for text in columns for line in text.split("\n"))
+    ax.tick_params("x", labelrotation=90 * (widest * min(len(columns), _MOST_TICKS) > 32))
     for (label, marked), marker in zip(_excluded(result).items(), itertools.cycle("x+12")):
         if marked.any():
             ax.plot(across[marked], up[marked], marker, color="#d55e00", label=canvas.literal(label, math=math))

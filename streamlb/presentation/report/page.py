@@ -104,8 +104,8 @@ def write_report(
         else:
             draw: Any = figures.compared if first[0] in studies else figures.shared
             drawn = list(itertools.islice(draw(first, given), 1))
-        title_of = f"{names[first[0]]}: " * (len(first) == 1 < len(given))
-        finding = Section("", title_of + conclusions.headline(first), None, *(drawn.pop(0) if drawn else ()))
+        text = f"{names[first[0]]}: " * (len(first) == 1 < len(given)) + conclusions.headline(first)
+        finding = dataclasses.replace(drawn.pop(0) if drawn else Section(""), text=text)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
