@@ -17,8 +17,7 @@ from .workbench import ENGINES
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
     scores = {"success": bool(problem.success(estimate))}
-    kind: Any = type(problem)
-    for name in ("overlap", "distance") if has_overlap(kind) else ("distance",):
+    for name in ("overlap", "distance") if has_overlap(problem) else ("distance",):
         try:
             scores[name] = getattr(problem, name)(estimate)
         except (AttributeError, InputError):  # a problem with a `success` of its own may have neither

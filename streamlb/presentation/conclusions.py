@@ -48,7 +48,7 @@ def extent(results: Sequence[Record], column: str, name: str) -> str:
 
 
 def contenders(frontiers: Sequence[Any]) -> pd.DataFrame:
-    """The cheapest of the frontiers' winners, then those whose intervals meet its. The index runs through all tables."""
+    """The cheapest of the winners, then the rows whose intervals meet its. The index runs through all tables."""
     rows = _cells(frontiers)
     won = [each.cheapest is not None and row == each.winner for each in frontiers for row in each.table.index]
     if not any(won):

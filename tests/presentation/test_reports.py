@@ -143,7 +143,7 @@ def first_screen(page, path):
 
 
 def test_a_frontier_marks_its_ties_even_one_that_looks_cheaper(page, tmp_path):
-    front = sl.frontier(Needs(d=5), Work, {"bits": [16, 32, 64]}, precision=0.05)
+    front = sl.frontier(Needs(d=5), Work, {"bits": [16, 32, 48]}, precision=0.05)
     best, table = front.cheapest["product"], front.table.copy()
     table.loc[1, ["product", "product_low", "product_high"]] = [best - 100, best - 150, best - 50]
     text = first_screen(page, dataclasses.replace(front, table=table).report(tmp_path / "tie.html"))

@@ -55,7 +55,7 @@ def test_a_users_floor_is_tabulated_stored_and_drawn_as_theirs(ax):
 
 def test_a_floor_that_names_s_is_drawn_only_where_it_holds(ax):
     floor = {"square": lambda s: s * s / 10 if s < 200 else None}
-    sl.sweep(Needs(d=5), Work, {"bits": [16, 32, 64]}, precision=0.1, floor=floor).plot(ax, x="s", y="N")
+    sl.sweep(Needs(d=5), Work, {"bits": [16, 32, 48]}, precision=0.1, floor=floor).plot(ax, x="s", y="N")
     assert_allclose(*lines(ax, "-."), [[80, 8], [160, 16]])
 
 
