@@ -254,7 +254,7 @@ class _Decades(ticker.LogLocator):
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         span = vmax / vmin if vmin > 0 else np.inf
-        if span < 8:
+        if span < 5:
             return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
         return ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=9).tick_values(vmin, vmax)
 
@@ -330,6 +330,7 @@ def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
         where, room, options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}, room / 2, {}
     if ax.legend(handles, labels, **shared | where | options).get_window_extent().width > room:
         drawn = ax.legend(handles, labels, **shared | below)
-        size = drawn.get_texts()[0].get_fontsize() * min(1, ax.bbox.width / drawn.get_window_extent().width)
-        ax.legend(handles, labels, **shared | below | {"fontsize": size})
+        size = float(drawn.get_texts()[0].get_fontsize())
+        shared["fontsize"] = size * min(1, ax.bbox.width / drawn.get_window_extent().width)
+        ax.legend(handles, labels, **shared | below)
     return ax

@@ -104,7 +104,8 @@ def write_report(
         else:
             draw: Any = figures.compared if first[0] in studies else figures.shared
             drawn = list(itertools.islice(draw(first, given), 1))
-        text = f"{names[first[0]]}: " * (len(first) == 1 < len(given)) + conclusions.headline(first)
+        named = [dataclasses.replace(result, label=names[result]) for result in first]
+        text = f"{names[first[0]]}: " * (len(first) == 1 < len(given)) + conclusions.headline(named)
         finding = dataclasses.replace(drawn.pop(0) if drawn else Section(""), text=text)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
