@@ -42,7 +42,8 @@ def plain_loop(experiment: Experiment) -> None:
         problem.success(problem.draw(rng, experiment.n)[0])
 
 
-def compared(name: str, experiment: Experiment) -> Iterator[Row]:
+def compared(name: str) -> Iterator[Row]:
+    experiment = EXPERIMENTS[name]
     trials, wins = experiment.trials, sweep(experiment)
     jobs = lambda: sweep(experiment), lambda: sweep(experiment, 1), lambda: by_hand(experiment)
     ours, alone, hand = (seconds / trials for seconds in best_times(*jobs))
@@ -63,5 +64,5 @@ def compared(name: str, experiment: Experiment) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for name, experiment in EXPERIMENTS.items():
-        yield from compared(name, experiment)
+    for name in EXPERIMENTS:
+        yield from compared(name)

@@ -107,9 +107,9 @@ class QuickGenerator(np.random.Generator):
             return super().normal(loc, scale)
         normals = self.standard_normal(size)
         if not (type(scale) in (int, float) and scale == 1):
-            if np.less(scale, 0).any():
+            normals *= (scale := np.asarray(scale))
+            if (scale.min(initial=0) if scale.ndim else scale) < 0:
                 raise ValueError("scale < 0")
-            normals *= np.asarray(scale)
         if not (type(loc) in (int, float) and loc == 0):
             normals += np.asarray(loc)
         return normals
