@@ -111,9 +111,10 @@ def _indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
 
 
 def _stored(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    value, container, *_ = operands
-    if (field := integers.field_behind(container)) is not None:
-        field.require_holds(value)
+    container = operands[1]
+    is_real = type(container) is np.ndarray and container.dtype is _REAL  # the usual case, which must be quick
+    if not is_real and (field := integers.field_behind(container)) is not None:
+        field.require_holds(operands[0])
     return operands
 
 
