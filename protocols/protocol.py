@@ -9,11 +9,10 @@ from streamlb.model import (
     Accounting,
     Examination,
     Method,
-    Refuted,
     Source,
     TrialSettings,
-    in_trial,
     one_of,
+    restarted_if_refuted,
     serial_blas,
     whole,
 )
@@ -161,12 +160,7 @@ class Protocol(Method):
             speak = self._speak_locally(rules, source) if client is None else Cluster(client, rules, samples).speak
             return simulate(rules, speak, transcript, needs_board=client is not None)
 
-        try:
-            return attempt(source)
-        except Refuted:
-            if in_trial():  # the experiment must start again, and not only this trial
-                raise
-        return attempt(Source.of(samples))
+        return restarted_if_refuted(attempt, source, samples)
 
     def _speak_locally(self, rules: Rules, source: Source) -> Speak:
         return locally(source)

@@ -66,7 +66,6 @@ from .check import same as same
 from .coins import root_key as root_key
 from .context import collected as collected
 from .context import complain as complain
-from .context import in_trial as in_trial
 from .context import raise_if_stopped as raise_if_stopped
 from .data.samples import Feed as Feed
 from .data.samples import require_finite as require_finite
@@ -96,3 +95,4 @@ from .vectors import signed as signed
 from .vectors import spike_direction as spike_direction
 from .vectors import unit as unit
 from .witness import Refuted as Refuted
+from .witness import restarted_if_refuted as restarted_if_refuted

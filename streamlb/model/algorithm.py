@@ -14,14 +14,15 @@ from ._engine.plan import LEARN, PREDICT_AND_LEARN, Plan
 from ._engine.progress import Bar
 from ._engine.running import ONLY_X, Observer, conclude, make_passes, require_apart
 from ._engine.summed import SummedExecution, rounding_bound, summable, summed_field
-from .context import complain, in_trial
+from .context import complain
 from .data.probes import Probe
 from .data.samples import Source
 from .data.streams import KEPT_NUMBERS, Stream
 from .errors import InputError
 from .method import STREAMING, Accounting, Method, TrialSettings
 from .pausing.checkpoint import Checkpoint
-from .pausing.live import Live, feed_all, first_shape
+from .pausing.iterators import feed_all, first_shape
+from .pausing.live import Live
 from .pausing.resuming import Notes, Paused, notes_of, place_of, require_same_run, require_sequel
 from .result import Run
 from .state.formats import Format
@@ -29,7 +30,7 @@ from .state.layout import Layout
 from .step import Step
 from .validate import MAX_N, as_shape, one_of, whole
 from .verdict import rounding_warnings
-from .witness import Refuted, refutation
+from .witness import Refuted, refutation, restarted_if_refuted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -222,12 +223,7 @@ class MemoryBoundedAlgorithm(Method):
                     make_passes(execution, source, observer, bar)
                 return conclude(execution, plan.n, execution.memory.losses())
 
-        try:
-            return attempt(source)
-        except Refuted:
-            if in_trial():  # the experiment must start again, and not only this trial
-                raise
-        return attempt(Source.of(samples))
+        return restarted_if_refuted(attempt, source, samples)
 
     def _plan(self, shape: tuple[int, ...], n: int, memory: int | None, predict: bool) -> Plan:
         plan = Plan.of(self, shape, n, PREDICT_AND_LEARN if one_of("predict", predict, (False, True)) else LEARN)

@@ -6,15 +6,19 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 
 from ._numba.jit import cache_folder
+from .context import in_trial
+from .data.samples import Source
 from .errors import CompileError
 from .state.formats import RealFormat
 from .state.layout import Memory
+
+T = TypeVar("T")
 
 _ALWAYS = 3
 """So many samples are witnessed whatever they cost."""
@@ -42,6 +46,16 @@ class Refuted(CompileError):
         with contextlib.suppress(OSError):
             _markers().mkdir(parents=True, exist_ok=True, mode=0o700)
             _marker(self.code).write_text(self.reason, encoding="utf-8")
+
+
+def restarted_if_refuted(attempt: Callable[[Any], T], source: Any, samples: Any) -> T:
+    """`attempt(source)`, made again on the samples opened afresh if its compiled code is refuted."""
+    try:
+        return attempt(source)
+    except Refuted:
+        if in_trial():  # the experiment must start again, and not only this trial
+            raise
+    return attempt(Source.of(samples))
 
 
 def _markers() -> Path:

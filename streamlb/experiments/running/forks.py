@@ -28,7 +28,7 @@ from .trial import Outcome, Recipe, Task, run_task
 
 _WORTH_FORKING = 0.04
 """The seconds of short trials after which copies are made."""
-_STALLED = 10.0
+_STALLED = 3.0
 """The seconds after which a task, which should take a tenth of one, is given up for lost."""
 _SLOWEST_COMPARISON = 0.01
 _CALLED = ("__call__", "__post_init__", "plant", "truth", "draw", "stream", "overlap", "success", "distance", "loss")
