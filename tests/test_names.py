@@ -59,6 +59,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.slow
 def test_mypy_sees_every_name_and_rejects_mistakes():
     pytest.importorskip("mypy")
     correct = [*CORRECT.splitlines(), *(f"sl.{name}" for name in sl.__all__)]

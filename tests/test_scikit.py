@@ -78,6 +78,7 @@ class Softmax(Logistic):
         state.w += 0.2 * np.outer((np.arange(4) == x[-1]) - odds / odds.sum(), x[:-1])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("algorithm", [Logistic(), sl.PowerPCA(passes=12, components=2)])
 def test_scikit_learns_own_checks_pass_with_no_exemption(algorithm):

@@ -20,6 +20,7 @@ class Mine(protocols.Protocol):
 """
 
 
+@pytest.mark.slow
 def test_with_no_arguments_it_relays_and_checks_fact_1(cli):
     shown = cli("blackboard", "--save", "run.transcript").stdout
     transcript = protocols.load_transcript("run.transcript")

@@ -64,6 +64,7 @@ def undrawn(monkeypatch):
     monkeypatch.setattr(Findings, "report", lambda *_: None)
 
 
+@pytest.mark.slow
 def test_own_classes_give_their_known_exponents_and_a_rerun_computes_nothing(cli, own, undrawn):
     arguments = ("measure", "--problem", "own.py:Count", "--algorithm", "own.py:Total", "-d", "4..16*2", "--json")
     first, again = (json.loads(cli(*arguments, "--precision", 0.05).stdout)[0] for _ in range(2))
@@ -131,6 +132,7 @@ def test_a_sweep_of_a_file_measures_a_ready_loss_and_searches_to_ones_own(cli, o
     assert printed["table"][0]["N"] == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -163,6 +165,7 @@ def test_a_dry_run_counts_trials_and_writes_nothing(cli):
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_own_classes_reach_a_cluster(cli, own, undrawn):
     distributed = pytest.importorskip("distributed")
     arguments = ("sweep", "own.py:Total", "--problem", "own.py:Count(d=4)", "-g", "N=15,16", "--trials", 3, "--json")
@@ -218,6 +221,7 @@ def test_mistakes_get_a_message(cli, own, arguments, code, message):
     assert Path("own.py").read_text() == OWN
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_trials_so_far(tmp_path):
     command = [sys.executable, "-m", "streamlb", *SWEEP, "--trials", "10000000", "--out", tmp_path]
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731

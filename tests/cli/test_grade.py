@@ -83,6 +83,7 @@ def in_process(monkeypatch):
     monkeypatch.setattr(command, "_mark", lambda file, rubric: examination.Examiner(file, rubric, id).mark_file())
 
 
+@pytest.mark.slow
 def test_each_submission_gets_the_mark_that_it_deserves(grade, in_process):
     deserved = {
         "=good.py": (SUM, ""),
@@ -152,6 +153,7 @@ def test_protocols(grade, in_process):
     assert marks.loc["long.py", "reason"] == "long.py, line 5: bits_sent = 18 is past the cap of 16"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs the limit on memory, and /proc")
 def test_a_process_fails_alone_and_leaves_no_child(grade):
     child = "open('pid', 'w').write(str(subprocess.Popen(['sleep', '60']).pid))"
@@ -166,6 +168,7 @@ def test_a_process_fails_alone_and_leaves_no_child(grade):
     assert not status.exists() or "zombie" in status.read_text()
 
 
+@pytest.mark.slow
 def test_a_submission_that_hangs_and_the_lecturers_own_mistakes(grade, cli):
     shown = grade({"josé.py": SUM.replace("seen = []", "time.sleep(99)")}, *PLANTED, "--timeout", 0.5)[1]
     assert "josé.py, line 2: timed out after 0.5 s" in shown

@@ -10,6 +10,7 @@ import streamlb as sl
 from streamlb.model import context
 
 
+@pytest.mark.slow
 def test_the_default_study(cli):
     shown = cli("measure", "-d", "8,16", "--precision", 0.5, "--passes", 6)
     with sl.Store("results/trials.sqlite") as store:
@@ -48,6 +49,7 @@ def test_the_default_study(cli):
     assert "replayed as a blackboard protocol" in page
 
 
+@pytest.mark.slow
 def test_a_study_with_no_time_says_so(cli, monkeypatch):
     monkeypatch.setattr(sl.plots, "save", lambda *_: None)
     shown = cli("measure", "--seconds", 0, "-q").stdout

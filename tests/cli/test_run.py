@@ -25,6 +25,7 @@ def samples(cli):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_a_planted_run_is_the_librarys(cli, dense):
@@ -42,6 +43,7 @@ def test_a_protocol_runs(cli):
     assert f"m = 4, n = 72, b = {2 * 2 * (6 * 21 + 11)}" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["x.npy", "x.csv"])
 def test_a_file_gives_its_first_component(cli, samples, file):
     printed = json.loads(cli("run", "PowerPCA", "--data", file, "--columns", "2-4", "--json", "--save", "u.npy").stdout)
@@ -121,6 +123,7 @@ def test_version_and_unknown_commands(cli):
     assert "choose from" in cli("specs", code=2).stderr
 
 
+@pytest.mark.slow
 def test_help_and_a_small_run_load_nothing_heavy():
     script = f"""
 import sys

@@ -45,6 +45,7 @@ def mine(tmp_path):
     return folder / "random.py"
 
 
+@pytest.mark.slow
 @given(st.one_of(st.integers(), st.floats(allow_nan=False, allow_infinity=False), st.booleans(), st.none(), st.text()))
 def test_a_literal_reads_back_as_itself(value):
     read = parse_value(repr(value))

@@ -61,6 +61,7 @@ def test_a_broken_assumption_is_refused_with_its_evidence(algorithm, samples, me
         algorithm.check_samples(samples)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*had not converged")
 def test_no_spectral_estimate_is_misled_in_silence_by_a_fault_too_small_to_prove():
     algorithm, misled = sl.NGCASpectral(k=4, passes=200), 0

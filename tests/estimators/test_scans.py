@@ -93,6 +93,7 @@ def test_a_negative_spike_is_found(algorithm, problem, flip):
     assert problem.overlap(algorithm.run(problem.stream(200)[:] * flip).estimate) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_random_candidates_serve_a_truth_on_the_sphere():
     problem = sl.TensorPCA(d=3, k=3, snr=100.0, prior="sphere")
     assert problem.overlap(sl.ExhaustiveTensorPCA(candidates=500).run(problem.stream(2)).estimate) > 0.98

@@ -88,6 +88,7 @@ SYMMETRIC = [sl.TensorPower, sl.PartialTrace, sl.GradientDescent, sl.OnlineGradi
 FACTORED = [sl.Matricization, sl.AlternatingPower, sl.StoredMeanTensor]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SYMMETRIC + FACTORED)
 @pytest.mark.parametrize("k", [2, 3, 4])
 @pytest.mark.parametrize("sign", [1, -1])

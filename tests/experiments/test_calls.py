@@ -11,6 +11,7 @@ from tests.experiments.subjects import Needs, Signs, Sum, Work, assert_same
 RELAY = protocols.StateRelay(algorithm=Sum(bits=20), machines=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "experiment",
     [

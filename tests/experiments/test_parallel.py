@@ -152,6 +152,7 @@ def test_an_unlike_worker_is_refused(processes, monkeypatch, name, value, messag
         sl.sweep(Signs, Sum, {"N": 2}, executor=processes)
 
 
+@pytest.mark.slow
 def test_a_broken_pool_is_an_error(processes):
     with pytest.raises(sl.TrialError, match="BrokenProcessPool.*resumes"):
         sl.sweep(Signs, Sum, {"N": 2}, scores={"end": lambda *_: os._exit(1)}, executor=processes)

@@ -164,6 +164,7 @@ def test_mistakes_are_named(arguments, options, message):
         sl.shrink(*arguments, **options)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=50)
 @given(st.integers(-(2**62), 0), st.integers(0, 2**62))
 def test_the_narrowest_integer_format_is_the_least_that_holds_the_range(low, high):

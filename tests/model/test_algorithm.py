@@ -129,6 +129,7 @@ def test_coins_have_their_laws():
     assert np.abs(together - np.eye(5)).max() < 4 / np.sqrt(20_000)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_coins_are_independent_of_a_truth_with_the_same_seed():
     overlaps = []

@@ -67,6 +67,7 @@ def with_hook(predict):
     return type("Learner", (Logistic,), {"predict": predict, "update": lambda self, state, x, step: None})()
 
 
+@pytest.mark.slow
 def test_each_prediction_comes_before_its_update(engine):
     run, plain = Logistic().run(sl.labelled(X, y), predict=True, engine=engine), Logistic().run(ROWS, engine=engine)
     np.testing.assert_allclose(run.predictions, by_hand(), rtol=1e-12)
@@ -74,6 +75,7 @@ def test_each_prediction_comes_before_its_update(engine):
     assert (run.engine, run.profile, plain.predictions) == (engine, plain.profile, None)
 
 
+@pytest.mark.slow
 def test_a_series_is_forecast_from_its_past(engine):
     run = Mean().run([2.0, 4.0, 9.0, 1.0], predict=True, engine=engine)
     assert run.predictions.tolist() == [[0, 0], [2, 4], [3, 9], [5, 25]]

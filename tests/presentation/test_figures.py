@@ -147,6 +147,7 @@ def test_a_logarithmic_axis_has_a_few_distinct_labels(ax, low, high):
     assert 2 <= len(set(labels)) == len(labels) <= 9
 
 
+@pytest.mark.slow
 def test_figures_are_repeatable_show_in_a_notebook_and_change_no_style(rates):
     before, files = matplotlib.rcParams.copy(), [io.BytesIO(), io.BytesIO()]
     for file in files:
@@ -179,6 +180,7 @@ def every_image_shows(page):
     return page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth > 0)")
 
 
+@pytest.mark.slow
 def test_the_report_shows_the_studys_numbers_offline(study, page, tmp_path):
     page.goto(study.report(tmp_path / "study.html").as_uri())
     assert every_image_shows(page)
@@ -222,6 +224,7 @@ def test_a_long_label_leaves_its_legend_on_the_figure(ax, place):
     assert ax.bbox.width > 0.7 * ax.figure.bbox.width
 
 
+@pytest.mark.slow
 def test_the_sparse_pca_example(tmp_path, monkeypatch):
     """Sparsity makes N grow like log d, where plain PCA's would grow like d."""
     script = Path(sl.__file__).parent.parent / "examples" / "sparse_pca.py"

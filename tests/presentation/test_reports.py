@@ -54,6 +54,7 @@ def test_floors_are_the_best_known_and_say_something():
     assert floors_of(sl.TensorPCA(d=4, k=4), 20, STREAMING) == {}
 
 
+@pytest.mark.slow
 def test_methods_tell_only_what_was_done(mixed):
     unfinished, censored, fitted = (" ".join(study.methods) for study in mixed)
     assert "time budget" in unfinished
@@ -78,6 +79,7 @@ def test_results_that_are_described_alike_get_distinct_names(mixed):
     assert len(set(wording.names_of([mixed[0], dataclasses.replace(mixed[0])]))) == 2
 
 
+@pytest.mark.slow
 def test_a_page_of_finished_unfinished_and_censored_results(mixed, page, tmp_path, capsys):
     page.goto(write_report(mixed, tmp_path / "mixed.html").as_uri())
     assert f"in N·T·s is {mixed[2].fit.total} for fitted" in first_screen(page, tmp_path / "mixed.html")
@@ -110,6 +112,7 @@ def test_the_reported_command_reproduces_the_result(cli, monkeypatch):
     assert " ".join(cli("report", "--list").stdout.split()).endswith("d = 4, 6; N = 8, 32 complete 7 12")
 
 
+@pytest.mark.slow
 def test_results_of_the_first_release_still_render(cli):
     shutil.copy(Path(__file__).parent.parent / "experiments" / "released.db", "old.db")
     cli("report", "old.db")
@@ -142,6 +145,7 @@ def first_screen(page, path):
     return opening.inner_text()
 
 
+@pytest.mark.slow
 def test_a_frontier_marks_its_ties_even_one_that_looks_cheaper(page, tmp_path):
     front = sl.frontier(Needs(d=5), Work, {"bits": [16, 32, 48]}, precision=0.05)
     best, table = front.cheapest["product"], front.table.copy()
@@ -155,6 +159,7 @@ def test_a_frontier_marks_its_ties_even_one_that_looks_cheaper(page, tmp_path):
     assert ("tie" in unresolved, "not ruled out" in unresolved) == (False, True)
 
 
+@pytest.mark.slow
 def test_algorithms_on_a_data_set_share_a_finding_with_its_tolerance(page, tmp_path):
     """The sum of N ones is within 2 of 10 from N = 8 on."""
     data = sl.Dataset(rows=np.ones((10, 1)), loss=lambda total: abs(10 - float(np.sum(total))), tolerance=2)

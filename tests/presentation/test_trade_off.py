@@ -23,6 +23,7 @@ def lines(ax, dashes):
     return [line.get_xydata() for line in ax.lines if line.get_linestyle() == dashes and len(line.get_xdata())]
 
 
+@pytest.mark.slow
 def test_thresholds_against_memory_lie_outside_the_region_for_their_passes(ax):
     result = sl.sweep(PROBLEM, sl.PartialTrace, {"T": [2, 4], "bits": [12, 20, 40]}, precision=0.9)
     result.plot(ax, x="s", y="N")

@@ -74,6 +74,7 @@ def test_hard_pairs(bandwidth, rho):
     assert not sl.in_signal_class(phi, bandwidth - 1, c=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", [0.004, 0.1, 1.0, 30.0])
 @pytest.mark.parametrize(("d", "nodes"), [(9, 12_000), (9, None), (8, None), (2, None)])
 def test_likelihood_and_score_agree_with_the_mixture(d, nodes, sigma):

@@ -61,6 +61,7 @@ def test_each_prediction_meets_its_own_label_even_in_a_column(shuffle):
     assert sl.sweep(problem, Echo(), {"N": 30}, trials=2, engine="python").table.loss[0] == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_shrink_keeps_the_forecasts_within_the_tolerance():
     tolerance = 1.2 * smoothing_error(0.5, 200)
     found = sl.shrink(sl.Prequential(y=SERIES, loss=error, tolerance=tolerance), Smoother(), trials=12)

@@ -23,6 +23,7 @@ def visit(page, tmp_path, html):
     page.goto((tmp_path / "page.html").as_uri())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
 def test_stepping_through_a_relay(page, tmp_path):
     relay = protocols.StateRelay(algorithm=sl.PartialTrace(passes=2), machines=3, engine="python")

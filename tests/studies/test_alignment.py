@@ -21,6 +21,7 @@ def test_the_figure_lays_the_aligned_estimate_over_the_truth():
     np.testing.assert_array_equal(lines["truth"], problem.truth)
 
 
+@pytest.mark.slow
 def test_the_study_measures_errors_and_costs(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(alignment, "PASSES", {sl.MRALikelihood: (2,), sl.AlignAndAverage: (1,)})
     monkeypatch.setattr(alignment, "TRIALS", 40)

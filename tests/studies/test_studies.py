@@ -33,6 +33,7 @@ def test_other_orders_keep_sizes_that_can_be_fitted_and_run(k):
         assert pairing.algorithm.describe(pairing.problem.stream(1).sample_shape, 100).s > 0
 
 
+@pytest.mark.slow
 def test_the_table_of_exponents(cli, tmp_path):
     cli("measure", "exponents", "parity", "-d", "6,12", *QUICK)
     rows = [line.split(" | ") for line in (tmp_path / "results/exponents-parity.md").read_text("utf-8").splitlines()]
@@ -82,6 +83,7 @@ def test_the_main_study_sums_passes_only_at_its_own_sizes_or_on_request(given, e
     assert ran == expected
 
 
+@pytest.mark.slow
 def test_records_rank_a_users_algorithm_and_set_the_cheapest_beside_the_floor(monkeypatch):
     problem = sl.AsymmetricTensorPCA(d=4, k=3, prior="sparse")
     ours = {"small": cheapest.Entry(sl.BlockScan(passes=1), {"block": [2]})}

@@ -28,6 +28,7 @@ def test_spread_matches_brute_force_eigenvalues(family, d, k, prior):
     assert 0.7 * np.linalg.norm(tensors - centre, axis=1) == pytest.approx(u, rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [2, 3, 4, 5])
 def test_spread_on_the_sphere_in_three_dimensions(k):
     heights, weights = np.polynomial.legendre.leggauss(8)

@@ -24,6 +24,7 @@ def test_reference_values(sigma):
     np.testing.assert_allclose(values, REFERENCE[sigma], rtol=1e-3 if sigma < 1 else 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bandwidth", "slope"), [(2, -6), (3, -10)])
 def test_high_noise_limits(bandwidth, slope):
     pair = sl.hard_pair(13, bandwidth)

@@ -127,7 +127,8 @@ def _plain_part(value: Any, depth: int) -> Any:
     if isinstance(value, threading.local | types.SimpleNamespace):
         value = vars(value)
     if depth and isinstance(value, dict):  # other keys than names mark a cache, of threads or objects
-        return {key: _plain_part(held, depth - 1) for key, held in list(value.items()) if type(key) is str}
+        found = {key: _plain_part(held, depth - 1) for key, held in list(value.items()) if type(key) is str}
+        return {key: part for key, part in found.items() if part is not None}  # imports add objects to registries
     if depth and isinstance(value, list | tuple):  # a list of names may have the order of a set, which varies
         parts = [_plain_part(held, depth - 1) for held in value]
         return sorted(parts) if all(type(part) is str for part in parts) else parts

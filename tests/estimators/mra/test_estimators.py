@@ -153,6 +153,7 @@ def test_very_low_noise_does_not_overflow(kind, d, shifts, sigma):
     assert problem.distance(make(kind, sigma, shifts=shifts).run(problem.stream(50)).estimate) < 3e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_ordinary_uses(kind):
     signal = np.array([20.0, 90, 200, 60, 30, 120, 40, 10, 70])
@@ -176,6 +177,7 @@ def test_ordinary_uses(kind):
         assert error(samples[:1]) < 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*ESTIMATORS, sl.FourierSupport])
 def test_bad_input_is_refused(kind):
     for samples, message in [
@@ -201,6 +203,7 @@ def test_the_state_is_linear_or_quadratic_in_d_as_stated():
         sl.MRALikelihood(sigma=1).describe(2001, 1000)
 
 
+@pytest.mark.slow
 def test_a_long_signal():
     problem = sl.MRA(signal=sl.random_signal(1001), sigma=0.003, shifts="discrete")
     with pytest.warns(sl.StreamlbWarning, match="X.T"):

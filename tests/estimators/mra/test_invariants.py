@@ -47,6 +47,7 @@ def test_a_bispectrum_that_leaves_a_phase_free_warns(bandwidth, shifts):
         assert not sl.MRAInvariants(shifts=shifts).run(problem.stream(2000)).report["identified"]
 
 
+@pytest.mark.slow
 def test_each_threshold_of_the_support_estimator():
     from scipy.stats import gamma
 

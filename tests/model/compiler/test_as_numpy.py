@@ -221,6 +221,7 @@ def test_no_write_truncates(make, write):
         algorithm.run([0.5], engine="python")
 
 
+@pytest.mark.slow
 def test_no_compiled_write_truncates(make):
     def update(self, state, x, step):
         if x[0] == 0:

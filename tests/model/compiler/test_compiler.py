@@ -104,6 +104,7 @@ def test_helpers_methods_properties_and_constants_compile():
         assert Everything().run(ROWS, engine=engine).estimate == expected.sum()
 
 
+@pytest.mark.slow
 def test_methods_of_a_helper_object_compile():
     class Clipper:
         def __init__(self, level):
@@ -153,6 +154,7 @@ def test_numbers_and_sizes_need_no_new_compilation():
     assert len(compiler._built) == before
 
 
+@pytest.mark.slow
 def test_edited_constants_and_helpers_are_compiled_afresh(make, monkeypatch):
     def update(self, state, x, step):
         state.total += scaled(x[0]) + precompiled(x[0])

@@ -93,6 +93,7 @@ def test_calls_with_no_compiled_form_are_left_to_their_libraries(agree):
     agree(rule, CUBES)
 
 
+@pytest.mark.slow
 def test_the_functions_of_math_that_numba_lacks(agree, make):
     def rule(state, x):
         count = int(100 * abs(x[0])) + 2

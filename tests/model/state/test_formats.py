@@ -214,6 +214,7 @@ def test_no_coin_moves_a_value_that_is_on_the_grid(declared, share):
         assert all(rounded(declared, on_grid, key) == (on_grid, True) for key in extreme_keys())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("tolerate_losses")
 def test_rounding_is_uncorrelated_across_entries_fields_and_samples(make):
     def update(self, state, x, step):

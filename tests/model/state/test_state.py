@@ -12,6 +12,7 @@ def whole_numbers(shape=3, **options):
     return sl.Fixed(shape, bits=16, limit=2.0**15 - 1, **options)
 
 
+@pytest.mark.slow
 def test_attribute_semantics(make, engine):
     def update(self, state, x, step):
         state.a += x
@@ -78,6 +79,7 @@ def test_overflow_names_the_field_pass_sample_and_value(make, engine):
         algorithm.run(np.full(5, 0.5) - 1e-3, engine=engine)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("declared", "largest"),
     [
@@ -138,6 +140,7 @@ def test_bits_flip(make, engine):
     assert run.state.to01() == "0001"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(), (2,)])
 @pytest.mark.parametrize(("bits", "signed"), [(54, True), (63, False), (64, True), (64, False)])
 def test_wide_integers_are_exact_and_never_wrap(make, engine, shape, bits, signed):
@@ -215,6 +218,7 @@ def test_a_returned_value_is_not_dropped(make, engine):
         make({"total": sl.Int((), 8)}, lambda self, state, x, step: state.total + x).run([1], engine=engine)
 
 
+@pytest.mark.slow
 def test_a_float_past_two_to_the_53_is_not_taken_for_an_integer(make, engine):
     def update(self, state, x, step):
         state.keys = np.where(x > 0, x, 0.0)
