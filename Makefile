@@ -18,7 +18,7 @@ quick: .venv/with-test
 # The compiled engine extends numba, so the model is tested at both ends of the range that pyproject.toml allows.
 # The oldest needs Python 3.11 or 3.12.
 test-numba: test-oldest test-newest
-test-oldest: VERSIONS := numba==0.61.0 numpy==2.0.0 scipy==1.13.0
+test-oldest: VERSIONS := numba==0.61.0 numpy==2.0.1 scipy==1.13.0
 test-newest: VERSIONS := numba numpy scipy
 test-oldest test-newest: test-%:
 	$(PYTHON) -m venv build/$*
