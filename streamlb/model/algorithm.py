@@ -234,7 +234,7 @@ class MemoryBoundedAlgorithm(Method):
         if isinstance(samples, Stream | Source) and not (source := Source.of(samples)).matrix_free:
             plan = Plan.of(self, source.sample_shape, source.n)
             if plan.passes > 1 and source.n * math.prod(plan.shape) <= KEPT_NUMBERS:  # made once, for all the passes
-                plan.guard.require_apart(samples, ONLY_X)
+                require_apart(plan, samples)
                 samples = source.feed(plan.dtype).read(0, source.n)
         memory, engine, predict = settings.memory, settings.engine, settings.predict
         return self.run(samples, seed=seed, memory=memory, engine=engine, assume=True, predict=predict)

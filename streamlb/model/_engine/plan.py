@@ -163,9 +163,8 @@ class Plan:
     @classmethod
     def of(cls, algorithm: Any, shape: tuple[int, ...], n: int, job: Job = LEARN) -> "Plan":
         """A recent plan if it still holds, or else a new one."""
-        known = _recent.get(
-            key := (id(algorithm), job)
-        )  # an inspection keeps its algorithm alive, so the id is not reused
+        key = id(algorithm), job  # an inspection keeps its algorithm alive, so the id is not reused
+        known = _recent.get(key)
         if known is None or known.guard.changed():
             known = _Inspection(algorithm, job)
             with _forgetting:
