@@ -23,12 +23,11 @@ from ..state import integers
 from ..state.integers import EXACT_FLOATS, Bit, BitsField, IntegerField, RoundedKey, refuse_rounded_key
 from . import growth
 from .overflow import UNBOUNDED, call_checked, require_room
-from .rewrite import Rules, rewritten
+from .rewrite import REAL, Rules, rewritten
 
 _sample: ContextVar[Any] = ContextVar("sample", default=None)
 """The `x` of the `update` that is running, if one is."""
 _SIMPLE = frozenset({int, float, bool, np.float64, Bit})
-_REAL = np.dtype(np.float64)
 
 
 def _single(value: Any) -> Any:
@@ -62,7 +61,7 @@ def _binary(function: Any, in_place: bool, pair: tuple[Any, Any]) -> tuple[Any, 
         _require_exact_key(a)
     if type(a) in _SIMPLE and type(b) in _SIMPLE:
         return pair
-    if (type(a) is np.ndarray and a.dtype is _REAL) or (type(b) is np.ndarray and b.dtype is _REAL):
+    if (type(a) is np.ndarray and a.dtype is REAL) or (type(b) is np.ndarray and b.dtype is REAL):
         return pair
     a, b = _single(a), _single(b)
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
@@ -111,9 +110,7 @@ def _indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
 
 
 def _stored(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    container = operands[1]
-    is_real = type(container) is np.ndarray and container.dtype is _REAL  # the usual case, which must be quick
-    if not is_real and (field := integers.field_behind(container)) is not None:
+    if (field := integers.field_behind(operands[1])) is not None:
         field.require_holds(operands[0])
     return operands
 
@@ -217,20 +214,22 @@ def _passing_on(own: frozenset[str], function: Any, /, *args: Any, **kwargs: Any
 def _of_numpy(callee: Any) -> Any:
     """What to call in place of one of NumPy's functions or methods; None for any other callee."""
     owner = callee.__self__ if isinstance(callee, BuiltinMethodType) else None
-    writing = functools.partial(functools.partial, integers.call_writing) if integers.IN_USE else _bound
     if isinstance(callee, np.ufunc):
-        return writing(functools.partial(_on_singles, _STAND_INS.get(callee, callee)))
+        return _writing(functools.partial(_on_singles, _STAND_INS.get(callee, callee)))
     if type(callee) is type(np.sum):
-        return writing(_BY_ID.get(id(callee), callee))
+        return _writing(_BY_ID.get(id(callee), callee))
     if isinstance(owner, np.ufunc):
-        return writing(functools.partial(call_checked, callee) if owner in growth.BOUNDS else callee)
+        return _writing(functools.partial(call_checked, callee) if owner in growth.BOUNDS else callee)
     if isinstance(owner, np.ndarray) and (name := callee.__name__) not in ("tofile", "dump"):  # not to be repeated
         method = _ARRAY_METHODS.get(name) or getattr(np.ndarray, name, None)
-        return method and writing(method, owner)
+        return method and _writing(method, owner)
     return None
 
 
-def _bound(function: Any, *args: Any) -> Any:
+def _writing(function: Any, *args: Any) -> Any:
+    """A function of NumPy's with its first arguments. Its writes are checked while a hook holds an integer field."""
+    if integers.IN_USE:
+        return functools.partial(integers.call_writing, function, *args)
     return functools.partial(function, *args) if args else function
 
 

@@ -19,7 +19,7 @@ _NULL_ABOVE_CALLEE = sys.version_info >= (3, 13)
 """A call's stack holds an empty place for `self` beside the callee, and Python 3.13 moved it."""
 OLDEST = sys.version_info < (3, 12)
 JUMP_IF = "POP_JUMP_FORWARD_IF_" if OLDEST else "POP_JUMP_IF_"
-_CLASS = "__class__" if OLDEST else (False, "__class__")
+REAL = np.dtype(np.float64)
 _BINARY = {
     "ADD": operator.add,
     "SUBTRACT": operator.sub,
@@ -85,11 +85,23 @@ def _on_several(rule: _Filter, count: int = 2) -> list[tuple[Any, ...]]:
     return [pack, *_on_one(rule), unpack, *([("SWAP", 2)] if count == 2 else [pack, unpack])]
 
 
+def _is(attribute: str, value: Any) -> list[Any]:
+    """Replaces the top of the stack by whether its attribute is this value."""
+    return [("LOAD_ATTR", attribute if OLDEST else (False, attribute)), ("LOAD_CONST", value), ("IS_OP", 0)]
+
+
 def _unless(kind: type, depths: tuple[int, ...], steps: list[Any]) -> list[Any]:
     """Skip the steps if a value at one of these depths on the stack is of this type. That is quicker than a call."""
     done = Label()
-    test = [("LOAD_ATTR", _CLASS), ("LOAD_CONST", kind), ("IS_OP", 0), (JUMP_IF + "TRUE", done)]
+    test = [*_is("__class__", kind), (JUMP_IF + "TRUE", done)]
     return [*(step for depth in depths for step in (("COPY", depth), *test)), *steps, done]
+
+
+def _unless_real(depth: int, steps: list[Any]) -> list[Any]:
+    """Skip the steps if the value at this depth on the stack is a plain array of doubles."""
+    other, done = Label(), Label()
+    is_array = [("COPY", depth), *_is("__class__", np.ndarray), (JUMP_IF + "FALSE", other)]
+    return [*is_array, ("COPY", depth), *_is("dtype", REAL), (JUMP_IF + "TRUE", done), other, *steps, done]
 
 
 def _callee_depth(call: Instr) -> int:
@@ -109,7 +121,8 @@ def _before(instruction: Any, rules: Rules, own: frozenset[str]) -> list[tuple[A
     if name == "BINARY_SUBSCR" or (name == "BINARY_OP" and argument.name == "SUBSCR"):
         return indexing
     if name in _STORES and (name != "STORE_ATTR" or argument in ("flat", "real")):
-        storing = _unless(int, (_STORES[name],), _on_several(_Filter(rules.stored), _STORES[name]))
+        count = _STORES[name]
+        storing = _unless_real(count - 1, _unless(int, (count,), _on_several(_Filter(rules.stored), count)))
         return storing + indexing if name == "STORE_SUBSCR" else storing
     if name in ("COMPARE_OP", "IS_OP"):
         return _on_several(_Filter(rules.compared if name == "COMPARE_OP" else rules.identified))
