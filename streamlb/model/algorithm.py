@@ -220,7 +220,8 @@ class MemoryBoundedAlgorithm(Method):
             execution = SummedExecution(plan, seed, samples, every, seen) if summed else Execution(plan, seed, engine)
             with serial_blas:
                 with Bar(progress, name, plan.n * plan.passes) as bar:
-                    make_passes(execution, source, observer, bar)
+                    execution.on_progress = bar.show
+                    make_passes(execution, source, observer)
                 return conclude(execution, plan.n, execution.memory.losses())
 
         return restarted_if_refuted(attempt, source, samples)

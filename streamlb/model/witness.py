@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -151,7 +152,7 @@ class Comparison:
             differs = ours != theirs
             if differs.any() and ours.dtype == np.float64:
                 differs &= ~self._is_rounded(name, ours, theirs, np.ravel(unrounded.get(name, theirs)))
-            if differs.any() and not self._is_unstable(name, theirs, _distance(ours[differs], theirs[differs])):
+            if differs.any() and not self._is_unstable(partial(self._field, name), theirs, _gap(ours, theirs, differs)):
                 at = np.argmax(differs)
                 return f"field '{name}' holds {ours[at]} when compiled and {theirs[at]} in Python"
         return None
@@ -162,15 +163,13 @@ class Comparison:
         if ours.shape != theirs.shape:
             return f"predict gives the shape {ours.shape} when compiled and {theirs.shape} in Python"
         differs = ~np.isclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True)
-        if not differs.any():
-            return None
-        for memory, x in self._nudged():
-            with contextlib.suppress(Exception):
-                if 4 * _distance(predict(memory, x)[differs], theirs[differs]) >= _distance(
-                    ours[differs], theirs[differs]
-                ):
-                    return None
-        return f"predict gives {ours[differs][0]} when compiled and {theirs[differs][0]} in Python"
+        if differs.any() and not self._is_unstable(predict, theirs, _gap(ours, theirs, differs), differs):
+            return f"predict gives {ours[differs][0]} when compiled and {theirs[differs][0]} in Python"
+        return None
+
+    def _field(self, name: str, memory: Memory, x: np.ndarray) -> np.ndarray:
+        self._interpret(memory, x)
+        return memory.fields[name]
 
     def _is_rounded(self, name: str, ours: np.ndarray, theirs: np.ndarray, unrounded: np.ndarray) -> np.ndarray:
         """For each entry, whether it is the rounding of a number that agrees with Python's but for its last digits."""
@@ -183,23 +182,21 @@ class Comparison:
         reach = declared.steps(ours) * (1 if declared.is_stochastic else 0.5)
         return np.abs(ours - np.clip(unrounded, *declared.bounds)) <= reach + slack
 
-    def _is_unstable(self, name: str, theirs: np.ndarray, distance: float) -> bool:
-        """Whether Python's own answer moves about as far when the last digits change, as it does at a tie."""
-        for nudged, x in self._nudged():
-            with contextlib.suppress(Exception):  # a nudged state may lie just outside what the hook can take
-                self._interpret(nudged, x)
-                if 4 * _distance(nudged.fields[name], theirs) >= distance:
-                    return True
-        return False
+    def _is_unstable(self, answer: Callable[..., np.ndarray], theirs: np.ndarray, gap: float, where: Any = ...) -> bool:
+        """Whether Python's own answer moves about as far when the last digits change, as it does at a tie.
 
-    def _nudged(self) -> Iterator[tuple[Memory, np.ndarray]]:
-        """The state and a sample of several numbers, with other last digits. Each change is tried both ways."""
+        The state is nudged, and so is a sample of several numbers. Each nudge is tried both ways.
+        """
         for seed, way in itertools.product(range(_NUDGES), (_NUDGE, -_NUDGE)):
             rng, nudged, x = np.random.default_rng(seed), copied(self._before), self._x.copy()
             for values in [*_reals(nudged), *[x] * (x.size > 1 and x.dtype == np.float64)]:
                 values *= 1 + way * rng.uniform(-1, 1, values.shape) * (values % 1 != 0)  # whole numbers add exactly
-            yield nudged, x
+            with contextlib.suppress(Exception):  # a nudged state may lie just outside what the hook can take
+                if 4 * _gap(answer(nudged, x), theirs, where) >= gap:
+                    return True
+        return False
 
 
-def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    return float((np.maximum(a, b).astype(object) - np.minimum(a, b)).max())
+def _gap(a: np.ndarray, b: np.ndarray, where: Any) -> float:
+    """The largest difference between some entries of two arrays."""
+    return float((np.maximum(a, b)[where].astype(object) - np.minimum(a, b)[where]).max())

@@ -1,7 +1,7 @@
 """Definition 1's loop: a state taken through ranges of samples, hook by hook."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..data.probes import as_probe
 from ..data.samples import Feed, Source, require_finite
 from ..errors import CompileError, EngineWarning, InputError, Stopped
 from ..pausing.resuming import notes_of
+from ..state.audit import Loss
 from ..state.layout import Memory
 from ..step import Step
 from ..validate import one_of
@@ -26,7 +27,7 @@ from ..witness import Comparison, Refuted, Witness
 from .arithmetic import call_update
 from .commit import Visit, commit
 from .passes import Pass, Writing
-from .plan import COIN_SETS, HOOKS, Compiled, Plan, Probing
+from .plan import COIN_SETS, HOOKS, Compiled, Plan
 from .python_engine import State, as_answer, as_sample
 
 _COINS = HOOKS | {"predict": HOOKS["report"]}  # neither can pass anything on to the state, or to the other
@@ -44,6 +45,11 @@ def require_nothing(returned: Any, where: str) -> None:
 
 class Execution:
     """One state on its way through a run. Nothing but `memory` depends on the samples seen."""
+
+    rounding_bound: float | None = None
+    """How far the roundings that it does not simulate could have moved a sum."""
+    on_progress: Callable[[int], None] | None = None
+    """Told, after each chunk, how many samples the run has read."""
 
     def __init__(self, plan: Plan, seed: int, engine: str = "auto", bits: bitarray | None = None) -> None:
         self.plan, self.memory = plan, Memory(plan.layout, bits, notes_of(bits).records)
@@ -90,7 +96,7 @@ class Execution:
 
     def _feed(self, source: Source, t: int) -> Feed:
         plan = self.plan
-        if plan.probing is Probing.NEVER:
+        if not plan.algorithm._has_probe:
             return source.feed(plan.dtype)
         return source.feed(plan.dtype, as_probe(self._call("probe", t, 0)), t, plan.passes - t - 1)
 
@@ -129,6 +135,7 @@ class Execution:
     def absorb(self, source: Source, t: int, first: int, vetted: bool = False) -> None:
         """Call `update` on each sample, unless the pass is idle."""
         if t > 0 and self._call("idle", t, 0):
+            self.reached(t, first + source.n)
             return
         feed, oracle = self._feed_to_answer(source) if self.plan.probes_each_sample else (self._feed(source, t), None)
         self._absorb(feed, oracle, source.n, t, first, vetted)
@@ -170,7 +177,7 @@ class Execution:
             self._absorb_compiled(compiled, feed.read(start, start + count), oracle, first + start, now)
             plan.seconds_per_sample = max((time.perf_counter() - began) / count, plan.seconds_per_sample / 256)
             start += count
-            raise_if_stopped()
+            self.reached(t, first + start)
         while start < n:
             block = feed.read(start, min(start + min(most, _TRIAL_SAMPLES), n))
             here = now._replace(vetted=bool(np.isfinite(block).all()))
@@ -180,9 +187,16 @@ class Execution:
             if isinstance(compiled, NotCompiled):
                 self._fall_back(compiled)
             start += len(block)
+            self.reached(t, first + start)
         self.engine = "numba" if self._compiles and 2 * self._reruns <= self._offered else "python"
         if not self._compiles or self._reruns > reruns:  # compiled code can write nothing but the state
             plan.guard.verify(f"{' or '.join(plan.job)} at pass {t}")
+
+    def reached(self, t: int, stop: int) -> None:
+        """Note that the first `stop` samples of pass t are done. The run may be stopped here."""
+        raise_if_stopped()
+        if self.on_progress:
+            self.on_progress(t * self.plan.n + stop)
 
     def _fall_back(self, failure: NotCompiled) -> None:
         hooks = " with its ".join(self.plan.compiled_hooks)
@@ -295,9 +309,9 @@ class Execution:
         """What the algorithm has to say of the present state."""
         return dict(self._call("report", self.plan.passes - 1, self.plan.n - 1) or {})
 
-    def complaints(self, report: Mapping[str, Any]) -> list[Warning]:
-        """The warnings that the run has earned, if it ends here with this report."""
+    def complaints(self, report: Mapping[str, Any], losses: Mapping[str, Loss] | None = None) -> list[Warning]:
+        """The warnings that the run has earned, if it ends here. By default the losses are those of its own audits."""
         return [
-            *rounding_warnings(self.plan.layout, self.memory.losses()),
+            *rounding_warnings(self.plan.layout, self.memory.losses() if losses is None else losses),
             *convergence_warnings(type(self.plan.algorithm).__name__, self.plan.passes, report),
         ]

@@ -1,6 +1,5 @@
 """An algorithm made ready for one sample shape and one N: its guard, its layout and its compiled loop."""
 
-import enum
 import inspect
 import math
 import threading
@@ -44,14 +43,6 @@ class Compiled(NamedTuple):
 
     loop: "CompiledUpdate"
     witness: Witness
-
-
-class Probing(enum.Enum):
-    """When `probe` is called."""
-
-    NEVER = enum.auto()
-    EACH_PASS = enum.auto()
-    EACH_SAMPLE = enum.auto()
 
 
 class _TrialState:
@@ -174,14 +165,14 @@ class Plan:
         return known.plan(shape, n)
 
     @cached_property
-    def probing(self) -> Probing:
+    def probes_each_sample(self) -> bool:
         """What the class declares, or else what a few trial calls show. No run's data has any part in it."""
         algorithm, passes, n = self.algorithm, self.passes, self.n
         if not algorithm._has_probe:
-            return Probing.NEVER
+            return False
         declared = one_of("probes_each_sample", algorithm.probes_each_sample, (None, False, True))
         if declared is not None:
-            return Probing.EACH_SAMPLE if declared else Probing.EACH_PASS
+            return declared
         varies, coins = False, Coins(np.uint64(0))
         for t in {0, passes - 1}:
             probes = []
@@ -189,7 +180,7 @@ class Plan:
                 state, step = _TrialState(self.layout), _TrialStep(t, i, passes, n, self.shape, coins, coins)
                 probes.append(_try(algorithm, self.guard, state, step))
                 if state._changing_read or picks_indices(probes[-1]):
-                    return Probing.EACH_SAMPLE
+                    return True
                 if not step.sample_read:
                     break
             varies |= step.coins_read or (len(probes) > 1 and len({identity(probe) for probe in probes if probe}) > 1)
@@ -199,11 +190,7 @@ class Plan:
                 "is not clear when to call it; set probes_each_sample = True on the class to have it called for each "
                 "sample, or False for once a pass"
             )
-        return Probing.EACH_PASS
-
-    @property
-    def probes_each_sample(self) -> bool:
-        return self.probing is Probing.EACH_SAMPLE
+        return False
 
     @property
     def compiled_hooks(self) -> tuple[str, ...]:

@@ -10,11 +10,8 @@ from ..errors import InputError
 from ..result import Profile, Run
 from ..state.audit import Loss
 from ..validate import whole
-from ..verdict import convergence_warnings, rounding_warnings
 from .execution import Execution
 from .plan import Plan
-from .progress import Bar
-from .summed import SummedExecution
 
 ONLY_X = "`update` may read only its `x`, and the other hooks only the state"
 
@@ -53,18 +50,13 @@ def _needs_two_arguments(function: Callable[..., Any]) -> bool:
     return False
 
 
-def make_passes(execution: Execution, source: Any, observer: Observer, bar: Bar) -> None:
+def make_passes(execution: Execution, source: Any, observer: Observer) -> None:
     """Take the state through every pass."""
-    n = source.n
+    n, every = source.n, observer.every
     for t in range(execution.plan.passes):
-        for first in range(0, n, observer.every or n):
-            stop = min(first + (observer.every or n), n)
-            if isinstance(execution, SummedExecution):
-                execution.sum_pass(t)
-                bar.count(n)
-            else:
-                for start, end in bar.pieces(first, stop):
-                    execution.advance(source.shard(start, end), t, start, vetted=t > 0)
+        for first in range(0, n, every or n):
+            stop = min(first + (every or n), n)
+            execution.advance(source.shard(first, stop) if every else source, t, first, vetted=t > 0)
             observer.show(execution, t, stop - 1)
 
 
@@ -81,9 +73,8 @@ def conclude(execution: Execution, n: int, losses: Mapping[str, Loss]) -> Run:
         swallowed=min((losses[name].swallowed if name in losses else 0.0 for name in written), default=0.0),
         saturated=memory.saturations(),
         report=execution.report(),
-        rounding_bound=execution.rounding_bound if isinstance(execution, SummedExecution) else None,
+        rounding_bound=execution.rounding_bound,
         predictions=execution.predictions.before(n) if execution.predictions else None,
     )
-    complain(*rounding_warnings(plan.layout, losses))
-    complain(*convergence_warnings(type(plan.algorithm).__name__, plan.passes, run.report))
+    complain(*execution.complaints(run.report, losses))
     return run

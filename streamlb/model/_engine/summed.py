@@ -101,13 +101,14 @@ class SummedExecution(Execution):
         self.memory, self._matrix_free = Memory(self.plan.layout), Source(self._pooled)
         self._refused_at: int | None = None
 
-    def sum_pass(self, t: int) -> None:
+    def advance(self, source: Any, t: int, first: int, vetted: bool = False) -> None:
         """Make the whole of pass t."""
         if t == 0 and self._observed:  # an observer must not see passes that are then given up
             for unseen in range(self.plan.passes):
                 self._pass_or_start_again(unseen)
             self._begin()
         self._pass_or_start_again(t)
+        self.reached(t, self.plan.n)
 
     def _pass_or_start_again(self, t: int) -> None:
         """A refusal may depend on the noise. So that the law is kept, only a sample with the same refusal will do."""
