@@ -125,6 +125,7 @@ class Source(LazySamples):
     """The names of a sample's entries, if they have any."""
     _held_columns: Names = ()  # the same, in the order in which the samples hold them
     _reader: Callable[[Probe, int], Read] | None = None
+    _gathers = False  # whether what holds them takes an array of row numbers as an index
 
     def __init__(self, samples: Any) -> None:
         self.made_from = (samples,)
@@ -195,11 +196,12 @@ class Source(LazySamples):
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """The samples of these numbers, by the quickest way that what holds them allows."""
-        if self._gathers:
+        are_inside = rows.min(initial=0) >= 0 and rows.max(initial=0) < self.n  # or else they index as in a list
+        if are_inside and self._gathers:
             block = _as_array(self._samples[self.first + rows], 0, None)
             if block.dtype.kind in "biuf" and np.isfinite(block).all():  # or else the ways below name the bad row
                 return block
-        if self.n * math.prod(self.sample_shape) > _SCANNED * len(rows):
+        if not are_inside or self.n * math.prod(self.sample_shape) > _SCANNED * len(rows):
             return np.array([self[int(row)] for row in rows])
         block, first = np.empty((len(rows), *self.sample_shape)), 0
         for chunk in self.blocks():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import protocols
 import streamlb as sl
 
 ROWS = np.random.default_rng(0).integers(0, 2, (70, 3)).astype(float)
@@ -128,3 +129,25 @@ def test_peak_memory_does_not_grow_with_n(passes, most):
 
     peak(10)
     assert peak(10**7) < 1.1 * peak(10**6) < most
+
+
+@pytest.mark.parametrize("hold", [np.array, list, pd.Series])
+def test_rows_are_taken_from_within_a_share(hold):
+    share = sl.Source(hold([0.0, 1.0, 2.0, 3.0, 4.0])).shard(1, 4)
+    assert share.take(np.array([-1, 0])).tolist() == [3, 1]
+    with pytest.raises(IndexError):
+        share.take(np.array([0, 3]))
+
+
+def test_a_machine_can_shuffle_its_shard():
+    class Shuffler(protocols.Protocol):
+        def budget(self, shape, n):
+            return 1
+
+        def write(self, shard, board, turn):
+            return sorted(sl.shuffled(shard)[:]) == sorted(shard[:])
+
+        def estimate(self, board, turn):
+            return board[:].to01()
+
+    assert Shuffler(machines=2).run(np.arange(6.0)).estimate == "11"
