@@ -13,7 +13,7 @@ from .._numba.jit import kernel
 from ..state.rounding import all_finite
 from . import contractions
 from .contractions import Request
-from .probes import NO_INDICES, NO_NUMBERS, Probe, read_only, request_of
+from .probes import NO_INDICES, NO_NUMBERS, Probe, read_only
 
 
 class Law(NamedTuple):
@@ -51,7 +51,7 @@ class Oracle(NamedTuple):
     def answer(self, probe: Probe, row: np.ndarray) -> np.ndarray:
         """The same, for the Python engine."""
         out = np.empty(probe.output_size(tuple(self.law.sides.tolist())))
-        self.kernel(request_of(probe), self.law, read_only(row).ravel(), out)
+        self.kernel(probe._request, self.law, read_only(row).ravel(), out)
         return out
 
 

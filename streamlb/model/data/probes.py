@@ -92,11 +92,6 @@ class Probe:
         return out
 
 
-def request_of(probe: Probe) -> Request:
-    """The probe as the kernels take it."""
-    return probe._request
-
-
 def identity(probe: Probe) -> tuple[object, ...]:
     """A short key that is equal for probes that are the same."""
     return probe._identity
@@ -252,7 +247,7 @@ class JointProbe(Probe):
 
     def __init__(self, members: tuple[Probe, ...]) -> None:
         self.members = members
-        numbers, indices = contractions.join(tuple(map(request_of, members)))
+        numbers, indices = contractions.join(tuple(member._request for member in members))
         self._request = _request(JOINT, read_only(numbers), indices=read_only(indices, np.int64), stop=len(members))
 
     def output_size(self, shape: tuple[int, ...]) -> int:

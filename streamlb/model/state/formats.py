@@ -1,7 +1,8 @@
 """The number formats that a state's fields are declared in.
 
 A format is data: its width, its range, the kernel that rounds onto its grid, and its bit codes.
-In every format, zero has the all-zero code.
+In every format, zero has the all-zero code. Checkpoints hold digests of formats' attributes and cached properties, so
+adding or renaming one would stop them from resuming.
 """
 
 import dataclasses
@@ -15,7 +16,6 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..errors import InputError
 from ..validate import one_of, real, whole
 from . import rounding
 
@@ -51,6 +51,8 @@ class Format(ABC):
     shares_exponent: ClassVar[bool] = False
     """Whether one entry can change the others' grid, so that the field is always rounded whole."""
     remedy: ClassVar[str]
+    grid: ClassVar[Any]
+    """For real numbers, the function from `rounding` that describes the grid's steps."""
 
     def __post_init__(self) -> None:
         extents = self.shape if isinstance(self.shape, tuple | list) else (self.shape,)
@@ -63,10 +65,10 @@ class Format(ABC):
 
     def __repr__(self) -> str:
         fields = dataclasses.fields(self)
-        shown = [f for f in fields if f.init and f.repr and f.name != "shape" and getattr(self, f.name) != f.default]
-        shown.sort(key=lambda f: f.kw_only is True)
-        options = "".join(f", {f.name}={getattr(self, f.name)!r}" for f in shown)
-        return f"{type(self).__name__}({self.shape}{options})"
+        shown = [f for f in fields if f.init and f.repr and getattr(self, f.name) != f.default]
+        first, *others = sorted(shown, key=lambda f: f.kw_only is True)
+        options = "".join(f", {f.name}={getattr(self, f.name)!r}" for f in others)
+        return f"{type(self).__name__}({getattr(self, first.name)}{options})"
 
     @cached_property
     def size(self) -> int:
@@ -91,7 +93,7 @@ class Format(ABC):
     @property
     def audited_grid(self) -> Any:
         """What tells an audit of the grid's steps, which it needs only if the rounding is stochastic."""
-        return rounding.no_grid
+        return self.grid if self.is_stochastic else rounding.no_grid
 
     @property
     def is_stochastic(self) -> bool:
@@ -99,9 +101,9 @@ class Format(ABC):
         return False
 
     @property
-    @abstractmethod
     def width(self) -> int:
         """Bits for each entry."""
+        return self.bits  # type: ignore[attr-defined, no-any-return]
 
     @property
     @abstractmethod
@@ -139,8 +141,6 @@ class RealFormat(Format):
     as_whole: bool = dataclasses.field(default=False, repr=False, compare=False)
 
     kernels: ClassVar[dict[str, Any]]
-    grid: ClassVar[Any]
-    """The function from `rounding` that describes the grid's steps."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -154,15 +154,6 @@ class RealFormat(Format):
     @property
     def is_stochastic(self) -> bool:
         return self.rounding == "stochastic"
-
-    @property
-    def audited_grid(self) -> Any:
-        return self.grid if self.is_stochastic else rounding.no_grid
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether every float64 lies on the grid."""
-        return self.width == 64
 
     def steps(self, values: np.ndarray) -> np.ndarray:
         """The spacing of the grid at each of a field's values, which are given flat."""
@@ -185,10 +176,6 @@ class Fixed(RealFormat):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(bits=whole("bits", self.bits, 2, 52), limit=real("limit", self.limit, 1e-250, 1e250))
-
-    @property
-    def width(self) -> int:
-        return self.bits
 
     @property
     def step(self) -> float:
@@ -266,10 +253,6 @@ class BlockFloat(RealFormat):
         self._set(bits=whole("bits", self.bits, 2, 52))
 
     @property
-    def width(self) -> int:
-        return self.bits
-
-    @property
     def bounds(self) -> tuple[float, float]:
         largest = math.ldexp(2 ** (self.bits - 1) - 1, 1023 - self.bits)
         return -largest, largest
@@ -286,15 +269,12 @@ class Int(Format):
     bits: int
     signed: bool = True
 
+    kernel = staticmethod(rounding.integer_range)
     remedy = "give it more bits"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(bits=whole("bits", self.bits, 1, 64), signed=one_of("signed", self.signed, (False, True)))
-
-    @property
-    def width(self) -> int:
-        return self.bits
 
     @property
     def dtype(self) -> type[np.generic]:
@@ -303,10 +283,6 @@ class Int(Format):
     @property
     def bounds(self) -> tuple[int, int]:
         return (-(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1) if self.signed else (0, 2**self.bits - 1)
-
-    @property
-    def kernel(self) -> Any:
-        return rounding.integer_range
 
     @property
     def coding(self) -> Coding:
@@ -347,20 +323,6 @@ class States(Int):
         count = whole("the number of states", self.count, 1, 2**53)
         self._set(count=count, bits=(count - 1).bit_length())
 
-    def __repr__(self) -> str:
-        options = [f for f in dataclasses.fields(self) if f.kw_only is True and getattr(self, f.name) != f.default]
-        return f"States({self.count}{''.join(f', {f.name}={getattr(self, f.name)!r}' for f in options)})"
-
     @property
     def bounds(self) -> tuple[int, int]:
         return 0, self.count - 1
-
-
-def check_format(name: Any, declared: Any) -> Format:
-    """Refuse a layout entry that is not a usable name and a format."""
-    if not (isinstance(name, str) and name.isidentifier() and not name.startswith("_")):
-        raise InputError(f"{name!r} cannot name a field; use a Python name that does not start with '_'")
-    if not isinstance(declared, Format):
-        kinds = "Fixed, Float, BlockFloat, Int, Bits or States"
-        raise InputError(f"field '{name}' is declared as {declared!r}; use {kinds}")
-    return declared

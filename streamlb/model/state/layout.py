@@ -15,7 +15,7 @@ from ..errors import InputError, MemoryBudgetError
 from ..validate import fits_in_memory, whole
 from . import audit
 from .audit import TALLY
-from .formats import Bits, Format, RealFormat, States, check_format
+from .formats import Bits, Format, RealFormat, States
 from .packing import Codec
 from .rounding import rounding_key
 from .settling import coerce, settle
@@ -55,7 +55,13 @@ class Layout(Mapping[str, int]):
     def __init__(self, formats: Mapping[str, Format]) -> None:
         if not isinstance(formats, Mapping):
             raise InputError(f"the layout is {formats!r}; return a dict from each field's name to its format")
-        self.formats = {name: check_format(name, declared) for name, declared in formats.items()}
+        self.formats = dict(formats.items())
+        for name, declared in self.formats.items():
+            if not (isinstance(name, str) and name.isidentifier() and not name.startswith("_")):
+                raise InputError(f"{name!r} cannot name a field; use a Python name that does not start with '_'")
+            if not isinstance(declared, Format):
+                kinds = "Fixed, Float, BlockFloat, Int, Bits or States"
+                raise InputError(f"field '{name}' is declared as {declared!r}; use {kinds}")
         self.s = sum(self.values())
         # Fields that change with each sample come first, so that they can be saved with one copy.
         self.offsets: dict[str, int] = {}
@@ -89,7 +95,8 @@ class Layout(Mapping[str, int]):
         places, start = {}, self.words
         for name, declared in self.formats.items():
             if isinstance(declared, RealFormat):
-                size = audit.ledger_size(1 if declared.as_whole or declared.is_exact else declared.size)
+                never_rounds = declared.width == 64
+                size = audit.ledger_size(1 if declared.as_whole or never_rounds else declared.size)
                 places[name], start = slice(start, start + size), start + size
         return places
 
