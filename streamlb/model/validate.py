@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,9 +36,10 @@ def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     raise InputError(f"{name}={_shown(value)} is not allowed; give a whole number {rule}")
 
 
-def as_shape(shape: Any) -> tuple[int, ...]:
+def as_shape(shape: Any, least: int = 1) -> tuple[int, ...]:
     """Return one extent, or several, as a tuple."""
-    return tuple(whole("each extent of shape", e) for e in (shape if isinstance(shape, tuple | list) else (shape,)))
+    extents = shape if isinstance(shape, tuple | list) else (shape,)
+    return tuple(whole("each extent of shape", extent, least) for extent in extents)
 
 
 def stored_shape(shape: Any) -> tuple[int, ...]:
@@ -63,6 +64,16 @@ def one_of(name: str, value: T, options: Collection[T]) -> T:
     if not isinstance(value, np.ndarray) and value in tuple(options):
         return value
     raise InputError(f"{name}={_shown(value)} is not allowed; choose from {', '.join(map(repr, options))}")
+
+
+def finite_law(name: str, law: Any) -> dict[Any, float]:
+    """A dict from samples to probabilities, checked, and without the samples that never occur."""
+    if not isinstance(law, Mapping):
+        raise InputError(f"{name} is a {type(law).__name__}; give a dict from each sample to its probability")
+    shares = {sample: real(f"{name}[{sample!r}]", share, 0, 1) for sample, share in law.items()}
+    if abs((total := math.fsum(shares.values())) - 1) > 1e-9:
+        raise InputError(f"the probabilities in {name} add up to {total:.10g}; they must add up to 1")
+    return {sample: share / total for sample, share in shares.items() if share}
 
 
 def size_text(count: float) -> str:

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..validate import one_of, real, whole
+from ..validate import as_shape, one_of, real, whole
 from . import rounding
 
 Rounding = Literal["nearest", "stochastic"]
@@ -55,8 +55,7 @@ class Format(ABC):
     """For real numbers, the function from `rounding` that describes the grid's steps."""
 
     def __post_init__(self) -> None:
-        extents = self.shape if isinstance(self.shape, tuple | list) else (self.shape,)
-        self._set(shape=tuple(whole("each extent of shape", extent, 0) for extent in extents))
+        self._set(shape=as_shape(self.shape, least=0))
         one_of("per_pass", self.per_pass, (False, True))
         one_of("overflow", self.overflow, ("error", "saturate"))
 
