@@ -1,6 +1,5 @@
 """The blackboard, and the record of who wrote what on it."""
 
-import copy
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,33 +17,28 @@ TURN_BYTES = 16
 class Record:
     """The referee's side of the board. With `keep`, only that many of the latest bits are held, and no turns."""
 
-    def __init__(self, layout: Layout | None, keep: int | None = None) -> None:
-        self.layout, self.keep = layout, keep
+    def __init__(self, layout: Layout | None, left: list[int], keep: int | None = None) -> None:
+        self.layout, self.left, self.keep = layout, left, keep
         self.bits = bitarray(endian="big")
         self.length = self.turns = 0
-        self.machines, self.starts = array("q"), array("q")
+        self.machines, self.ends = array("q"), array("q")
         self.last: tuple[int, int, frozenbitarray] | None = None
         self.unpadded: Record | None = None
         """The turns as they stood when the protocol was done, if zeros were written after that."""
 
     def append(self, machine: int, bits: frozenbitarray) -> None:
-        self.last = (machine, self.length, bits)
+        self.last, length = (machine, self.length, bits), len(bits)
+        self.left[machine] -= length
+        self.length += length
+        self.turns += 1
         if self.keep is None:
             self.bits += bits
             self.machines.append(machine)
-            self.starts.append(self.length)
+            self.ends.append(self.length)
         elif self.keep:
             self.bits += bits
             if len(self.bits) > 2 * self.keep:
                 del self.bits[: -self.keep]
-        self.length += len(bits)
-        self.turns += 1
-
-    def fork(self) -> "Record":
-        """A copy that can go its own way."""
-        other = copy.copy(self)
-        other.bits, other.machines, other.starts = self.bits.copy(), self.machines[:], self.starts[:]
-        return other
 
 
 class Turns(Sequence[Message]):
@@ -66,7 +60,7 @@ class Turns(Sequence[Message]):
             return Message(*record.last, record.layout)
         if record.keep is not None:
             raise InputError("all turns but the last were discarded, and only counted; run with transcript='keep'")
-        start, stop = record.starts[found], record.starts[found + 1]
+        start, stop = record.ends[found - 1] if found else 0, record.ends[found]
         return Message(record.machines[found], start, frozenbitarray(record.bits[start:stop]), record.layout)
 
     def __repr__(self) -> str:
@@ -76,10 +70,10 @@ class Turns(Sequence[Message]):
 class Board:
     """The bits written so far, read-only. An index gives 0 or 1, and a slice gives a `frozenbitarray`."""
 
-    __slots__ = ("_left", "_record")
+    __slots__ = ("_record",)
 
-    def __init__(self, record: Record, left: Sequence[int]) -> None:
-        self._record, self._left = record, left
+    def __init__(self, record: Record) -> None:
+        self._record = record
 
     def __len__(self) -> int:
         return self._record.length
@@ -109,7 +103,7 @@ class Board:
 
     def left(self, machine: int) -> int:
         """The bits that a machine may still write."""
-        return self._left[whole("machine", machine, 0, len(self._left) - 1)]
+        return self._record.left[whole("machine", machine, 0, len(self._record.left) - 1)]
 
     @property
     def turns(self) -> Turns:

@@ -1,7 +1,7 @@
 """Machines on Dask workers. A shard goes to its own machine's worker, and after that only board bits travel."""
 
 from concurrent.futures import CancelledError
-from typing import Any, NamedTuple
+from typing import Any
 
 from bitarray import bitarray, frozenbitarray
 
@@ -32,39 +32,24 @@ class _Lost(Exception):
     """A worker went away, or lost what it was sent."""
 
 
-class _Rows:
-    """One machine's rows under their numbers among all the samples, so that an error names the right one."""
-
-    def __init__(self, rows: Any, start: int) -> None:
-        self.rows, self._start = rows, start
-
-    def __len__(self) -> int:
-        return self._start + len(self.rows)
-
-    def __getitem__(self, index: slice) -> Any:
-        first = max(0, index.start - self._start)  # a source reads row 0 to learn the shape
-        return getattr(self.rows, "iloc", self.rows)[first : first + index.stop - index.start]
-
-
 class _Shard:
-    """One machine's samples. It has no rows if the worker makes them from the stream."""
+    """One machine's rows under their numbers among all the samples, so that an error names the right one.
+
+    It has no rows if the worker makes them from the stream.
+    """
 
     def __init__(self, start: int, stop: int, rows: Parcel | None) -> None:
         self._start, self._stop = start, stop
         self.rows: Any = rows
 
-    def source(self, stream: Stream | None) -> Source:
+    def __len__(self) -> int:
+        return self._stop
+
+    def __getitem__(self, index: slice) -> Any:
         if isinstance(self.rows, Parcel):
-            self.rows = _Rows(self.rows.open(), self._start)
-        return Source(self.rows if stream is None else stream).shard(self._start, self._stop)
-
-
-class _Reply(NamedTuple):
-    """A turn's bits, and what decides the run's warnings."""
-
-    bits: frozenbitarray
-    notes: Notes
-    complaints: list[Warning]
+            self.rows = self.rows.open()
+        first = max(0, index.start - self._start)  # a source reads row 0 to learn the shape
+        return getattr(self.rows, "iloc", self.rows)[first : first + index.stop - index.start]
 
 
 class _Replica:
@@ -77,10 +62,10 @@ class _Replica:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Replica, (self._setting,)  # one that is moved or spilled starts again, and asks for the whole board
 
-    def speak(self, shard: _Shard, machine: int, start: int, news: bitarray, notes: Notes) -> _Reply | None:
+    def speak(self, shard: _Shard, machine: int, start: int, news: bitarray, notes: Notes) -> tuple[Any, ...] | None:
         """Catch up with the board's bits from `start` on, and take the turn. None asks for all the bits.
 
-        `notes` are those of the board's last message.
+        `notes` are those of the board's last message. It returns the turn's bits, their notes and its warnings.
         """
         if self._referee is None:
             self._stream, *rules = self._setting.open()
@@ -96,8 +81,8 @@ class _Replica:
                 author, place, bits = record.last
                 record.last = author, place, Paused.of(bits, notes)
             with collected() as complaints:
-                bits = referee.message(turn, shard.source(self._stream))
-        return _Reply(bits, notes_of(bits), complaints)
+                bits = referee.message(turn, Source(shard if self._stream is None else self._stream), machine * turn.n)
+        return bits, notes_of(bits), complaints
 
 
 class Cluster:
@@ -130,12 +115,6 @@ class Cluster:
             raise ClusterError("the Dask client has no workers; start some, wait for them, and run again")
         return workers
 
-    def _shard(self, machine: int) -> _Shard:
-        start, stop = machine * self._n, (machine + 1) * self._n
-        if isinstance(self._samples, Stream):
-            return _Shard(start, stop, None)
-        return _Shard(start, stop, Parcel.of(self._samples[start:stop], "the samples"))
-
     def _result(self, future: Any, worker: str) -> Any:
         """Wait for a task, but not for one that is tied to a worker that has gone."""
         while True:
@@ -154,7 +133,9 @@ class Cluster:
         client, board = self._client, record.bits
         notes = notes_of(record.last[-1] if record.last else None)
         if machine not in self._shards:
-            worker, shard = self._workers[machine % len(self._workers)], self._shard(machine)
+            start, stop = machine * self._n, (machine + 1) * self._n
+            rows = None if isinstance(self._samples, Stream) else Parcel.of(self._samples[start:stop], "the samples")
+            worker, shard = self._workers[machine % len(self._workers)], _Shard(start, stop, rows)
             try:
                 self._shards[machine] = worker, client.scatter(shard, workers=[worker], hash=False, timeout=2)
             except (OSError, RuntimeError, KeyError) as error:
@@ -168,8 +149,9 @@ class Cluster:
             if (reply := self._result(client.submit(_Replica.speak, *order, **pinned), worker)) is not None:
                 break
         self._seen[worker] = len(board)
-        complain(*reply.complaints)
-        return Paused.of(reply.bits, reply.notes)
+        bits, notes, complaints = reply
+        complain(*complaints)
+        return Paused.of(bits, notes)
 
     def speak(self, referee: Referee, turn: Turn) -> frozenbitarray:
         """One turn's bits, from the speaker's worker."""

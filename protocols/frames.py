@@ -65,18 +65,14 @@ def _field(name: str, value: np.ndarray, before: Any) -> Field:
 
 
 def frames(transcript: Transcript, turns: Sequence[int]) -> Iterator[Frame]:
-    """The frames of the given turns."""
-    m, b = transcript.parameters.m, transcript.parameters.b
-    speakers, count = transcript.speakers, len(transcript.turns)
-    # With the turns sorted by machine, a running total of bits gives any machine's spending at any time.
-    order = np.argsort(speakers, kind="stable")
-    keys, spent = speakers[order] * count + order, np.append(0, np.cumsum(transcript.lengths[order]))
+    """The frames of the given turns, which are in increasing order."""
+    speakers, lengths = transcript.speakers, transcript.lengths
+    left, counted = np.full(speakers.max(initial=0) + 1, transcript.parameters.b), 0
     for turn in turns:
-        message = transcript.turns[turn]
+        np.subtract.at(left, speakers[counted : turn + 1], lengths[counted : turn + 1])
+        message, counted = transcript.turns[turn], turn + 1
         first = message.machine - message.machine % SHOWN_MACHINES
-        near = np.arange(first, min(first + SHOWN_MACHINES, m))
-        left = (near + 1) * b - spent[np.searchsorted(keys, near * count + turn, side="right")]
         now, before = _decoded(transcript, turn), _decoded(transcript, turn - 1)
         fields = [_field(name, np.asarray(value), before.get(name)) for name, value in now.items()]
-        bits = message.bits[:SHOWN_BITS].to01()
-        yield Frame(turn, message.machine, message.start, len(message.bits), bits, first, left.tolist(), fields)
+        bits, near = message.bits[:SHOWN_BITS].to01(), left[first : first + SHOWN_MACHINES].tolist()
+        yield Frame(turn, message.machine, message.start, len(message.bits), bits, first, near, fields)

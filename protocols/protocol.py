@@ -1,8 +1,7 @@
 """Distributed estimation protocols in the blackboard model (Definition 2 of Dudeja and Hsu)."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from streamlb.model import (
     BLACKBOARD,
@@ -13,31 +12,22 @@ from streamlb.model import (
     TrialSettings,
     one_of,
     restarted_if_refuted,
+    same,
     serial_blas,
     whole,
 )
 
 from .board import Board
 from .cluster import Cluster
-from .conformance import examine
 from .errors import ProtocolError, TranscriptError
 from .messages import Formats, as_layout
-from .referee import Referee, Rules
-from .result import ProtocolRun
+from .referee import Referee, Rules, Speak, locally, rules_for
+from .result import ProtocolRun, simulate
 from .shard import Shard
-from .simulator import Speak, locally, rules_for, simulate
 from .transcript import Transcript
 from .turn import Turn
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _ONLY_SHARD = "a machine may read only the shard that `write` is given, and the other hooks only the board"
-
-
-def _default(hook: F) -> F:
-    """Marks a hook that the referee need not call, since it knows the answer."""
-    hook.is_default = True  # type: ignore[attr-defined]
-    return hook
 
 
 class Protocol(Method):
@@ -93,12 +83,10 @@ class Protocol(Method):
             raise ProtocolError(f"{type(self).__name__} has no budget; write budget(self, shape, n), or a layout")
         return as_layout(layout).s * whole("rounds", self.count_rounds(shape, n))
 
-    @_default
     def speaker(self, board: Board, turn: Turn) -> Any:
         """Optional: the machine that writes next, from 0 to m - 1, or `protocols.DONE` to end early."""
         return turn.index % turn.m
 
-    @_default
     def length(self, board: Board, turn: Turn) -> int:
         """Optional: how many bits `turn.machine` writes now."""
         return turn.length
@@ -107,7 +95,6 @@ class Protocol(Method):
     def write(self, shard: Shard, board: Board, turn: Turn) -> Any:
         """The speaker's `turn.length` bits: one bit, 0s and 1s, a bitarray, or a dict of the layout's fields."""
 
-    @_default
     def summarize(self, board: Board, turn: Turn) -> Any:
         """Optional: after each turn, bring `turn.summary` up to date with `board.last`, and return it.
 
@@ -134,9 +121,6 @@ class Protocol(Method):
 
     def _check_apart(self, rows: Any, shape: tuple[int, ...], n: int) -> None:
         rules_for(self, shape, n, 0).guard.require_apart(rows, _ONLY_SHARD)
-
-    def _examine(self, samples: Any, seed: int, assume: bool) -> Examination:
-        return examine(self, samples, seed, assume)
 
     def run(
         self, samples: Any, *, seed: int = 0, transcript: str = "keep", client: Any = None, assume: bool = False
@@ -192,3 +176,37 @@ class Protocol(Method):
                     "things by the same bits; read it with the class that wrote it"
                 )
             return referee.estimate()
+
+    def _examine(self, samples: Any, seed: int, assume: bool) -> Examination:
+        """For `sl.check`: the board must be all that passes between the machines, and to the estimate."""
+        run, source = self.run(samples, seed=seed, assume=assume), Source.of(samples)
+
+        def compare(estimate: Any) -> str:
+            return "" if same(estimate, run.estimate) else "the estimates differ"
+
+        def same_seed() -> str:
+            again = self.run(samples, seed=seed, assume=True)
+            return compare(again.estimate) if again.transcript == run.transcript else "the boards differ"
+
+        def machines_apart() -> str:
+            """The last machine, a middle one and the first each take their turns again, while no other runs."""
+            rules = rules_for(self, source.sample_shape, source.n, seed)
+            for machine in dict.fromkeys((rules.m - 1, rules.m // 2, 0)):
+                referee = Referee(rules)
+                with serial_blas:
+                    while (turn := referee.next_turn()) is not None:
+                        bits = run.turns[turn.index].bits
+                        if turn.machine == machine and referee.message(turn, source, machine * rules.n) != bits:
+                            return f"machine {machine} writes other bits at turn {turn.index} when it runs alone"
+                        referee.post(turn, bits)
+            return ""
+
+        tests = {
+            "same seed gives same bits": same_seed,
+            "a machine needs only its shard and the board": machines_apart,
+            "estimate from the board alone": lambda: compare(self.estimate_from(run.to_transcript())),
+            "lookback holds": lambda: compare(self.run(samples, seed=seed, transcript="discard", assume=True).estimate),
+        }
+        if source.matrix_free:  # its noise is conditioned on every machine's probes, so no machine can run alone
+            del tests["a machine needs only its shard and the board"]
+        return Examination(run, tests)

@@ -1,12 +1,14 @@
 """The rules of Definition 2, applied one turn at a time.
 
-A referee holds only what is public. So the simulator, each Dask worker, the exact calculation of information and the
+A referee holds only what is public. So a local run, each Dask worker, the exact calculation of information and the
 reader of a stored transcript can all follow a run with one, and they agree.
 """
 
 import copy
+import math
 import numbers
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,9 @@ from .turn import DONE, Origin, Turn, frozen
 _HOOKS = ("layout", "count_rounds", "budget", "lookback", "speaker", "length", "write", "summarize", "estimate")
 _recent = threading.local()
 
+Speak = Callable[["Referee", Turn], frozenbitarray]
+"""Gets one turn's bits from the machine whose turn it is."""
+
 
 def _guard_of(protocol: Any) -> Guard:
     """This thread's latest guard if it still holds, since making one costs as much as dozens of turns."""
@@ -58,8 +63,9 @@ class Rules:
         formats = guard.call("layout", protocol.layout, shape, n)
         self.layout = None if formats is None else as_layout(formats)
         self.b = whole("the budget b", guard.call("budget", protocol.budget, shape, n), 0)
-        self.custom = {hook for hook in _HOOKS if not getattr(getattr(protocol, hook), "is_default", False)}
-        self.hooks = {hook: getattr(protocol, hook) for hook in _HOOKS}
+        self.hooks = {name: getattr(protocol, name) for name in _HOOKS}
+        # The referee knows what the base class's own hooks would answer, and so need not call them.
+        self.custom = {name for name in _HOOKS if getattr(self.hooks[name], "__module__", "") != "protocols.protocol"}
         if self.dtype is np.int64:  # whole numbers are exact or overflow, as they are in an algorithm
             self.hooks = {name: under_rules(hook) for name, hook in self.hooks.items()}
         self.usual_length = self._usual_length()
@@ -79,11 +85,6 @@ class Rules:
             )
         return max(1, self.b // rounds)
 
-    def lookback(self) -> int | None:
-        """How many of the latest bits the hooks read, if not all."""
-        bits = self.guard.call("lookback", self.protocol.lookback, self.shape, self.n)
-        return None if bits is None else whole("lookback", bits, 0)
-
     def require_room(self, turns: int, remedy: str) -> None:
         """Refuse a transcript of this many turns if it is too big to hold."""
         needed = self.m * self.b // 8 + TURN_BYTES * turns
@@ -94,21 +95,36 @@ class Rules:
             )
 
 
+def rules_for(protocol: Any, shape: tuple[int, ...], total: int, seed: int) -> Rules:
+    """The protocol's rules when N = `total` samples are dealt out equally."""
+    m = whole("machines", protocol.machines)
+    if total % m:
+        small = [k for k in range(1, min(math.isqrt(total), 10**6) + 1) if total % k == 0]
+        divisors = sorted({*small, *(total // k for k in small)})
+        nearest = [k for k in divisors if k < m][-1:] + [k for k in divisors if k > m][:1]
+        raise InputError(f"machines={m} does not divide N = {total:,}; use {' or '.join(map(str, nearest))} machines")
+    return Rules(protocol, shape, total // m, seed)
+
+
+def locally(source: Source) -> Speak:
+    """Machines that take consecutive shards of `source`, in this process."""
+    return lambda referee, turn: referee.message(turn, source, turn.machine * turn.n)
+
+
 class Referee:
     """One run's board and budgets. A turn is `next_turn`, then `message`, then `post`."""
 
     def __init__(self, rules: Rules, keep: int | None = None) -> None:
-        self.rules, self.record = rules, Record(rules.layout, keep)
-        self._left = [rules.b] * rules.m
-        self._board = Board(self.record, self._left)
+        self.rules, self.record = rules, Record(rules.layout, [rules.b] * rules.m, keep)
+        self._board = Board(self.record)
         self._summary: Any = None
-        self.bits_sent = 0
 
     def fork(self) -> "Referee":
         """A copy that can go its own way."""
-        other = copy.copy(self)
-        other.record, other._left = self.record.fork(), self._left.copy()
-        other._board = Board(other.record, other._left)
+        other, record = copy.copy(self), copy.copy(self.record)
+        record.bits, record.left = record.bits.copy(), record.left.copy()
+        record.machines, record.ends = record.machines[:], record.ends[:]
+        other.record, other._board = record, Board(record)
         return other
 
     def _ask(self, hook: str, turn: Turn, *shard: Shard) -> Any:
@@ -139,7 +155,7 @@ class Referee:
                     "or protocols.DONE"
                 )
             machine = int(chosen)
-        left = self._left[machine]
+        left = self.record.left[machine]
         turn = Turn._make((index, machine, left, min(rules.usual_length, left), self._summary, *rules.public))
         if left and "length" in rules.custom:
             length = self._ask("length", turn)
@@ -158,12 +174,11 @@ class Referee:
 
     def _pad(self) -> None:
         self.record.unpadded = copy.copy(self.record)
-        for machine, left in enumerate(self._left):
+        for machine, left in enumerate(self.record.left):
             if left:
                 self.record.append(machine, frozenbitarray(left, "big"))
-                self._left[machine] = 0
 
-    def message(self, turn: Turn, samples: Source, start: int = 0) -> frozenbitarray:
+    def message(self, turn: Turn, samples: Source, start: int) -> frozenbitarray:
         """What the speaker writes if it holds the n samples from `start` on."""
         rules, is_open = self.rules, [True]
         shard = Shard(samples, start, rules.n, turn.machine * rules.n, is_open, rules.dtype)
@@ -186,14 +201,18 @@ class Referee:
     def post(self, turn: Turn, bits: frozenbitarray) -> None:
         """Put the turn's bits on the board."""
         self.record.append(turn.machine, bits)
-        self._left[turn.machine] -= turn.length
-        self.bits_sent += turn.length
         if self.record.keep is None and turn.index & 0xFFFF == 0xFFFF:
             self.rules.require_room(turn.index, "write more bits in each turn")
         if "summarize" in self.rules.custom:
             summary = self._ask("summarize", turn)
             if summary is not self._summary:
                 self._summary = frozen(summary)
+
+    def play(self, speak: Speak) -> Record:
+        """Take turns until the board is full."""
+        while (turn := self.next_turn()) is not None:
+            self.post(turn, speak(self, turn))
+        return self.record
 
     def follow(self, bits: bitarray) -> Turn | None:
         """Post bits that were written elsewhere, as far as they make whole turns, and return the next turn."""

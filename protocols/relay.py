@@ -8,9 +8,8 @@ from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm,
 
 from .board import Board
 from .protocol import Protocol
-from .referee import Referee, Rules
+from .referee import Referee, Rules, Speak
 from .shard import Shard
-from .simulator import Speak
 from .turn import Turn, run_seed
 
 

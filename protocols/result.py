@@ -1,15 +1,16 @@
-"""What a run of a protocol returns."""
+"""A run of a protocol from its first turn to its last, and what it returns."""
 
 import os
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from bitarray import frozenbitarray
+from bitarray import bitarray, frozenbitarray
 
-from streamlb.model import InputError, Run
+from streamlb.model import InputError, Run, one_of, serial_blas, whole
 
 from .board import Turns
+from .referee import Referee, Rules, Speak
 from .replay import Replay
 from .transcript import BlackboardParameters, Transcript, save_transcript
 
@@ -59,23 +60,20 @@ class ProtocolRun:
         """The bits of the last turn; none if b = 0. For the relay, they are the algorithm's final state."""
         return self.turns[-1].bits if self.turns else frozenbitarray()
 
-    def _compared(self, run: Run) -> str:
-        if not isinstance(run, Run):
-            raise InputError(f"against is a {type(run).__name__}; give the result of algorithm.run(samples, seed=seed)")
-        if run.state == self.last_message:
-            return "This message equals the streaming run's final state, bit for bit."
-        return "This message DIFFERS from the streaming run's final state."
-
     def to_transcript(self, against: Run | None = None) -> Transcript:
         """The board with all that is needed to read it, and no code. `against` is as in `replay`."""
         if self.transcript is None:
             raise InputError("the transcript was discarded; run with transcript='keep' to save or replay it")
         kind = type(self.protocol)
         name = _brief(repr(self.protocol).replace(kind.__qualname__, kind.__name__, 1))
-        ending = _brief(
-            kind.last_message_is if against is None else f"{self._compared(against)} {kind.last_message_is}"
-        )
-        estimate, record = _brief(self.estimate), self.turns._record
+        ending = kind.last_message_is
+        if against is not None:
+            if not isinstance(against, Run):
+                given = type(against).__name__
+                raise InputError(f"against is a {given}; give the result of algorithm.run(samples, seed=seed)")
+            verb, remark = ("equals", ", bit for bit") if against.state == self.last_message else ("DIFFERS from", "")
+            ending = f"This message {verb} the streaming run's final state{remark}. {ending}"
+        estimate, record, ending = _brief(self.estimate), self.turns._record, _brief(ending)
         return Transcript(name, self.parameters, self.shape, self.seed, estimate, record, ending, self.bits_sent)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -90,3 +88,32 @@ class ProtocolRun:
             against: a streaming run. The last turn then says whether its message is that run's final state.
         """
         return Replay(self.to_transcript(against), turns)
+
+
+def simulate(rules: Rules, speak: Speak, transcript: str, needs_board: bool) -> ProtocolRun:
+    """A whole run. `needs_board` says that `speak` reads the board, which must then be held until the end."""
+    keeping, keep = one_of("transcript", transcript, ("keep", "discard")) == "keep", None
+    if not (keeping or needs_board):
+        keep = rules.guard.call("lookback", rules.protocol.lookback, rules.shape, rules.n)
+    if keep is None:
+        turns_each = 1 if "length" in rules.custom else -(-rules.b // max(1, rules.usual_length))
+        other = "" if needs_board else ", or pass transcript='discard'" if keeping else ", or write a lookback()"
+        rules.require_room(rules.m * turns_each, f"use fewer machines or bits{other}")
+    referee = Referee(rules, None if keep is None else whole("lookback", keep, 0))
+    with serial_blas:
+        record, estimate = referee.play(speak), referee.estimate()
+    if keeping:
+        record.bits = frozenbitarray(record.bits)
+    else:
+        record.keep, record.bits = 0, bitarray()
+        del record.machines[:], record.ends[:]
+    return ProtocolRun(
+        estimate=estimate,
+        parameters=BlackboardParameters(rules.m, rules.n, rules.b),
+        bits_sent=(record.unpadded or record).length,
+        transcript=record.bits if isinstance(record.bits, frozenbitarray) else None,
+        turns=Turns(record),
+        protocol=rules.protocol,
+        shape=rules.shape,
+        seed=rules.seed,
+    )

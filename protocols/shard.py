@@ -16,9 +16,6 @@ from streamlb.model import (
     whole,
 )
 
-_CHEAP_TO_COPY = 2**15
-"""The bytes that can be copied in less time than it takes to lend them."""
-
 
 class _ReadOnlyView:
     """Lends NumPy a block's memory, read-only, without a `.base` that leads to the samples around it."""
@@ -81,11 +78,7 @@ class Shard(Source):
                 raise StateLeakError(f"samples {start} to {stop - 1} are not among this machine's {self.n}")
             self._samples_now()
             block = feed.read(self._start + start, self._start + stop)
-            if block.base is None:
-                return block
-            lent = block.copy() if block.nbytes <= _CHEAP_TO_COPY else np.asarray(_ReadOnlyView(block))
-            lent.flags.writeable = False
-            return lent
+            return block if block.base is None else np.asarray(_ReadOnlyView(block))
 
         return Feed(feed.shape, read, feed.entries)
 
@@ -93,12 +86,12 @@ class Shard(Source):
         """The mean of the samples, or of their contractions with `probe`. It cannot overflow."""
         if probe is None and self.matrix_free:
             raise InputError("a matrix-free stream can be read only through a probe; use stream(n) for this protocol")
-        feed, scale = self.feed(self._dtype, probe), 2.0 ** -self.n.bit_length()
+        feed, scale = self._samples_now().feed(self._dtype, probe), 2.0 ** -self.n.bit_length()
         rows = max(1, CHUNK_BYTES // (8 * max(feed.entries, int(np.prod(feed.shape)))))
         total = np.zeros(feed.shape)
         for start in range(0, self.n, rows):
             raise_if_stopped()
-            block = feed.read(start, min(start + rows, self.n))
+            block = feed.read(self._start + start, self._start + min(start + rows, self.n))
             require_finite(block, self.first + start)
             total += (block * scale).sum(axis=0)
         return np.asarray(total / (self.n * scale))

@@ -79,12 +79,12 @@ class Transcript:
     @property
     def lengths(self) -> np.ndarray:
         """The number of bits in each turn."""
-        return np.diff(np.array(self._record.starts, np.int64), append=self._record.length)
+        return np.diff(np.array(self._record.ends, np.int64), prepend=0)
 
     def matches(self, record: Record) -> bool:
         """Whether a referee's record has the same bits, turns and layout."""
         ours, theirs = (
-            (r.bits, r.machines, r.starts, r.layout and [*r.layout.formats.items()]) for r in (self._record, record)
+            (r.bits, r.machines, r.ends, r.layout and [*r.layout.formats.items()]) for r in (self._record, record)
         )
         return bool(ours == theirs)
 
@@ -149,12 +149,9 @@ def _record(body: memoryview, turns: int, m: int, b: int, layout: Layout | None)
     bits = bitarray(endian="big")
     bits.frombytes(body[TURN_BYTES * turns :])  # type: ignore[arg-type]
     del bits[m * b :]
-    record = Record(layout)
+    record = Record(layout, left=[])
     record.bits, record.length, record.turns = frozenbitarray(bits), m * b, turns
-    record.machines = array("q", speakers.tobytes())
-    record.starts = array("q", (np.cumsum(lengths) - lengths).tobytes())
-    if turns:
-        record.last = (record.machines[-1], record.starts[-1], frozenbitarray(bits[record.starts[-1] :]))
+    record.machines, record.ends = array("q", speakers.tobytes()), array("q", np.cumsum(lengths).tobytes())
     return record
 
 

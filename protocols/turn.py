@@ -75,9 +75,7 @@ def run_seed(turn: Turn) -> int:
 
 def frozen(summary: Any) -> Any:
     """A summary in a form that no hook can change, since `write` could otherwise leave a note in it."""
-    if summary is None or isinstance(summary, int | float | complex | str | bytes | np.number | np.bool_):
-        return summary
-    if isinstance(summary, frozenbitarray):
+    if isinstance(summary, None | int | float | complex | str | bytes | np.number | np.bool_ | frozenbitarray):
         return summary
     if isinstance(summary, tuple):
         items = map(frozen, summary)

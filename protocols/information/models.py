@@ -9,7 +9,6 @@ import numpy as np
 
 from streamlb.model import InputError, Source, fits_in_memory, real, whole
 
-from ..protocol import Protocol
 from .hellinger import distributions, prior_over
 
 
@@ -80,24 +79,3 @@ class FiniteModel:
 
     def __repr__(self) -> str:
         return f"<FiniteModel: {len(self.prior):,} parameters, {len(self.values):,} values of shape {self.shape}>"
-
-
-def require_machines(protocol: Any) -> int:
-    """The protocol's m."""
-    if not isinstance(protocol, Protocol):
-        raise InputError(f"got {protocol!r}; give an instance of a protocol, such as SignVote(machines=3)")
-    return protocol.machines
-
-
-def require_model(protocol: Any, model: Any) -> FiniteModel:
-    """Check the arguments of an enumeration."""
-    require_machines(protocol)
-    if not isinstance(model, FiniteModel):
-        raise InputError(f"got a {type(model).__name__}; give a protocols.FiniteModel, or use sampled_information")
-    return model
-
-
-def require_small(log2_cases: float, limit: int, remedy: str) -> None:
-    """Refuse an enumeration of more than `limit` cases."""
-    if log2_cases > math.log2(whole("limit", limit)) + 1e-9:
-        raise InputError(f"there may be 2^{log2_cases:.1f} cases to enumerate, past limit={limit:,}; {remedy}")

@@ -16,11 +16,10 @@ from streamlb.model import InputError, Source, fits_in_memory, real, root_key, s
 from streamlb.problems import Problem
 
 from ..protocol import Protocol
-from ..referee import Referee
-from ..simulator import locally, play, rules_for
-from .exact import table
+from ..referee import Referee, locally, rules_for
+from .exact import require_protocol, table
 from .hellinger import fano, prior_over
-from .models import FiniteModel, require_machines
+from .models import FiniteModel
 
 _SHRINKAGES = (0.003, 0.03, 0.15, 0.5)
 
@@ -154,7 +153,8 @@ def sampled_information(
         trials: the number of runs.
         seed: fixes the trials and the public coins. The results are conditional on the coins.
     """
-    total, trials = require_machines(protocol) * whole("n", n), whole("trials", trials, 4, 2**26)
+    require_protocol(protocol)
+    total, trials = protocol.machines * whole("n", n), whole("trials", trials, 4, 2**26)
     confidence = real("confidence", confidence, 0, 1 - 1e-12, above=True)
     if isinstance(model, FiniteModel):
         if prior is not None:
@@ -178,6 +178,6 @@ def sampled_information(
                     f"a law gave {source.n} samples of shape {source.sample_shape}; "
                     f"each must give the {total} that it is asked for, of shape {rules.shape}"
                 )
-            bits = play(Referee(rules), locally(source)).record.bits
+            bits = Referee(rules).play(locally(source)).bits
             labels[trial] = known.setdefault(hashlib.sha256(bits.tobytes()).digest(), len(known))
     return bounds_from(parameters, labels, weights, rules.m * rules.b, confidence)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from streamlb.model import WORRYING, Bits, BlockFloat, Float, Format, Rounding, RoundingWarning, complain, one_of, whole
+from streamlb.model import WORRYING, BlockFloat, Float, Format, Rounding, RoundingWarning, complain, one_of, whole
 
 from ..board import Board
 from ..shard import Shard
 from ..turn import Turn
-from .common import Summarizing, optional_function, plus_share, signs
+from .common import Summarizing, optional_function, plus_share
 
 
 class QuantizedAverage(Summarizing):
@@ -70,50 +70,3 @@ class QuantizedAverage(Summarizing):
     def estimate(self, board: Board, turn: Turn) -> Any:
         mean = turn.summary.copy()
         return mean if self.finish is None else self.finish(mean)
-
-
-class SignVote(Summarizing):
-    """Each machine writes the signs of its shard's mean, one bit for each entry.
-
-    The estimate is each entry's mean vote, from -1 to 1, whose sign is the majority's. Under noise of standard
-    deviation σ, its expectation is 2 Φ(μ √n / σ) - 1. An entry that nobody voted on is 0.
-
-    >>> import protocols
-    >>> result = protocols.SignVote(machines=4).run([[1.0, -8.0], [3.0, -1.0], [-5.0, -2.0], [7.0, -2.0]])
-    >>> result.transcript.to01(), result.estimate
-    ('10100010', array([ 0.5, -1. ]))
-
-    Args:
-        bits: b, if a machine is to vote on only that many entries. The machines then take the entries in rotation,
-            so no index is written.
-        finish: turns the mean votes into the estimate.
-    """
-
-    bits: int | None = None
-    finish: Callable[[np.ndarray], Any] | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(bits=None if self.bits is None else whole("bits", self.bits))
-        optional_function("finish", self.finish)
-
-    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
-        return {"positive": Bits(min(self.bits or math.prod(shape), math.prod(shape)))}
-
-    def _entries(self, turn: Turn) -> np.ndarray:
-        return (turn.machine * turn.b + np.arange(turn.b)) % math.prod(turn.shape)
-
-    def write(self, shard: Shard, board: Board, turn: Turn) -> np.ndarray:
-        return signs(shard.average().reshape(-1)[self._entries(turn)], turn)
-
-    def summarize(self, board: Board, turn: Turn) -> np.ndarray:
-        """Each entry's net vote, and its number of votes."""
-        tally = turn.summary.copy() if turn.index else np.zeros((2, math.prod(turn.shape)), np.int64)
-        entries = self._entries(turn)
-        tally[0, entries] += 2 * board.last.fields.positive - 1
-        tally[1, entries] += 1
-        return tally
-
-    def estimate(self, board: Board, turn: Turn) -> Any:
-        votes = (turn.summary[0] / np.maximum(turn.summary[1], 1)).reshape(turn.shape)[()]
-        return votes if self.finish is None else self.finish(votes)

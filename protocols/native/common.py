@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from streamlb.model import InputError
 
 from ..protocol import Protocol
@@ -26,8 +24,3 @@ def optional_function(name: str, value: Any) -> None:
 def plus_share(total: Any, value: Any, turn: Turn) -> Any:
     """The running mean of a round's messages: `total` (ignored at the round's first turn) plus value / m."""
     return value / turn.m if turn.machine == 0 else total + value / turn.m
-
-
-def signs(values: np.ndarray, turn: Turn) -> np.ndarray:
-    """One bit for each value: whether it is positive. A public coin speaks for a zero, so that it favours neither."""
-    return np.where(values == 0, turn.coins.normals(values.size) if not values.all() else 0, values) > 0

@@ -78,7 +78,7 @@ def test_the_transcript_is_the_simulators(client):
 
 def test_each_worker_holds_only_its_own_shards(client, monkeypatch):
     def rows_held(dask_worker):
-        parcels = [value.rows.rows for value in dask_worker.data.values() if getattr(value, "rows", None)]
+        parcels = [value.rows for value in dask_worker.data.values() if hasattr(value, "rows")]
         return sorted(row for parcel in parcels for row in np.ravel(parcel).tolist() if row >= 100)
 
     held = []
