@@ -49,10 +49,7 @@ def write_text(text: str, path: str | PathLike[str]) -> Path:
 
 def write_csv(frame: pd.DataFrame, path: str | PathLike[str] | IO[bytes]) -> None:
     """Write `frame`. All text is quoted, and text that starts like a formula gets a leading apostrophe."""
-    text = {name: frame[name].map(_inert) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
-    safe = frame.copy()
-    for name, column in text.items():
-        safe[name] = column
+    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))
     try:
         safe.rename(columns=_inert).to_csv(path, index=False, encoding="utf-8", quoting=csv.QUOTE_NONNUMERIC)
     except OSError as error:

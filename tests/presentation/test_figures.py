@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import protocols
 import streamlb as sl
 from streamlb.model import context
 from streamlb.presentation import plots
@@ -169,6 +170,13 @@ def test_a_misleading_figure_is_refused(study, rates, ax):
     ]:
         with pytest.raises(sl.InputError, match=message):
             draw()
+
+
+def test_bits_on_a_board_are_not_drawn_as_a_streaming_product(study, ax):
+    board = sl.sweep(PROBLEM, protocols.DistributedTensorPower(machines=1, iterations=2), {}, max_n=2)
+    for options in {"x": "product"}, {"x": "trials", "y": "product"}:
+        with pytest.raises(sl.InputError, match="different quantities"):
+            plots.thresholds([study, board], ax, **options)
 
 
 def download(link):

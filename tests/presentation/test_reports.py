@@ -14,8 +14,8 @@ from streamlb.cli import terminal, workbench
 from streamlb.experiments.inference.bounds import floors_of
 from streamlb.experiments.inference.fit import fit_exponents
 from streamlb.model.method import STREAMING
-from streamlb.presentation import conclusions, display, plots, wording
-from streamlb.presentation.report import figures, write_report
+from streamlb.presentation import conclusions, display, plots, report, wording
+from streamlb.presentation.report import write_report
 from tests.experiments.subjects import Needs, Sum, Work
 
 PROBLEM, TRACE = sl.TensorPCA(d=8, k=4), sl.PartialTrace(passes=4)
@@ -72,7 +72,7 @@ def test_a_result_keeps_its_colour(mixed):
     scaling, diagram = plots.new_figure(2).axes
     colour = series_colours(plots.scaling(mixed, scaling))["fitted"]
     assert series_colours(plots.phase_diagram(mixed, diagram)) == {"fitted": colour}
-    assert [series_colours(drawn.figure)["fitted"] for drawn in figures.compared(mixed[1:], mixed)] == [colour] * 3
+    assert [series_colours(drawn.figure)["fitted"] for drawn in report.compared(mixed[1:], mixed)] == [colour] * 3
 
 
 def test_results_that_are_described_alike_get_distinct_names(mixed):
@@ -170,7 +170,7 @@ def test_algorithms_on_a_data_set_share_a_finding_with_its_tolerance(page, tmp_p
     text = first_screen(page, write_report(results, tmp_path / "data.html"))
     assert "meet the tolerance of 2: one, N=8 (s = 20, success rate 100.0% [63.1%, 100.0%], mean loss 2 [" in text
     assert "none was found up to other, N=6" in text
-    ax = next(figures.shared(results, results)).figure
+    ax = next(report.shared(results, results)).figure
     assert ax.get_legend_handles_labels()[1] == ["tolerance 2", "one", "other"]
     assert page.locator("#result-1 .meanings b").all_inner_texts() == ["N·T·s", "trials", "rate", "loss"]
     troubled = dataclasses.replace(results[0], table=results[0].table.assign(lost=1.0, converged=0.2))

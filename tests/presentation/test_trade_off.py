@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import streamlb as sl
-from streamlb.presentation import plots
-from streamlb.presentation.report import figures
+from streamlb.presentation import plots, report
 from tests.experiments.subjects import Needs, Work
 
 PROBLEM = sl.TensorPCA(d=16, k=4)
@@ -36,7 +35,7 @@ def test_thresholds_against_memory_lie_outside_the_region_for_their_passes(ax):
         floor = max(sl.theory.least_pass_bits(PROBLEM, n) / 4, sl.theory.least_bits(PROBLEM))
         floor = min(floor, ax.get_xlim()[1])
         assert region.contains_points([(0.9 * floor, n), (1.001 * floor, n)]).tolist() == [True, False]
-    assert "against memory" in " ".join(drawn.caption for drawn in figures.own(result, [result]))
+    assert "against memory" in " ".join(drawn.caption for drawn in report.own(result, [result]))
 
 
 def test_a_users_floor_is_tabulated_stored_and_drawn_as_theirs(ax):

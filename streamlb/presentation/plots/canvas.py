@@ -21,7 +21,7 @@ from ...model.errors import InputError
 from ...model.method import ACCOUNTINGS
 from ...results import Record
 from .. import tex
-from ..wording import names_of, taken, value_text
+from ..wording import column_name, names_of, taken, value_text
 from .style import GREY as GREY
 from .style import dress, hollow, joined, next_style, nth_style, setting
 
@@ -123,7 +123,7 @@ def worded(result: Record) -> list[str]:
     return [name for name in varying(result) if any(isinstance(value, str) for value in result.grid[name])]
 
 
-def axis_along(result: Record, x: str) -> str | None:
+def _axis_along(result: Record, x: str) -> str | None:
     """The axis that a line runs along: `x`, or for a resource, the axis that gives it the most values.
 
     Numbers go before words, and no line joins one algorithm to another by its name.
@@ -141,19 +141,16 @@ def axis_along(result: Record, x: str) -> str | None:
     return max(numeric or (changing if len(result.algorithms) == 1 else []), key=spread, default=None)
 
 
-def _twins(result: Record) -> Any:
-    """A run on every sample and its summed twin go by one label, and share a colour."""
-    return (result.label, result.algorithms[0].name) if result.label else result
-
-
 def styled(ax: Axes, results: Sequence[Record], math: bool = False) -> Iterator[tuple[Any, str, dict[str, Any]]]:
     """Each result with its name and style, which its place in the figure's `among` decides, if it is there."""
     among = list(getattr(ax.figure, "among", ()))
     known = all(result in among for result in results)
     company = among if known else list(results)
     names = dict(zip(company, names_of(company), strict=True))
-    per_sample = {_twins(result): result for result in company if not result.summed}
-    leads = {result: per_sample.get(_twins(result), result) if result.summed else result for result in company}
+    # A run on every sample and its summed twin go by one label, and share a colour.
+    twins = {result: (result.label, result.algorithms[0].name) if result.label else result for result in company}
+    per_sample = {twins[result]: result for result in company if not result.summed}
+    leads = {result: per_sample.get(twins[result], result) if result.summed else result for result in company}
     places = list(dict.fromkeys(leads.values()))
     styles: dict[Record, dict[str, Any]] = {}
     for result in results:
@@ -232,21 +229,42 @@ def once(ax: Axes, label: str, math: bool = False) -> str | None:
     return None if label in ax.get_legend_handles_labels()[1] else label
 
 
-def positions(ax: Axes, name: str, values: Sequence[Any], math: bool = False) -> Any:
-    """Set up the x axis for these values, and return a function from a column to its places on it."""
-    distinct = list(dict.fromkeys(map(value_text, values)))
+def axis_name(results: Sequence[Record], column: str) -> str:
+    """What all the results call a column."""
+    name, *others = {column_name(result, column) for result in results}
+    if others:
+        raise InputError("N·T·s and m·b are different quantities; draw algorithms and protocols apart, or use 'N'")
+    return name
+
+
+def lines_against(
+    ax: Axes,
+    results: Sequence[Record],
+    frames: Sequence[pd.DataFrame],
+    x: str,
+    along: str | None,
+    math: bool,
+    dashes: Sequence[str] = ("-",),
+) -> Iterator[tuple[str, np.ndarray, pd.DataFrame, dict[str, Any]]]:
+    """Set up the x axis for the column `x`, and give each line's label, places, rows and style, from left to right."""
+    name, values = axis_name(results, x), [value for frame in frames for value in frame[x].tolist()]
+    words = list(dict.fromkeys(map(value_text, values)))
+    numeric = all(isinstance(v, int | float) and not isinstance(v, bool) and not pd.isna(v) for v in values)
     ax.set_xlabel(literal(name, math=math))
-    if not all(
-        isinstance(value, int | float) and not isinstance(value, bool) and not pd.isna(value) for value in values
-    ):
-        ax.set_xticks(range(len(distinct)), [literal(text, 18, math) for text in distinct])
-        return lambda column: np.array([distinct.index(value_text(value)) for value in column])
-    numbers = sorted(set(values))
-    if numbers and numbers[0] > 0 and numbers[-1] >= 8 * numbers[0] and name != "bits":
-        log_x(ax, [] if name in _COUNTS else numbers)
-    elif all(number == int(number) for number in numbers):
+    if not numeric:
+        ax.set_xticks(range(len(words)), [literal(text, 18, math) for text in words])
+    elif values and 0 < 8 * min(values) <= max(values) and name != "bits":
+        log_x(ax, [] if name in _COUNTS else values)
+    elif all(value == int(value) for value in values):
         ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
-    return lambda column: np.asarray(column, float)
+
+    def others(result: Record) -> list[str]:
+        return varying(result, along or _axis_along(result, x))
+
+    for label, rows, style in series(ax, results, frames, others, math, dashes):
+        places = np.array(rows[x] if numeric else [words.index(value_text(value)) for value in rows[x]], float)
+        order = np.argsort(places, kind="stable")
+        yield label, places[order], rows.iloc[order], style
 
 
 class _Decades(ticker.LogLocator):

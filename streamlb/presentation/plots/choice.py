@@ -12,9 +12,8 @@ from . import canvas
 from .canvas import Results
 from .curves import overlap, score, success
 from .floors import floors
-from .memory import field_bits, least_memory
 from .resources import scaling, thresholds
-from .tradeoff import frontier, success_map
+from .tradeoff import field_bits, frontier, least_memory, success_map
 
 
 def _outcome(results: Results, ax: Axes | None = None, *, y: str | None = None, **options: Any) -> Axes:

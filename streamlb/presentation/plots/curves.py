@@ -11,7 +11,6 @@ from ... import theory
 from ...model.errors import InputError
 from ...model.validate import one_of
 from ...results import RatesRecord, Record
-from ..wording import column_name
 from . import canvas
 from .canvas import Results
 from .style import GREY, joined
@@ -77,8 +76,7 @@ def _x_column(results: list[Record], x: str | None, preferred: tuple[str, ...]) 
         if column != "N" and not isinstance(result, RatesRecord):
             raise InputError(f"a search tries other N in each cell, so x={x!r} would mislead; put N in the grid")
         one_of("x", column, list(dict.fromkeys([*result.resources, *result.grid])))
-    if len({column_name(result, column) for result in results}) > 1:
-        raise InputError("N·T·s and m·b are different quantities; draw algorithms and protocols apart")
+    canvas.axis_name(results, column)
     return column
 
 
@@ -91,18 +89,13 @@ def _draw(
     along: str | None = None,
     predicted: str | None = None,
 ) -> Axes:
-    def lines(result: Record) -> list[str]:
-        return canvas.varying(result, along or (canvas.axis_along(result, x) if isinstance(result, RatesRecord) else x))
-
     ax, frames = canvas.axes(ax), [_rows(result) for result in results]
-    values = [value for frame in frames for value in frame[x].tolist()]
-    place = canvas.positions(ax, column_name(results[0], x), values, math)
     dashes = _DASHES if isinstance(results[0], RatesRecord) and not predicted else ("-",)
-    for label, rows, style in canvas.series(ax, results, frames, lines, math, dashes):
-        rows = rows.iloc[np.argsort(place(rows[x]), kind="stable")]
+    along = along or ("N" if x == "N" else None)  # a search's own N is no axis of its grid
+    for label, places, rows, style in canvas.lines_against(ax, results, frames, x, along, math, dashes):
         if missing := int((~np.isfinite(rows[y].to_numpy(float))).sum()):
             label += f" ({missing} not finite)"
-        drawn = canvas.points(ax, place(rows[x]), rows, y, label, style)
+        drawn = canvas.points(ax, places, rows, y, label, style)
         if "crossing steepness" in rows and len(rows):
             _draw_search(ax, rows, drawn, rows["cell level"].iloc[0] if y == "rate" else None)
         if predicted and len(rows):

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from ...model.errors import InputError
 from ...model.validate import one_of
 from ...results import EXPONENTS, Record, StudyRecord, ThresholdsRecord
-from ..wording import column_name
 from . import canvas
 from .canvas import Results
 from .floors import draw_excluded, draw_floors
@@ -56,10 +55,8 @@ def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None,
 def _y_axis(ax: Axes, results: list[Record], y: str) -> None:
     for result in results:
         one_of("y", y, result.resources)
-    if len({column_name(result, y) for result in results}) > 1:
-        raise InputError("N·T·s and m·b are different quantities; draw algorithms and protocols apart, or use y='N'")
     canvas.log_scale(ax, "y")
-    ax.set_ylabel(canvas.literal("threshold N" if y == "N" else f"{column_name(results[0], y)} at the threshold"))
+    ax.set_ylabel(canvas.literal("threshold N" if y == "N" else f"{canvas.axis_name(results, y)} at the threshold"))
 
 
 def _draw_bound(ax: Axes, studies: list[StudyRecord]) -> None:
@@ -145,20 +142,12 @@ def thresholds(
         one_of("along", along, [None, *result.grid])
     ax = canvas.axes(ax)
     _y_axis(ax, given, y)
-
-    def lines(result: Record) -> list[str]:
-        return canvas.varying(result, along or canvas.axis_along(result, x))
-
     tables = [with_costs(result).dropna(subset=[] if x in result.grid else [x]) for result in given]
-    place = canvas.positions(
-        ax, column_name(given[0], x), [value for table in tables for value in table[x].tolist()], math
-    )
     plane = floor and y == "N" and x in ("s", "b")
-    for label, rows, style in canvas.series(ax, given, tables, lines, math):
-        rows = rows.iloc[np.argsort(place(rows[x]))]
-        draw_points(ax, place(rows[x]), rows, y, label, style)
+    for label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
+        draw_points(ax, places, rows, y, label, style)
         if floor:
-            draw_floors(ax, place(rows[x]), rows, y, style["color"], math, ours=y == "product")
+            draw_floors(ax, places, rows, y, style["color"], math, ours=y == "product")
     if plane:
         canvas.log_scale(ax, "x")
         draw_excluded(ax, given, passes=pd.concat(tables).get("T", pd.Series()).max())

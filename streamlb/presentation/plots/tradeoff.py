@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from ...model.errors import InputError
 from ...model.method import STREAMING
 from ...model.validate import one_of
-from ...results import FrontierRecord, RatesRecord, Record, ThresholdsRecord, own_floors
+from ...results import FrontierRecord, LeastCurveRecord, RatesRecord, Record, ShrunkRecord, ThresholdsRecord, own_floors
 from ..conclusions import contenders
 from ..wording import COST_NAMES, column_name, value_text
 from . import canvas
 from .canvas import Results
 from .floors import draw_excluded, draw_floors, goal_of, goals_of
 from .resources import draw_points, with_costs
-from .style import GREY
+from .style import GREY, joined, nth_style
 
 _MOST_TICKS = 10
 
@@ -153,3 +153,33 @@ def success_map(results: Results, ax: Axes | None = None, *, x: str = "s", y: st
             ax.plot(across[marked], up[marked], marker, color="#d55e00", label=canvas.literal(label, math=math))
     ax.grid(False)
     return canvas.legend(ax, "lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+
+
+def least_memory(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
+    """The least bits that were shown to succeed against N, with a bar down to the least that were not ruled out."""
+    given, ax = canvas.listed(results, LeastCurveRecord), canvas.axes(ax)
+    memory = given[0].accounting.factors[-1]
+    for result, name, style in canvas.styled(ax, given, math):
+        canvas.points(ax, result.table["N"], result.table, memory, name, style | joined(), capsize=2)
+    canvas.log_x(ax, [n for result in given for n in result.grid["N"]])
+    ax.set(xlabel="N", ylabel=f"least {memory} (bits)", ylim=(0, 1.05 * ax.get_ylim()[1]))
+    return canvas.legend(ax)
+
+
+def field_bits(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
+    """The bits of each field as it was written, and with the format that was found for it."""
+    (shrunk,), ax = canvas.listed(results, ShrunkRecord), canvas.axes(ax)
+    table, places = shrunk.table, np.arange(len(shrunk.table))
+    written = f"as written: {table['declared_bits'].sum():,} bits"
+    ax.barh(places, table["declared_bits"], 0.7, color=GREY, alpha=0.25, label=written)
+    if shrunk.formats:
+        label = f"shrunk: {shrunk.s:,} bits, {shrunk.rate:.1%} success"
+        bars = ax.barh(places, table["bits"], 0.7, color=nth_style(0)["color"], label=label)
+        kinds = [type(own).__name__ + ", stochastic" * own.is_stochastic for own in shrunk.formats.values()]
+        sizes = [f"{own.size:,} × {own.width} bits" for own in shrunk.formats.values()]
+        ax.bar_label(bars, list(map("{}\n{}".format, sizes, kinds)), padding=4, fontsize="small")
+    ax.set_yticks(places, [canvas.literal(name, 18, math) for name in table["field"]])
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.set(xlabel="bits", ylim=(len(table) - 0.5, -0.5))
+    ax.grid(False, axis="y")
+    return canvas.legend(ax, "below")
