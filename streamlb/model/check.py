@@ -91,15 +91,15 @@ class _Streaming:
         self.shape, self.n = Source.of(samples).sample_shape, self.run.profile.N
 
     def examination(self) -> Examination:
-        tests = {
+        tests: dict[str, Callable[[], str]] = {
             "bits round trip": self.round_trip,
-            "same seed gives same bits": self.same_seed,
-            "chunking changes nothing": self.chunking,
+            "same seed gives same bits": self.rerun,
+            "chunking changes nothing": lambda: self.rerun(observe=lambda state: None, every=self.n // 13 + 1),
             "replay from bits": self.replay,
         }
-        return Examination(
-            self.run, tests | ({"both engines agree": self.engines} if self.run.engine == "numba" else {})
-        )
+        if self.run.engine == "numba":
+            tests["both engines agree"] = self.engines
+        return Examination(self.run, tests)
 
     def _compare(self, state: Any, estimate: Any) -> str:
         if state != self.run.state:
@@ -120,12 +120,8 @@ class _Streaming:
         self.algorithm.run(self.samples, observe=observe, every=-(-self.n // 8), **self.options)
         return f"field '{changed[0]}' changed when packed and unpacked" if changed else ""
 
-    def same_seed(self) -> str:
-        again = self.algorithm.run(self.samples, **self.options)
-        return self._compare(again.state, again.estimate)
-
-    def chunking(self) -> str:
-        again = self.algorithm.run(self.samples, observe=lambda state: None, every=self.n // 13 + 1, **self.options)
+    def rerun(self, **options: Any) -> str:
+        again = self.algorithm.run(self.samples, **options, **self.options)
         return self._compare(again.state, again.estimate)
 
     def replay(self) -> str:

@@ -50,9 +50,4 @@ class Run:
     @property
     def resources(self) -> dict[str, int]:
         """N, T, s and their product."""
-        return {
-            "N": self.profile.N,
-            "T": self.profile.T,
-            "s": self.profile.s,
-            "product": self.profile.product,
-        }
+        return vars(self.profile) | {"product": self.profile.product}
