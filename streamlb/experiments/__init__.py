@@ -8,11 +8,12 @@ from .api import frontier, measure, sweep
 from .design.reformatted import with_formats
 from .errors import StoreError, TrialError
 from .law import ExactLaw, exact
-from .memory import least, shrink
+from .memory import least
 from .options import Options
 from .results import Frontier, Least, LeastCurve, Shrunk, Study, Sweep
 from .running.cost import Cost
 from .running.progress import Progress
+from .shrinking import shrink
 from .storage.store import Store
 
 __all__ = [

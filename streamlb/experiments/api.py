@@ -1,28 +1,29 @@
-"""`sweep`, `measure` and `frontier`."""
+"""`sweep`, `measure` and `frontier`, and which cells each measures in what order."""
 
-import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Literal, Unpack, overload
 
 from ..model.errors import InputError
 from ..model.method import STREAMING
 from ..model.validate import one_of, real
-from ..problems.dataset import Dataset
-from ..results import LOGARITHMS
+from ..results import LOGARITHMS, Note
 from .columns import column_for
-from .design.calls import with_call
+from .design.calls import options_of_call
 from .design.cases import Absent, Case
 from .design.grid import cells_of, listed
 from .design.preparation import recipe_of
-from .experiment import run_experiment
+from .experiment import Experiment, judged
 from .inference.bounds import bound_for
 from .inference.fit import QUANTILES, fit_exponents
-from .options import Options, OptionValues
+from .inference.race import Entrant, cheapest
+from .inference.search import RateSearch, Search, Stage, Stages, side_by_side, whole_of
+from .inference.threshold import ThresholdSearch
+from .options import OptionValues
 from .results import Frontier, Study, Sweep
-from .running.cost import Cost
-from .running.trial import Recipe
-from .strategies import Optimising, Piloting, Strategy, Tuning
+from .running.cost import Cost, order_by_size
 
 Grid = Mapping[str, Any]
 
@@ -30,26 +31,59 @@ _ALL_MEASURED = 12
 """Pruning would save little on a grid of at most so many cells, and lose the trade-off among them."""
 
 
-def _measuring(cells: Sequence[Case | Absent], options: Options, axis: str = "d") -> Strategy:
-    if options.tune:
-        return Tuning(cells, options)
-    searching = any(isinstance(cell, Case) and not cell.fixed_n for cell in cells)
-    return Piloting(cells, options, axis) if options.dry_run and searching else Strategy(cells, options)
+def _merit(search: RateSearch) -> tuple[float, ...]:
+    """At a fixed N, a candidate is judged by its success rate, then by its loss, and then by its overlap."""
+    if search.error:
+        return (-1,)
+    trials = search.trials[search.n]
+    loss = fmean(trial.scores.get("loss") or 0 for trial in trials)
+    return search.rate, -loss, fmean(trial.overlap or 0 for trial in trials)
 
 
-def judged(recipe: Recipe) -> Recipe:
-    """The recipe, checked to have trials that succeed or fail."""
-    problem = recipe.problem(0, 0)
-    if isinstance(problem, Dataset) and problem.tolerance is None:
-        raise InputError("this data set has no tolerance to search to; give it tolerance=, or sweep its loss")
-    return recipe
+class _Sweeping(Experiment):
+    """Measures every cell; or, of cells that differ only in what is tuned, the one that does best on other trials."""
 
+    def _search(self, case: Case) -> Search:
+        return (RateSearch if case.fixed_n else ThresholdSearch)(case, self.options)
 
-def untuned(options: Options, function: str, remedy: str) -> Options:
-    """The options, checked to tune nothing."""
-    if options.tune:
-        raise InputError(f"{function} takes no tune=; {remedy}")
-    return options
+    def _plan(self, cells: Sequence[Case | Absent]) -> None:
+        groups: dict[tuple[Any, ...], list[Case | Absent]] = {}
+        blank = dict.fromkeys(self.options.tune)
+        for cell in cells:
+            groups.setdefault(tuple((cell.cell.labels | blank).values()), []).append(cell)
+        self._candidates: dict[int, list[Case]] = {}
+        for at, group in enumerate(groups.values()):
+            untuned = group[0].cell._replace(labels=group[0].cell.labels | blank)
+            ready = [cell for cell in group if isinstance(cell, Case)]
+            absent = [cell for cell in group if isinstance(cell, Absent)]
+            late = [cell for cell in absent if cell.stop == "time"]
+            if late or not ready:
+                self.rows.append((late or absent)[0]._replace(cell=untuned))
+            elif len(ready) == 1:
+                self.rows.append(self._search(ready[0]))
+            else:
+                self.rows.append(Absent(untuned, "time", Note("Time ran out before this cell was tuned.")))
+                self._candidates[at] = ready
+        if self.options.dry_run:
+            order_by_size([row for row in self.rows if isinstance(row, ThresholdSearch)], self.axis)
+
+    def _best(self, candidates: Sequence[Case]) -> Stages[Case]:
+        if candidates[0].fixed_n:
+            rates = {RateSearch(case.for_choosing(), self.options): case for case in candidates}
+            yield whole_of(rates)
+            return rates[max(rates, key=_merit)]
+        entrants = {Entrant(case.for_choosing(), self.options): case for case in candidates}
+        winner = yield from cheapest(list(entrants), prune=True)
+        return entrants[winner] if winner else candidates[0]  # if none succeeds, its row shows how they fail
+
+    def _measure(self, at: int) -> Stages[None]:
+        if at in self._candidates:
+            self.rows[at] = self._search((yield from self._best(self._candidates[at])))
+        if isinstance(row := self.rows[at], Search):
+            yield whole_of([row])
+
+    def _stages(self) -> Iterator[Stage]:
+        return side_by_side(map(self._measure, range(len(self.rows))))
 
 
 @overload
@@ -81,32 +115,38 @@ def sweep(problem: Any, algorithm: Any, grid: Grid, **options: Any) -> Any:
         A `Sweep`, or a `Cost` for a dry run.
     """
     grid = listed(grid)
-    checked = Options.of(with_call(options, "sweep", problem, algorithm, grid))
-    return run_experiment(recipe_of(problem, algorithm, grid, checked), checked, _measuring)
+    checked = options_of_call(options, "sweep", problem, algorithm, grid)
+    return _Sweeping(recipe_of(problem, algorithm, grid, checked), checked).run()
 
 
 def _counts_at(case: Case, n: int) -> dict[str, Any]:
     return case.resources(n) | {"words": case.words(n)}
 
 
-def _study(axis: str, logarithms: list[str], result: Sweep, strategy: Strategy) -> Study:
-    cases = list(strategy.cases.values())
-    found, sizes, best, likely = [], [], [], []
-    for case, search in strategy.measured.values():
-        if (n := search.threshold().n) and search.crossing:
-            counts = functools.cache(functools.partial(_counts_at, case))
-            found.append(case)
-            sizes.append(case.cell.values[axis])
-            best.append(counts(n))
-            likely.append([counts(search.at(log_n)) for log_n in search.crossing.quantile(QUANTILES)])
-    fit, slopes = fit_exponents(sizes, best, likely, result.method["confidence"], logarithms)
-    # The theorems speak of the problem's own d, so an exponent of anything else cannot be set beside them.
-    in_d = all(getattr(case.problem, "d", None) == case.cell.values[axis] for case in cases)
-    problems = list({case.cell.values[axis]: case.problem for case in found or cases}.values())
-    bound = bound_for(problems, best, fit, result.accounting) if in_d else None
-    if logarithms:
-        result = dataclasses.replace(result, method=result.method | {"logarithms": logarithms})
-    return Study(**vars(result), axis=column_for(axis), fit=fit, slopes=slopes, bound=bound)
+@dataclass
+class _Studying(_Sweeping):
+    """Also fits the exponents of one size."""
+
+    axis: str = "d"
+    logarithms: Sequence[str] = ()
+
+    def _conclude(self, result: Sweep) -> Study:
+        found, sizes, best, likely = [], [], [], []
+        for search in self.rows:
+            if isinstance(search, ThresholdSearch) and (n := search.threshold().n) and search.crossing:
+                counts = functools.cache(functools.partial(_counts_at, search.case))
+                found.append(search.case)
+                sizes.append(search.cell.values[self.axis])
+                best.append(counts(n))
+                likely.append([counts(search.at(log_n)) for log_n in search.crossing.quantile(QUANTILES)])
+        fit, slopes = fit_exponents(sizes, best, likely, self.options.confidence, self.logarithms)
+        # The theorems speak of the problem's own d, so an exponent of anything else cannot be set beside them.
+        in_d = all(getattr(case.problem, "d", None) == case.cell.values[self.axis] for case in self.cases)
+        problems = list({case.cell.values[self.axis]: case.problem for case in found or self.cases}.values())
+        bound = bound_for(problems, best, fit, result.accounting) if in_d else None
+        if self.logarithms:
+            result.method["logarithms"] = self.logarithms
+        return Study(**vars(result), axis=column_for(self.axis), fit=fit, slopes=slopes, bound=bound)
 
 
 @overload
@@ -158,17 +198,37 @@ def measure(
     varied |= {"logarithms": aside} if aside else {}
     if isinstance(algorithm, Mapping):
         raise InputError("measure fits the exponents of one algorithm, and was given several; call it for each")
-    checked = Options.of(with_call(options, "measure", problem, algorithm, **varied))
+    checked = options_of_call(options, "measure", problem, algorithm, **varied)
     recipe = judged(recipe_of(problem, algorithm, {axis: sizes}, checked))
     if aside and recipe.algorithm(0, checked.min_n)._accounting != STREAMING:
         raise InputError("logarithms= names factors of N·T·s, and a protocol has none; leave it out")
-    choose, finish = functools.partial(_measuring, axis=axis), functools.partial(_study, axis, aside)
-    return run_experiment(recipe, checked, choose, finish)
+    return _Studying(recipe, checked, axis, aside).run()
 
 
-def _frontier(prune: bool, result: Sweep, strategy: Optimising) -> Frontier:
-    result = dataclasses.replace(result, method=result.method | {"prune": prune})
-    return Frontier(**vars(result), winner=strategy.winner)
+@dataclass
+class _Optimising(Experiment):
+    """Chooses the cheapest cell, and measures it again on other trials."""
+
+    prune: bool
+
+    lenient = True
+
+    def _plan(self, cells: Sequence[Case | Absent]) -> None:
+        self.rows = [cell if isinstance(cell, Absent) else Entrant(cell.for_choosing(), self.options) for cell in cells]
+        self._winner: int | None = None
+
+    def _stages(self) -> Iterator[Stage]:
+        entrants = [row for row in self.rows if isinstance(row, Entrant)]
+        if best := (yield from cheapest(entrants, self.prune)):
+            at = self.rows.index(best)
+            self.rows[at] = again = ThresholdSearch(self.cases[entrants.index(best)], self.options)
+            yield whole_of([again])
+            if all(row.stop != "time" for row in self.rows):
+                self._winner = at
+
+    def _conclude(self, result: Sweep) -> Frontier:
+        result.method["prune"] = self.prune
+        return Frontier(**vars(result), winner=self._winner)
 
 
 @overload
@@ -203,13 +263,14 @@ def frontier(problem: Any, algorithm: Any, grid: Grid, *, prune: bool | None = N
         raise InputError("a frontier searches for N, so its grid cannot have one; use sweep for rates at given N")
     one_of("prune", prune, (None, False, True))
     asked = {} if prune is None else {"prune": prune}
-    checked = Options.of(with_call(options, "frontier", problem, algorithm, grid, **asked))
-    recipe = recipe_of(problem, algorithm, grid, untuned(checked, "frontier", "it tunes every axis of its grid"))
+    checked = options_of_call(options, "frontier", problem, algorithm, grid, **asked)
+    if checked.tune:
+        raise InputError("frontier takes no tune=; it tunes every axis of its grid")
+    recipe = recipe_of(problem, algorithm, grid, checked)
     for name in recipe.problem_factory.takes.values():
         varies = len({cell.labels.get(name) for cell in recipe.cells}) > 1
         if varies and (name == "d" or not all(each.names(name) for each in recipe.algorithm_factories.values())):
             raise InputError(f"a frontier compares algorithms on one problem, but {name} varies; give it one value")
     if prune is None:
         prune = isinstance(algorithm, Mapping) or len(recipe.cells) > _ALL_MEASURED
-    optimising = functools.partial(Optimising, prune=prune)
-    return run_experiment(judged(recipe), checked, optimising, functools.partial(_frontier, bool(prune)), lenient=True)
+    return _Optimising(judged(recipe), checked, bool(prune)).run()

@@ -1,36 +1,39 @@
 """The path that every experiment takes: from cells, through searches, to a saved result."""
 
 import dataclasses
-import functools
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+import numpy as np
 
 from ..model._leaks.reach import fingerprint
+from ..model.errors import InputError
 from ..model.witness import Refuted
 from ..problems.dataset import Dataset
-from ..results import Description, shares_of
-from . import frames as tables
-from .design.cases import Absent, Case
+from ..problems.testing import Test
+from ..results import OWN_FLOOR, Description, shares_of
+from . import frames
+from .design.cases import Absent, Case, Setup
 from .design.grid import Cell, text_of
 from .design.preparation import cases_of
 from .design.seeds import digest
 from .errors import ReadOnlyStoreError
 from .inference.bounds import setting_of
+from .inference.search import Row, Search, Stage
 from .options import Options
 from .results import Rates, Sweep, Thresholds
-from .running.cost import PILOT_SECONDS, PILOT_TRIALS, Cost, estimate_cost
+from .running.cost import PILOT_SECONDS, Cost, estimate_cost
 from .running.executors import open_pool
-from .running.progress import reporter
+from .running.progress import Progress, reporter
 from .running.scheduler import Scheduler
 from .running.trial import Recipe
+from .storage.saved import Used
 from .storage.store import Store
-from .strategies import Measured, Strategy
-
-S = TypeVar("S", bound=Strategy)
 
 
 def described(instances: Sequence[Any]) -> list[Description]:
@@ -50,125 +53,150 @@ def described(instances: Sequence[Any]) -> list[Description]:
     return [described(kind, group) for kind, group in kinds.items()]
 
 
-def _open_store(stack: ExitStack, options: Options) -> Store:
-    if isinstance(options.store, Store):
-        return options.store
-    absent = options.dry_run and options.store is not None and not Path(options.store).expanduser().exists()
-    return stack.enter_context(Store(None if absent else options.store))
+def judged(recipe: Recipe) -> Recipe:
+    """The recipe, checked to have trials that succeed or fail."""
+    problem = recipe.problem(0, 0)
+    if isinstance(problem, Dataset) and problem.tolerance is None:
+        raise InputError("this data set has no tolerance to search to; give it tolerance=, or sweep its loss")
+    return recipe
 
 
-def _method(cases: Sequence[Case], options: Options) -> dict[str, Any]:
-    searching = not cases[0].fixed_n
-    reach = {"max_n": options.max_n or max(case.most for case in cases)} if searching else {}
-    trials: dict[str, Any] = {"paired": True, "judged": any(case.judged for case in cases)}
-    if sets := {(id(each.rows), each.shuffle): each for case in cases if isinstance(each := case.problem, Dataset)}:
-        trials["orders"] = sorted({data.order for data in sets.values()})
-        trials["hidden_order"] = any(data.hides_an_order() for data in sets.values())
-    return options.method(searching) | reach | trials | ({"test": True} if cases[0].recipe.is_test(0) else {})
+@dataclasses.dataclass
+class Experiment(ABC):
+    """Sets up cells, runs the searches that a subclass asks for, and saves the result.
 
-
-def _assemble(strategy: Strategy, cases: Sequence[Case], store: Store) -> tuple[Sweep, list[tables.Used]]:
-    options, rows, measured = strategy.options, strategy.rows, strategy.measured
-    searching, accounting = not cases[0].fixed_n, cases[0].accounting
-    points = [(at, n) for at, row in measured.items() for n in sorted(row.search.trials)]
-    used = [tables.Used(measured[at].case.point(n).key, measured[at].search.count(n)) for at, n in points]
-    labels = tables.labels_frame(rows)
-    frame = tables.points_frame(measured, labels, points, accounting.resources)
-    trials = tables.trials_frame(frame, [measured[at].search.trials[n] for at, n in points])
-    curves = tables.curves_frame(frame, trials, options.confidence, shares_of(method := _method(cases, options)))
-    curves = tables.with_own_floors(curves, measured, options.floor)
-    if searching:
-        table = tables.thresholds_table(rows, labels, accounting.resources, options.floor)
-    else:
-        table = tables.rates_table(rows, labels, curves, accounting.resources)
-    columns = dict(zip(rows[0].cell.labels, map(str, labels), strict=True))
-
-    def values(name: str, cells: Sequence[Cell]) -> list[Any]:
-        return list(dict.fromkeys(cell.labels[name] for cell in cells))
-
-    algorithms = [row.case.algorithm(n) for row in measured.values() for n in row.search.trials or [row.case.least]]
-    sweep = (Thresholds if searching else Rates)(
-        model=accounting.model,
-        label=options.label,
-        call=options.call,
-        grid={columns[name]: values(name, [row.cell for row in rows]) for name in columns if name not in options.tune},
-        tuned={columns[name]: values(name, cases[0].recipe.cells) for name in options.tune},
-        problems=described([case.problem for case in cases]),
-        algorithms=described(algorithms or [case.algorithm(case.least) for case in cases]),
-        table=tables.with_states(table, rows).assign(note=[note.worded() for note in table["note"]]),
-        notes=list(table["note"]),
-        curves=curves,
-        trials=trials,
-        choosing=strategy.choosing,
-        settings=[setting_of(row.case.problem) if isinstance(row, Measured) else None for row in rows],
-        method=method,
-        environments=store.environments(used),
-        computed=sum(search.computed for search in strategy.cases),
-        seconds=0.0,
-    )
-    return sweep, used
-
-
-def _save(store: Store, result: Sweep, cases: Sequence[Case], used: Sequence[tables.Used]) -> None:
-    cells = sorted(digest(case.first_point.key, case.cell.labels) for case in cases)
-    factories = cases[0].recipe.algorithm_factories.values()
-    later = [fingerprint(each.source) for each in factories if each.names("N")]  # a first point does not show it all
-    with suppress(ReadOnlyStoreError):  # any new trial would have raised already, so nothing is lost
-        store.save(digest(result.kind, result.label, result.method, result.tuned, cells, later), result, used)
-
-
-def run_experiment(
-    recipe: Recipe,
-    options: Options,
-    choose: Callable[[Sequence[Case | Absent], Options], S],
-    finish: Callable[[Sweep, S], Sweep] = lambda result, strategy: result,
-    lenient: bool = False,
-) -> Sweep | Cost:
-    """Run the searches that a strategy asks for, and save and return the result.
-
-    Args:
-        choose: makes the strategy, given the cells.
-        finish: makes a study, a frontier or the like of the strategy's table.
-        lenient: whether a cell that its algorithm refuses is skipped, as it is among algorithms or tuned values.
+    Attributes:
+        cases: the cells that are ready to run.
+        rows: what the table will show, were the experiment to end now.
     """
-    attempt = functools.partial(_attempt, recipe, options, choose, finish, lenient, began=time.monotonic())
-    for _ in recipe.cells:  # each cell's compiled code can be refuted once, after which it runs in Python
-        with suppress(Refuted):
-            return attempt()
-    return attempt()
 
+    recipe: Recipe
+    options: Options
 
-def _attempt(
-    recipe: Recipe,
-    options: Options,
-    choose: Callable[[Sequence[Case | Absent], Options], S],
-    finish: Callable[[Sweep, S], Sweep],
-    lenient: bool,
-    began: float,
-) -> Sweep | Cost:
-    budget = math.inf if options.seconds is None or options.dry_run else options.seconds
-    lenient = lenient or bool(options.tune) or None not in recipe.algorithm_factories
-    cells = cases_of(recipe, options, began + budget / 2, lenient)  # the rest is for trials, so that a rerun gains
-    cases = [cell for cell in cells if isinstance(cell, Case)]
-    options = (options.for_rates if cases[0].fixed_n else options.for_thresholds)(recipe.default_level)
-    tables.own_floors(options.floor, cases[0])  # so that a faulty one is refused before any trial
-    strategy = choose(cells, options)
-    with ExitStack() as stack:
-        store = _open_store(stack, options)
-        with open_pool(options.executor, recipe) as pool, reporter(options.progress, options.label) as report:
-            schedule = functools.partial(Scheduler, strategy, pool=pool, read=store, report=report)
-            if options.dry_run:
-                pilot = dataclasses.replace(options, seconds=min(PILOT_SECONDS, options.seconds or math.inf))
-                allowance = 0 if cases[0].fixed_n else PILOT_TRIALS
-                schedule(options=pilot, write=stack.enter_context(Store()), allowance=allowance).run()
-            else:
-                left = None if options.seconds is None else budget - (time.monotonic() - began)
-                schedule(options=dataclasses.replace(options, seconds=left), write=store).run()
-            workers = pool.workers() if options.dry_run else 0
-        if options.dry_run:
-            return estimate_cost(strategy.cases, options, workers)
-        result, used = _assemble(strategy, cases, store)
-        result = dataclasses.replace(finish(result, strategy), seconds=time.monotonic() - began)
-        if options.store is not None and all(cell.stop != "time" for cell in cells if isinstance(cell, Absent)):
-            _save(store, result, cases, used)
+    lenient = False
+    """Whether a cell that its algorithm refuses is skipped, as it always is among algorithms or tuned values."""
+    axis = "d"
+    """The size along which a dry run extrapolates."""
+
+    @abstractmethod
+    def _plan(self, cells: Sequence[Case | Absent]) -> None:
+        """Start afresh, with the first `rows`."""
+
+    @abstractmethod
+    def _stages(self) -> Iterator[Stage]:
+        """What to run. The iteration is abandoned if time runs out."""
+
+    def _conclude(self, result: Sweep) -> Sweep:
+        """Make a study, a frontier or the like of the rows' tables."""
         return result
+
+    def _with_defaults(self, level: float) -> Options:
+        return self.options.for_rates(level) if self.cases[0].fixed_n else self.options.for_thresholds(level)
+
+    def run(self) -> Any:
+        """The result, or a `Cost` for a dry run."""
+        began = time.monotonic()
+        for _ in self.recipe.cells:  # each cell's compiled code can be refuted once, after which it runs in Python
+            with suppress(Refuted):
+                return self._attempt(began)
+        return self._attempt(began)
+
+    def _attempt(self, began: float) -> Sweep | Cost:
+        options = self.options
+        budget = math.inf if options.seconds is None or options.dry_run else options.seconds
+        lenient = self.lenient or bool(options.tune) or None not in self.recipe.algorithm_factories
+        # Half of the time is kept for trials, so that a rerun gains.
+        cells = cases_of(Setup(self.recipe, options, lenient), deadline=began + budget / 2)
+        self.cases = [cell for cell in cells if isinstance(cell, Case)]
+        self.options = options = self._with_defaults(Test.default_level if self.cases[0].is_test else 0.5)
+        self.cases[0].own_floors(self.cases[0].least)  # so that a faulty one is refused before any trial
+        self.rows: list[Row] = []
+        self._plan(cells)
+        with self._store() as store:
+            with open_pool(options.executor, self.recipe) as pool, reporter(options.progress, options.label) as tell:
+
+                def report(*counts: Any) -> None:
+                    tell(Progress(sum(row.stop != "time" for row in self.rows), len(self.rows), *counts))
+
+                scheduler = Scheduler(pool, store, report, options.dry_run)
+                pilot = min(PILOT_SECONDS, options.seconds or math.inf)
+                scheduler.run(self._stages(), pilot if options.dry_run else began + budget - time.monotonic())
+                workers = pool.workers() if options.dry_run else 0
+            if options.dry_run:
+                return estimate_cost(list(scheduler.searches), options, self.axis, workers)
+            result, used = self._tabulate(store, scheduler)
+            result = dataclasses.replace(self._conclude(result), seconds=time.monotonic() - began)
+            if options.store is not None and all(cell.stop != "time" for cell in cells if isinstance(cell, Absent)):
+                with suppress(ReadOnlyStoreError):  # any new trial would have raised already, so nothing is lost
+                    store.save(self._key(result), result, used)
+            return result
+
+    def _store(self) -> Store | nullcontext[Store]:
+        store = self.options.store
+        if isinstance(store, Store):
+            return nullcontext(store)
+        absent = self.options.dry_run and store is not None and not Path(store).expanduser().exists()
+        return Store(None if absent else store)
+
+    def _key(self, result: Sweep) -> str:
+        cells = sorted(digest(case.point(case.least).key, case.cell.labels) for case in self.cases)
+        factories = self.recipe.algorithm_factories.values()
+        later = [
+            fingerprint(each.source) for each in factories if each.names("N")
+        ]  # a first point does not show it all
+        return digest(result.kind, result.label, result.method, result.tuned, cells, later)
+
+    def _method(self) -> dict[str, Any]:
+        cases, searching = self.cases, not self.cases[0].fixed_n
+        reach = {"max_n": self.options.max_n or max(case.most for case in cases)} if searching else {}
+        trials: dict[str, Any] = {"paired": True, "judged": any(case.judged for case in cases)}
+        if sets := {(id(each.rows), each.shuffle): each for case in cases if isinstance(each := case.problem, Dataset)}:
+            trials["orders"] = sorted({data.order for data in sets.values()})
+            trials["hidden_order"] = any(data.hides_an_order() for data in sets.values())
+        return self.options.method(searching) | reach | trials | ({"test": True} if cases[0].is_test else {})
+
+    def _tabulate(self, store: Store, scheduler: Scheduler) -> tuple[Sweep, list[Used]]:
+        options, rows, cases, method = self.options, self.rows, self.cases, self._method()
+        searching, resources = not cases[0].fixed_n, cases[0].accounting.resources
+        searches = {at: row for at, row in enumerate(rows) if isinstance(row, Search)}
+        points = [(at, search, n) for at, search in searches.items() for n in sorted(search.trials)]
+        used = [Used(search.case.point(n).key, search.count(n)) for _, search, n in points]
+        labels = frames.labels_frame(rows)
+        frame = frames.points_frame(points, labels, resources)
+        trials = frames.trials_frame(frame, [search.trials[n] for _, search, n in points])
+        curves = frames.curves_frame(frame, trials, options.confidence, shares_of(method))
+        floors = [name + OWN_FLOOR for name in options.floor]
+        heights = [search.case.own_floors(n) for _, search, n in points]
+        curves = curves.assign(**{name: np.array([height[name] for height in heights]) for name in floors})
+        if searching:
+            table = frames.thresholds_table(rows, labels, resources, floors)
+        else:
+            table = frames.rates_table(rows, labels, curves, resources)
+        columns = dict(zip(rows[0].cell.labels, map(str, labels), strict=True))
+
+        def values(name: str, cells: Sequence[Cell]) -> list[Any]:
+            return list(dict.fromkeys(cell.labels[name] for cell in cells))
+
+        algorithms = [row.case.algorithm(n) for row in searches.values() for n in row.trials or [row.case.least]]
+        sweep = (Thresholds if searching else Rates)(
+            model=cases[0].accounting.model,
+            label=options.label,
+            call=options.call,
+            grid={
+                columns[name]: values(name, [row.cell for row in rows]) for name in columns if name not in options.tune
+            },
+            tuned={columns[name]: values(name, self.recipe.cells) for name in options.tune},
+            problems=described([case.problem for case in cases]),
+            algorithms=described(algorithms or [case.algorithm(case.least) for case in cases]),
+            table=frames.with_states(table, rows),
+            notes=list(table["note"]),
+            curves=curves,
+            trials=trials,
+            choosing=sum(search.spent for search in scheduler.searches) - len(trials),
+            settings=[setting_of(row.case.problem) if isinstance(row, Search) else None for row in rows],
+            method=method,
+            environments=store.environments(used),
+            computed=scheduler.computed,
+            seconds=0.0,
+        )
+        return sweep, used

@@ -1,51 +1,30 @@
 """From finished searches to tables. Their column `note` holds `Note`s, which the result then puts into words."""
 
-import dataclasses
-import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..model.errors import InputError
-from ..results import OVERFLOWED, OWN_FLOOR, Note
+from ..results import OVERFLOWED, OWN_FLOOR
 from .columns import SWALLOWED, THRESHOLD, THRESHOLD_DETAIL, TRIAL, column_for
-from .design.cases import Case
-from .design.grid import Factory
 from .inference.bounds import floors_of
 from .inference.curve import binomial_interval
+from .inference.search import Row, Search
 from .inference.threshold import ThresholdSearch
 from .running.trial import Trial
-from .strategies import Measured, Row
-
-
-class Used(NamedTuple):
-    """The trials behind a row of the curves: the first so many of a point."""
-
-    key: str
-    trials: int
-
-
-def beside(*frames: pd.DataFrame) -> pd.DataFrame:
-    """Join frames side by side. Of two columns with one name, the earlier is dropped if equal, and else renamed."""
-    columns: dict[str, Any] = {}
-    for name, column in (item for frame in frames for item in frame.items()):
-        if name in columns and not (columns[name].isna() | (columns[name] == column)).all():
-            columns[f"{name}_given"] = columns[name]
-        columns[str(name)] = column
-    return pd.DataFrame(columns, index=frames[0].index)
 
 
 def labels_frame(rows: Sequence[Row]) -> pd.DataFrame:
     """The grid's columns. One that shares its name with a resource, and differs from it, gets the suffix _given."""
     clashes = {
         name
-        for case, search in (row for row in rows if isinstance(row, Measured))
-        for n in (case.least, *search.trials)
-        for name, count in case.point(n).resources.items()
-        if case.cell.labels.get(name) not in (None, count)
+        for row in rows
+        if isinstance(row, Search)
+        for n in (row.case.least, *row.trials)
+        for name, count in row.case.point(n).resources.items()
+        if row.cell.labels.get(name) not in (None, count)
     }
     axes = {name: [row.cell.labels[name] for row in rows] for name in rows[0].cell.labels}
     columns = {name: pd.Series(labels, dtype=object if None in labels else None) for name, labels in axes.items()}
@@ -62,12 +41,10 @@ def _joined(labels: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def points_frame(
-    measured: Mapping[int, Measured], labels: pd.DataFrame, points: Sequence[tuple[int, int]], names: Sequence[str]
-) -> pd.DataFrame:
-    """The row number, grid values and resources (which have these names) of each pair of a row and an N."""
-    cells = [cell for cell, _ in points]
-    resources = [measured[cell].case.point(n).resources for cell, n in points]
+def points_frame(points: Sequence[tuple[int, Search, int]], labels: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The row number, grid values and resources (which have these names), given each row's number, search and N."""
+    cells = [cell for cell, _, _ in points]
+    resources = [search.case.point(n).resources for _, search, n in points]
     frame = _joined(labels.iloc[cells], pd.DataFrame(resources, columns=list(names)))
     frame.insert(0, "cell", np.array(cells, int))
     return frame
@@ -119,14 +96,13 @@ def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float, 
 
 def _common(row: Row) -> dict[str, Any]:
     """How a row's trials were run, and why they stopped."""
-    if isinstance(row, Measured):
-        return {"matrix_free": row.case.matrix_free, "summed": row.case.summed, "stop": row.stop}
-    return {"matrix_free": False, "summed": False, "stop": row.stop, "note": row.note}
+    matrix_free, summed = (row.case.matrix_free, row.case.summed) if isinstance(row, Search) else (False, False)
+    return {"matrix_free": matrix_free, "summed": summed, "stop": row.stop, "note": row.note}
 
 
 def rates_table(rows: Sequence[Row], labels: pd.DataFrame, curves: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """A row for each cell. One whose trial raised has no rate, since the trials that did not raise are a biased few."""
-    resources = [row.case.first_point.resources if isinstance(row, Measured) else {} for row in rows]
+    resources = [row.case.point(row.case.least).resources if isinstance(row, Search) else {} for row in rows]
     sound = curves[np.array([rows[cell].stop != "error" for cell in curves["cell"]], bool)]
     table = _joined(labels, pd.DataFrame(resources, columns=list(names))).join(
         sound.set_index("cell").loc[:, "trials":]
@@ -134,68 +110,17 @@ def rates_table(rows: Sequence[Row], labels: pd.DataFrame, curves: pd.DataFrame,
     table["trials"] = table["trials"].fillna(0).astype(int)
     if sound["successes"].notna().all():
         table["successes"] = table["successes"].fillna(0).astype(int)
-
-    def note(row: Row) -> Note:
-        if not isinstance(row, Measured):
-            return row.note
-        return Note(row.search.error or ("Time ran out." if row.stop == "time" else ""))
-
-    return table.join(pd.DataFrame([_common(row) | {"note": note(row)} for row in rows]))
+    return table.join(pd.DataFrame(map(_common, rows)))
 
 
 def with_states(table: pd.DataFrame, rows: Sequence[Row]) -> pd.DataFrame:
     """The table, with the number of states beside s where layouts count them, unless an axis gives just that."""
     known = zip(rows, table["N"], strict=True)
-    states = pd.Series([row.case.states(int(n)) if isinstance(row, Measured) and n > 0 else None for row, n in known])
+    states = pd.Series([row.case.states(int(n)) if isinstance(row, Search) and n > 0 else None for row, n in known])
     name = "states" if "states" not in table else "states_in_all"
     if states.notna().any() and not (states.isna() | (states == table.get("states"))).all():
         table.insert(list(table).index("s") + 1, name, pd.to_numeric(states))
     return table
-
-
-def _note(case: Case, search: ThresholdSearch, status: str) -> Note:
-    level = "one half" if search.level == 0.5 else f"{search.level:.4g}"
-    unreached = f"Success was not shown to pass {level} at any N tried, up to {max(search.trials, default=0):,}"
-    falls = f"Success becomes rarer again from N = {search.falls_from or 0:,}."
-    beyond = Note(f"{unreached}; {case.barrier}.") if case.barrier else Note(unreached, "max_n")
-    notes = {
-        "error": Note(search.error),
-        "time": Note("Time ran out before the requested precision."),
-        "trials": Note(f"The limit of {search.limit:,} trials came before the requested precision", "trials"),
-        "range": beyond
-        if status == "above"
-        else Note(f"Success passes {level} already at the least N, {case.least:,}."),
-        "beaten": Note("It is not noticeably cheaper than the best cell, so its threshold was not located."),
-        "close": Note("It was neither ruled out nor shown to be cheaper than the best cell."),
-        "falls": Note(f"{unreached}. {falls}"),
-        "rounding": Note(f"{unreached}, where rounding swallows most updates", "give_up"),
-        "precision": Note(falls if search.falls_from else ""),
-    }
-    return notes[search.stop]
-
-
-def own_floors(floors: Any, case: Case) -> dict[str, Callable[[int], float]]:
-    """The user's floors on a cell's product, by their columns, as functions of N."""
-    if not isinstance(floors, Mapping) or not all(isinstance(name, str) and callable(floors[name]) for name in floors):
-        raise InputError(f"floor={floors!r} is not allowed; give {{name: function}}, as in {{'mine': lambda d, N: d}}")
-    values = {field.name: getattr(case.problem, field.name) for field in dataclasses.fields(case.problem)}
-    values |= case.cell.values
-
-    def at(floor: Factory, n: int) -> float:
-        try:
-            return float(np.array(floor(values | case.resources(n)), float))  # None is NaN
-        except ArithmeticError:  # a search begins at N = 1, where a formula may divide by ln N
-            return math.nan
-
-    offered = dict.fromkeys([*values, *case.accounting.resources])
-    return {name + OWN_FLOOR: functools.partial(at, Factory("floor", floors[name], offered)) for name in floors}
-
-
-def with_own_floors(curves: pd.DataFrame, measured: Mapping[int, Measured], floors: Any) -> pd.DataFrame:
-    """The curves, with a column for each of the user's floors."""
-    of_cell = {cell: own_floors(floors, row.case) for cell, row in measured.items() if floors}
-    points, names = list(zip(curves["cell"], curves["N"], strict=True)), [name + OWN_FLOOR for name in floors]
-    return curves.assign(**{name: np.array([of_cell[cell][name](n) for cell, n in points]) for name in names})
 
 
 def _beaten_floors(row: dict[str, Any]) -> list[str]:
@@ -203,52 +128,48 @@ def _beaten_floors(row: dict[str, Any]) -> list[str]:
     tops = {"N": row["N_high"], "s": row.get("s", math.inf), "product": row.get("product_high", math.inf)}
     ours = [name for name, top in tops.items() if top < row.get(f"floor_{name}", 0)][:1]
     theirs = [name for name in row if name.endswith(OWN_FLOOR) and tops["product"] < row[name]]
-    return [
-        *(
-            f"The measured {name} is below its proved floor, which no honest run can be; look for a leak."
-            for name in ours
-        ),
-        *(f"The product is below {name}; check the bound, or look for a leak." for name in theirs),
+    said = [
+        f"The measured {name} is below its proved floor, which no honest run can be; look for a leak." for name in ours
     ]
+    return said + [f"The product is below {name}; check the bound, or look for a leak." for name in theirs]
 
 
-def _unknown_resources(case: Case, search: ThresholdSearch) -> list[str]:
+def _unknown_resources(search: ThresholdSearch) -> list[str]:
     """The counts that go with an N: all but the passes, machines and grid axes that were the same at every N."""
-    tried = [case.point(n).resources for n in (case.least, *search.trials)]
-    settings = {"T", "m", *case.cell.labels}
+    tried = [search.case.point(n).resources for n in (search.case.least, *search.trials)]
+    settings = {"T", "m", *search.cell.labels}
     return ["words", *(name for name in tried[0] if name not in settings or len({at[name] for at in tried}) > 1)]
 
 
-def _threshold_row(case: Case, search: ThresholdSearch) -> dict[str, Any]:
-    status, n, low, high = search.threshold()
+def _threshold_row(search: Row) -> dict[str, Any]:
+    row = _common(search)
+    if not isinstance(search, ThresholdSearch):
+        return row | {"trials": 0, "censored": True, "status": "unfinished" if search.stop == "time" else search.stop}
+    case, (status, n, low, high) = search.case, search.threshold()
     at = n or high or max(search.trials, default=case.least)
-    row: dict[str, Any] = case.resources(at) | {"N_low": low, "N_high": high}
+    row |= case.resources(at) | {"N_low": low, "N_high": high, "censored": n is None, "status": status}
     if n and low and high and search.crossing:
         products = [case.resources(end)["product"] for end in (low, n, high)]
         row |= {"product_low": min(products), "product_high": max(products), "steepness": search.crossing.steepness}
+        row |= case.own_floors(n)
     else:
         row |= {"N": None, "product": None}
-    nearest = search.trials[min(search.trials, key=lambda tried: abs(math.log(tried / at)))] if search.trials else []
-    lost = [trial.lost for trial in nearest if trial.lost is not None]
-    row |= {"censored": n is None, "status": status, "note": _note(case, search, status)}
-    row |= {"trials": search.spent, "lost": np.mean(lost) if lost else None, "words": case.words(at)}
+    row |= {"trials": search.spent, "words": case.words(at)}
     if search.trials:
+        nearest = search.trials[min(search.trials, key=lambda tried: abs(math.log(tried / at)))]
+        lost = [trial.lost for trial in nearest if trial.lost is not None]
+        row["lost"] = np.mean(lost) if lost else None
         row |= floors_of(case.problem, n, case.accounting, search.level, search.options.overlap)
-    row |= {name: floor(n) for name, floor in own_floors(search.options.floor, case).items() if n}
     if high and (beaten := _beaten_floors(row)):
         row["note"] = row["note"]._replace(finding=" ".join([*beaten, row["note"].finding]).strip())
-    return row if n else row | dict.fromkeys(_unknown_resources(case, search))
+    return row if n else row | dict.fromkeys(_unknown_resources(search))
 
 
-def thresholds_table(rows: Sequence[Row], labels: pd.DataFrame, names: Sequence[str], floors: Any) -> pd.DataFrame:
+def thresholds_table(
+    rows: Sequence[Row], labels: pd.DataFrame, names: Sequence[str], floors: Sequence[str]
+) -> pd.DataFrame:
     """A row for each cell. A censored one has no N, and none of the counts that go with an N."""
-
-    def entries(row: Row) -> dict[str, Any]:
-        if isinstance(row, Measured):
-            return _threshold_row(row.case, row.search)
-        return {"trials": 0, "censored": True, "status": "unfinished" if row.stop == "time" else row.stop}
-
-    filled = [entries(row) | _common(row) for row in rows]
-    names = (*names, *THRESHOLD, *THRESHOLD_DETAIL, *(name + OWN_FLOOR for name in floors))
+    filled = [_threshold_row(row) for row in rows]
+    names = (*names, *THRESHOLD, *THRESHOLD_DETAIL, *floors)
     columns = {name: [math.nan if row.get(name) is None else row[name] for row in filled] for name in names}
     return _joined(labels, pd.DataFrame(columns))

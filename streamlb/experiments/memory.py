@@ -1,74 +1,155 @@
-"""`least` and `shrink`, which find how little memory an algorithm needs at a given N."""
+"""`least`, which finds how little of a parameter an algorithm needs at a given N, and what `shrink` shares with it."""
 
-import functools
-import math
-from collections.abc import Iterable, Mapping
-from typing import Any, Unpack, cast, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack, overload
 
 import pandas as pd
 
-from ..model.algorithm import MemoryBoundedAlgorithm
-from ..model.errors import InputError
+from ..model.errors import InputError, StateOverflowError
 from ..model.validate import whole
-from ..problems.dataset import Dataset
-from ..results import OVERFLOWED, Note
-from .api import judged, untuned
-from .design.calls import with_call
+from ..results import Note
+from .design.calls import options_of_call
+from .design.cases import Absent, Case
 from .design.grid import listed
 from .design.preparation import recipe_of
-from .experiment import described, run_experiment
-from .options import Options, OptionValues
-from .results import Least, LeastCurve, Shrunk, Sweep
-from .shrinking import Shrinking
-from .strategies import Bisecting
+from .experiment import Experiment, judged
+from .inference.search import RateSearch, Row, Stage, Stages, side_by_side
+from .options import Options, OptionValues, effort
+from .results import Least, LeastCurve, Sweep
 
-_LEAST_TRIALS, _SHRINK_TRIALS = 6400, 200
+_LEAST_TRIALS, _FIRST_ROUND = 6400, 400
+"""The trials that a bisection allows each value in the end and at first, at a level of 1/2."""
 
 
-def _options(function: str, given: Mapping[str, Any]) -> Options:
-    options = Options.of(given)
+def for_verdicts(function: str, options: Options) -> Options:
+    """The options, checked to suit a search whose trials go on until they give a verdict."""
     if options.dry_run or options.precision:
         raise InputError(f"{function} takes no dry_run= or precision=, as its trials go on until they give a verdict")
-    return untuned(options, function, "fix the other parameters in the algorithm")
+    if options.tune:
+        raise InputError(f"{function} takes no tune=; fix the other parameters in the algorithm")
+    return options
 
 
-def _regrouped(result: Sweep, table: pd.DataFrame, places: Mapping[int, int], notes: list[Note]) -> dict[str, Any]:
+def regrouped(result: Sweep, table: pd.DataFrame, places: Mapping[int, int], notes: list[Note]) -> dict[str, Any]:
     """A result's attributes, with a table that sums up its own. `places` takes a row of the old to one of the new."""
     frames = {"curves": result.curves, "trials": result.trials}
     frames = {name: f.assign(cell=f["cell"].map(places).fillna(-1).astype(int)) for name, f in frames.items()}
-    table = table.assign(note=[note.worded() for note in notes], trials=table["trials"].fillna(0).astype(int))
-    table = table.assign(matrix_free=result.matrix_free, summed=result.summed)
+    table = table.assign(
+        trials=table["trials"].fillna(0).astype(int), matrix_free=result.matrix_free, summed=result.summed
+    )
     return vars(result) | frames | {"table": table, "notes": notes, "settings": result.settings[:1] * len(table)}
 
 
-def _least(parameter: str, result: Sweep, strategy: Bisecting) -> Least:
-    _, passing, possible = strategy.bracket(*result.grid["N"])
-    value, low = (end.cell.values[parameter] if end else None for end in (passing, possible))
-    return Least(**vars(result), parameter=parameter, value=value, low=low)
+class _Bisection:
+    """At one N, among cells in increasing order of one parameter, finds the first that succeeds.
+
+    It goes in rounds. Each allows a value more trials than the last did, and looks only in the gap that is left.
+    """
+
+    def __init__(self, cells: Sequence[Case | Absent], options: Options) -> None:
+        self._cases, self._options = [cell for cell in cells if isinstance(cell, Case)], options
+        self._tried: dict[int, RateSearch] = {}
+        last = cells[-1]
+        self._absent = [last] if isinstance(last, Absent) and (last.stop == "time" or not self._cases) else []
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those of the values that were tried, in increasing order, and one that says why others could not be."""
+        return [*(self._tried[at] for at in sorted(self._tried)), *self._absent]
+
+    def _try(self, at: int, patience: int) -> Stages[str]:
+        search = self._tried.setdefault(at, RateSearch(self._cases[at], self._options, (StateOverflowError,)))
+        if search.stop in ("time", "trials"):
+            yield {search: search.judge(patience)}
+        return search.stop
+
+    def _gap(self) -> tuple[int, int]:
+        """The places of the least value that passes, and before that of the greatest that fails; or else the ends."""
+        high = min((at for at, search in self._tried.items() if search.stop == "passes"), default=len(self._cases))
+        return max((at for at, search in self._tried.items() if at < high and search.stop == "fails"), default=-1), high
+
+    def _round(self, patience: int) -> Stages[None]:
+        low, high = self._gap()
+        if high == (end := len(self._cases)):
+            ladder = {min(low + 2**k, end - 1) for k in range(end.bit_length() + 1)} - {low}
+            undecided = {at for at, search in self._tried.items() if search.stop == "trials"}  # success may fall again
+            for at in sorted(ladder | undecided):
+                if (yield from self._try(at, patience)) == "passes":
+                    break
+            else:
+                return
+        for below in ("fails", "trials", "error"), ("fails",):
+            low, high = self._gap()
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if (yield from self._try(middle, patience)) in below else (low, middle)
+
+    def stages(self) -> Stages[None]:
+        limit, first = self._options.trials or 0, round(_FIRST_ROUND * effort(self._options.level or 0.5))
+        for patience in sorted({min(first, limit), min(4 * first, limit), limit}):
+            yield from self._round(patience)
+
+    def bracket(self) -> tuple[RateSearch, Case] | None:
+        """The first value that passes, and the first above all those below it that fail. None if time ran out."""
+        low, high = self._gap()
+        known = high in self._tried and all(row.stop != "time" for row in self.rows)
+        return (self._tried[high], self._cases[low + 1]) if known else None
 
 
-def _least_curve(parameter: str, result: Sweep, strategy: Bisecting) -> LeastCurve:
-    column, counted = next(iter(result.grid)), (*result.accounting.factors, "product")
-    rows: list[dict[Any, Any]] = []
-    notes, places = list[Note](), dict[int, int]()
-    for n in result.grid["N"]:
-        tried, passing, possible = strategy.bracket(n)
-        own = [strategy.rows.index(row) for row in tried]
-        places |= dict.fromkeys(own, len(rows))
-        row: dict[Any, Any] = {"N": n, "stop": "fails"}
-        if passing and possible:
-            row = result.table.loc[strategy.rows.index(passing)].to_dict()
-            lowest = possible.resources(n) | {column: possible.cell.values[parameter]}
-            for name in column, *counted:
-                row[f"{name}_low"], row[f"{name}_high"] = sorted((lowest[name], row[name]))
-        troubled = [at for at in own if result.table["stop"][at] in ("time", "error", "skipped")]
-        notes.append(result.notes[troubled[0]] if troubled else Note("" if passing else "No value was shown to pass."))
-        row |= {"stop": result.table["stop"][troubled[0]]} if troubled else {}
-        rows.append(row | {"trials": result.table["trials"][own].sum()})
-    ends = [f"{name}{end}" for name in (column, *counted) for end in ("", "_low", "_high")]
-    table = pd.DataFrame(rows, columns=list(dict.fromkeys(["N", *ends, *result.table])))
-    table = table.drop(columns="successes")  # they are those of one value, and `trials` counts those of all
-    return LeastCurve(**_regrouped(result, table, places, notes), parameter=column)
+@dataclass
+class _Bisecting(Experiment):
+    """A bisection at each N."""
+
+    parameter: str
+    several: bool
+
+    lenient = True
+
+    def _with_defaults(self, level: float) -> Options:
+        return self.options.for_search(_LEAST_TRIALS, level)
+
+    def _plan(self, cells: Sequence[Case | Absent]) -> None:
+        sizes: dict[int, list[Case | Absent]] = {}
+        for cell in cells:
+            sizes.setdefault(cell.cell.values["N"], []).append(cell)
+        self._bisections = {n: _Bisection(own, self.options) for n, own in sizes.items()}
+
+    def _stages(self) -> Iterator[Stage]:
+        for stage in side_by_side(each.stages() for each in self._bisections.values()):
+            self.rows = [row for each in self._bisections.values() for row in each.rows]
+            yield stage
+
+    def _conclude(self, result: Sweep) -> Least | LeastCurve:
+        if self.several:
+            return self._curve(result)
+        (bisection,) = self._bisections.values()
+        value, low = [end.cell.values[self.parameter] for end in bisection.bracket() or ()] or (None, None)
+        return Least(**vars(result), parameter=self.parameter, value=value, low=low)
+
+    def _curve(self, result: Sweep) -> LeastCurve:
+        column, counted = next(iter(result.grid)), (*result.accounting.factors, "product")
+        rows: list[dict[Any, Any]] = []
+        notes, places = list[Note](), dict[int, int]()
+        for n, bisection in self._bisections.items():
+            own = [self.rows.index(row) for row in bisection.rows]
+            places |= dict.fromkeys(own, len(rows))
+            row: dict[Any, Any] = {"N": n, "stop": "fails"}
+            note = Note("No value was shown to pass.")
+            if bracket := bisection.bracket():
+                passing, possible = bracket
+                row, note = result.table.loc[self.rows.index(passing)].to_dict(), Note()
+                lowest = possible.resources(n) | {column: possible.cell.values[self.parameter]}
+                for name in column, *counted:
+                    row[f"{name}_low"], row[f"{name}_high"] = sorted((lowest[name], row[name]))
+            if troubled := [tried for tried in bisection.rows if tried.stop in ("time", "error", "skipped")]:
+                row["stop"], note = troubled[0].stop, troubled[0].note
+            rows.append(row | {"trials": result.table["trials"][own].sum()})
+            notes.append(note)
+        ends = [f"{name}{end}" for name in (column, *counted) for end in ("", "_low", "_high")]
+        table = pd.DataFrame(rows, columns=list(dict.fromkeys(["N", *ends, *result.table])))
+        table = table.drop(columns="successes")  # they are those of one value, and `trials` counts those of all
+        return LeastCurve(**regrouped(result, table, places, notes), parameter=column)
 
 
 @overload
@@ -103,56 +184,7 @@ def least(problem: Any, algorithm: Any, parameter: str, *, n: Any, values: Any =
     ordered = sorted({whole("values", value, 0) for value in listed({parameter: values})[parameter]})
     shown = values if isinstance(values, range) else ordered
     sizes, several = sorted(set(listed({"N": n})["N"])), isinstance(n, Iterable)
-    call = with_call(options, "least", problem, algorithm, parameter, n=sizes if several else n, values=shown)
-    checked = _options("least", call)
+    call = options_of_call(options, "least", problem, algorithm, parameter, n=sizes if several else n, values=shown)
+    checked = for_verdicts("least", call)
     recipe = judged(recipe_of(problem, algorithm, {parameter: ordered, "N": sizes}, checked))
-    checked = checked.for_search(_LEAST_TRIALS, recipe.default_level)
-    finish = functools.partial(_least_curve if several else _least, parameter)
-    return run_experiment(recipe, checked, Bisecting, finish, lenient=True)
-
-
-def _shrunk(result: Sweep, strategy: Shrinking) -> Shrunk:
-    found, declared, fewer, case = strategy.found, strategy.declared, strategy.fewer, strategy.answer.case
-    fields = pd.DataFrame(
-        {
-            "field": list(declared),
-            "format": [repr(found[name]) if found else "" for name in declared],
-            "entries": [own.size for own in declared.values()],
-            "bits": [found[name].total_bits if found else math.nan for name in declared],
-            "declared_bits": [own.total_bits for own in declared.values()],
-            "one_bit_fewer": [repr(fewer[name][0]) if found and name in fewer else "" for name in declared],
-        }
-    )
-    behind = [strategy.rows.index(fewer[name][1]) if found and name in fewer else -1 for name in declared]
-    outcomes = result.table.loc[:, "trials":].reindex(behind).reset_index(drop=True)
-    table = fields.join(outcomes.assign(stop="trials" if result.complete else "time"))
-    places = {at: row for row, at in enumerate(behind)}
-    answer = result.table.loc[strategy.rows.index(strategy.answer)]
-    summed_up = _regrouped(result, table, places, [Note()] * len(table))
-    summed_up |= {"grid": {"N": [case.least]}, "algorithms": described([case.recipe.algorithm(0, case.least)])}
-    summed_up |= {name: float(answer.get(name, 0.0)) for name in ("rate", "rate_low", "rate_high", OVERFLOWED)}
-    algorithm = case.algorithm(case.least) if found else None
-    return Shrunk(**summed_up, formats=found, confirming=int(answer["trials"]), reformatted=algorithm)
-
-
-def shrink(problem: Any, algorithm: Any, *, n: int | None = None, **options: Unpack[OptionValues]) -> Shrunk:
-    """Find the smallest formats for an algorithm's fields with which it still succeeds, and confirm them afresh.
-
-    Args:
-        problem: a planted problem, or a `Dataset` with a tolerance.
-        algorithm: any algorithm. None of its widths need be a parameter.
-        n: the number of samples; by default, all the rows of a data set.
-        options: see `Options`. `level` is the success rate to keep, and `trials` how many fresh trials confirm it:
-            by default 200 at a level of 1/2, and 560 at 0.9.
-    """
-    checked = _options("shrink", with_call(options, "shrink", problem, algorithm, **({} if n is None else {"n": n})))
-    if checked.errors != "raise":
-        raise InputError("shrink takes no errors=, as an overflow is a failed trial already; leave it out")
-    if n is None and not isinstance(problem, Dataset):
-        raise InputError("shrink needs the number of samples, unless the problem is a data set; give n=")
-    size = problem.shape[0] if n is None else whole("n", n)
-    recipe = judged(recipe_of(problem, algorithm, {"N": size}, checked))
-    if isinstance(algorithm, Mapping) or not isinstance(recipe.algorithm(0, size), MemoryBoundedAlgorithm):
-        raise InputError("shrink narrows the fields of one algorithm; give one, and use least for a protocol's widths")
-    checked = checked.for_search(_SHRINK_TRIALS, recipe.default_level)
-    return cast(Shrunk, run_experiment(recipe, checked, Shrinking, _shrunk))
+    return _Bisecting(recipe, checked, parameter, several).run()

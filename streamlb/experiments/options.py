@@ -116,10 +116,14 @@ class Options:
         one_of("errors", raw.errors, ("raise", "record"))
         if not (raw.progress is None or isinstance(raw.progress, bool) or callable(raw.progress)):
             raise InputError(f"progress={raw.progress!r} is not allowed; give True, or a function of one argument")
-        if not isinstance(raw.scores, Mapping) or not all(
-            isinstance(name, str) and callable(score) for name, score in raw.scores.items()
-        ):
-            raise InputError(f"scores={raw.scores!r} is not allowed; give {{name: function of (problem, run)}}")
+        for name, example in ("scores", "lambda problem, run: run.estimate[0]"), ("floor", "lambda d, N: d"):
+            named = getattr(raw, name)
+            if not isinstance(named, Mapping) or not all(
+                isinstance(key, str) and callable(named[key]) for key in named
+            ):
+                raise InputError(
+                    f"{name}={named!r} is not allowed; give {{name: function}}, as in {{'mine': {example}}}"
+                )
         if not isinstance(raw.tune, Mapping):
             raise InputError(f"tune={raw.tune!r} is not allowed; give a dict such as {{'rate': [0.1, 1.0, 10.0]}}")
         min_n = whole("min_n", raw.min_n, 1, 2**53)

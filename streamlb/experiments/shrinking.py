@@ -1,27 +1,38 @@
-"""The search for the smallest formats with which an algorithm still succeeds."""
+"""`shrink`, the search for the smallest formats with which an algorithm still succeeds."""
 
 import bisect
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from ..model import context
+from ..model.algorithm import MemoryBoundedAlgorithm
 from ..model.errors import InputError, StateOverflowError
 from ..model.state.formats import BlockFloat, Fixed, Float, Format, RealFormat
 from ..model.state.layout import Layout
+from ..model.validate import whole
+from ..problems.dataset import Dataset
+from ..results import OVERFLOWED, Note
+from .design.calls import options_of_call
 from .design.cases import Absent, Case
+from .design.preparation import recipe_of
+from .experiment import Experiment, described, judged
 from .inference import widths
 from .inference.curve import binomial_interval, verdict
-from .inference.race import Stage, Stages
-from .inference.search import VerdictSearch
+from .inference.search import RateSearch, Stage, Stages
+from .memory import for_verdicts, regrouped
+from .options import Options, OptionValues
+from .results import Shrunk, Sweep
 from .running.trial import samples_of
-from .strategies import Measured, Row, Strategy
 
 Formats = dict[str, Format]
 
 _KINDS: tuple[type[RealFormat], ...] = (Fixed, Float, BlockFloat)
+_TRIALS = 200
 _WATCHED_TRIALS, _LOOKS = 4, 500
 _HEADROOM = 1.15
 _WIDENINGS = 8
@@ -34,7 +45,7 @@ def size(formats: Mapping[str, Format]) -> int:
     return Layout(formats).s
 
 
-class Shrinking(Strategy):
+class _Shrinking(Experiment):
     """Narrows the formats of one cell's algorithm.
 
     Each mixture of kinds and roundings is compiled anew, where widths and limits are not. So kinds are compared with
@@ -47,9 +58,11 @@ class Shrinking(Strategy):
         fewer: for each field that can lose a bit, the best such format, and the row of its fresh trials.
     """
 
-    def _first_rows(self, cells: Sequence[Case | Absent]) -> list[Row]:
-        (self._case,) = (cell for cell in cells if isinstance(cell, Case))
-        case, self._limit, level = self._case, self.options.trials or 0, self.options.level or 0.5
+    def _with_defaults(self, level: float) -> Options:
+        return self.options.for_search(_TRIALS, level)
+
+    def _plan(self, cells: Sequence[Case | Absent]) -> None:
+        case, self._limit, level = self.cases[0], self.options.trials or 0, self.options.level or 0.5
         self.declared: Formats = case.algorithm(case.least).describe(case.shape, case.least).formats  # type: ignore[attr-defined]
         if case.summed:
             raise InputError(
@@ -68,33 +81,33 @@ class Shrinking(Strategy):
             raise InputError(f"trials={self._limit} cannot confirm a rate of {level:g}, even if all succeed; raise it")
         self._few, self._some = -(-self._limit // 12), -(-self._limit // 4)
         self._tolerated = int(self._few * (1 - level))
-        self._tried: dict[tuple[str, bool], Measured] = {}
+        self._tried: dict[tuple[str, bool], RateSearch] = {}
         self._held: list[Formats] = []
         self.found: Formats | None = None
-        self.fewer: dict[str, tuple[Format, Measured]] = {}
-        self.rows = []
+        self.fewer: dict[str, tuple[Format, RateSearch]] = {}
         self.answer = self._row(self._wide)
-        return self.rows
 
-    def _row(self, formats: Formats, fresh: bool = False) -> Measured:
+    def _row(self, formats: Formats, fresh: bool = False) -> RateSearch:
         if (key := (repr(formats), fresh)) not in self._tried:
-            failures = (StateOverflowError,) if formats == self._wide else _BREAKDOWNS
-            case = self._case if fresh else self._case.for_choosing()
-            case = case.failing_on(failures).reformatted(formats, {"formats": key[0], "fresh": fresh})
-            self._tried[key] = self._begin(case, VerdictSearch)
+            case = self.cases[0] if fresh else self.cases[0].for_choosing()
+            case = case.reformatted(formats, {"formats": key[0], "fresh": fresh})
+            forgiven = (StateOverflowError,) if formats == self._wide else _BREAKDOWNS
+            self._tried[key] = RateSearch(case, self.options, forgiven)
             self.rows.append(self._tried[key])
         return self._tried[key]
 
-    def _run(self, formats: Formats, count: int, until: Callable[[Any], Any], fresh: bool = False) -> Stages[Any]:
+    def _run(
+        self, formats: Formats, count: int, until: Callable[[Any], Any], fresh: bool = False
+    ) -> Stages[RateSearch]:
         """The search of these formats, once it has so many trials or `until` holds of it."""
-        search = self._row(formats, fresh).search
+        search = self._row(formats, fresh)
         yield {search: search.run_until(count, lambda: until(search))}
         return search
 
     def _holds(self, formats: Formats) -> Stages[bool]:
         """Whether the trials for choosing show the formats to pass the level."""
 
-        def settled(search: VerdictSearch) -> bool | None:
+        def settled(search: RateSearch) -> bool | None:
             if search.failures > self._allowed:
                 return False
             needed = 1 - (self._allowed + 0.5) / self._limit
@@ -108,7 +121,7 @@ class Shrinking(Strategy):
     def _promises(self, formats: Formats) -> Stages[bool]:
         """Whether a few trials leave hope that the formats pass."""
         search = yield from self._run(formats, self._few, lambda search: search.failures > self._tolerated)
-        return bool(search.failures_among(self._few) <= self._tolerated)
+        return search.failures_among(self._few) <= self._tolerated
 
     def _first_to_fit(self, formats: Formats, name: str, options: Iterable[Format], count: int) -> Stages[Format]:
         """The first of a field's options with which so many trials never overflow, or else its present format."""
@@ -120,7 +133,7 @@ class Shrinking(Strategy):
 
     def _survey(self) -> dict[str, widths.Extent]:
         """Watch the state in a few of the trials with wide formats."""
-        case, n = self.answer.case, self._case.least
+        case, n = self.answer.case, self.answer.n
         algorithm: Any = case.algorithm(n)
         extents = dict.fromkeys(self.declared, widths.Extent())
 
@@ -131,8 +144,8 @@ class Shrinking(Strategy):
                     min(low, values.min(initial=0).item()), max(high, values.max(initial=0).item()), clipped
                 )
 
-        every = -(-n * case.first_point.resources["T"] // _LOOKS)
-        for trial in self.answer.search.trials[n][:_WATCHED_TRIALS]:
+        every = -(-n * case.resources(n)["T"] // _LOOKS)
+        for trial in self.answer.trials[n][:_WATCHED_TRIALS]:
             samples = samples_of(case.recipe.problem(case.index, trial.seed), n, case.matrix_free)
             with context.trial(), contextlib.suppress(StateOverflowError), np.errstate(all="ignore"):
                 as_in_trials = {"engine": case.settings.engine, "predict": case.settings.predict, "assume": True}
@@ -176,7 +189,7 @@ class Shrinking(Strategy):
 
     def _wider(self, formats: Formats) -> Formats:
         """With a bit more in each real field, which goes to its range if most failures were overflows."""
-        search = row.search if (row := self._tried.get((repr(formats), False))) else None
+        search = self._tried.get((repr(formats), False))
         for_range = bool(search and 2 * search.overflows > search.failures)
         return {name: widths.one_bit_more(own, for_range) for name, own in formats.items()}
 
@@ -212,7 +225,7 @@ class Shrinking(Strategy):
             finalists.insert(0, self._wider(finalists[0]))
         refuted = 0.0
         for formats in sorted(finalists, key=size):
-            merit = self._row(formats).search.rate if formats in self._held else 1
+            merit = self._row(formats).rate if formats in self._held else 1
             if merit > refuted or merit == 1 or formats == self._wide:
                 search = yield from self._run(formats, self._limit, lambda s: s.failures > self._allowed, fresh=True)
                 if search.failures <= self._allowed:
@@ -226,13 +239,13 @@ class Shrinking(Strategy):
             rates = {}
             for option in widths.one_bit_fewer(own) if own.size else ():
                 yield from self._promises(formats | {name: option})
-                rates[option] = self._row(formats | {name: option}).search.rate
+                rates[option] = self._row(formats | {name: option}).rate
             if rates:
                 best = max(rates, key=rates.__getitem__)
-                yield from self._run(formats | {name: best}, self._some, lambda search: False, fresh=True)
-                self.fewer[name] = best, self._row(formats | {name: best}, fresh=True)
+                search = yield from self._run(formats | {name: best}, self._some, lambda search: False, fresh=True)
+                self.fewer[name] = best, search
 
-    def stages(self) -> Iterator[Stage]:
+    def _stages(self) -> Iterator[Stage]:
         holds = yield from self._holds(self._wide)
         wide = yield from self._run(self._wide, self._some, lambda search: False)
         if holds:
@@ -243,3 +256,48 @@ class Shrinking(Strategy):
                 self.found, self.answer = formats, self._row(formats, fresh=True)
             else:
                 self.answer = self._row(self._wide, fresh=True)
+
+    def _conclude(self, result: Sweep) -> Shrunk:
+        found, declared, fewer, case = self.found, self.declared, self.fewer if self.found else {}, self.answer.case
+        fields = pd.DataFrame(
+            {
+                "field": list(declared),
+                "format": [repr(found[name]) if found else "" for name in declared],
+                "entries": [own.size for own in declared.values()],
+                "bits": [found[name].total_bits if found else math.nan for name in declared],
+                "declared_bits": [own.total_bits for own in declared.values()],
+                "one_bit_fewer": [repr(fewer[name][0]) if name in fewer else "" for name in declared],
+            }
+        )
+        behind = [self.rows.index(fewer[name][1]) if name in fewer else -1 for name in declared]
+        outcomes = result.table.loc[:, "trials":].reindex(behind).reset_index(drop=True)
+        table = fields.join(outcomes.assign(stop="trials" if result.complete else "time"))
+        answer = result.table.loc[self.rows.index(self.answer)]
+        summed_up = regrouped(result, table, {at: row for row, at in enumerate(behind)}, [Note()] * len(table))
+        summed_up |= {"grid": {"N": [case.least]}, "algorithms": described([self.cases[0].algorithm(case.least)])}
+        summed_up |= {name: float(answer.get(name, 0.0)) for name in ("rate", "rate_low", "rate_high", OVERFLOWED)}
+        algorithm = case.algorithm(case.least) if found else None
+        return Shrunk(**summed_up, formats=found, confirming=self.answer.spent, reformatted=algorithm)
+
+
+def shrink(problem: Any, algorithm: Any, *, n: int | None = None, **options: Unpack[OptionValues]) -> Shrunk:
+    """Find the smallest formats for an algorithm's fields with which it still succeeds, and confirm them afresh.
+
+    Args:
+        problem: a planted problem, or a `Dataset` with a tolerance.
+        algorithm: any algorithm. None of its widths need be a parameter.
+        n: the number of samples; by default, all the rows of a data set.
+        options: see `Options`. `level` is the success rate to keep, and `trials` how many fresh trials confirm it:
+            by default 200 at a level of 1/2, and 560 at 0.9.
+    """
+    asked = {} if n is None else {"n": n}
+    checked = for_verdicts("shrink", options_of_call(options, "shrink", problem, algorithm, **asked))
+    if checked.errors != "raise":
+        raise InputError("shrink takes no errors=, as an overflow is a failed trial already; leave it out")
+    if n is None and not isinstance(problem, Dataset):
+        raise InputError("shrink needs the number of samples, unless the problem is a data set; give n=")
+    n = problem.shape[0] if n is None else whole("n", n)
+    recipe = judged(recipe_of(problem, algorithm, {"N": n}, checked))
+    if isinstance(algorithm, Mapping) or not isinstance(recipe.algorithm(0, n), MemoryBoundedAlgorithm):
+        raise InputError("shrink narrows the fields of one algorithm; give one, and use least for a protocol's widths")
+    return _Shrinking(recipe, checked).run()

@@ -6,6 +6,7 @@
 import math
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from streamlb.experiments.inference.race import Entrant, cheapest
 from streamlb.experiments.inference.threshold import ThresholdSearch
-from streamlb.experiments.options import Options
+from streamlb.experiments.options import MAX_N, Options
 from streamlb.experiments.running.trial import Trial
 
 CURVES = {  # the success rate at r = N / threshold
@@ -55,6 +56,13 @@ TRAPS = {
 }
 
 
+def case(least=1, most=MAX_N, accepted=int, summed=False, each=1):
+    """All that a search asks of a cell, whose product is `each` times N."""
+    return SimpleNamespace(
+        cell=None, least=least, most=most, accepted=accepted, summed=summed, resources=lambda n: {"product": each * n}
+    )
+
+
 def drive(search, rate, seed=0):
     """Run a search on coin flips that succeed with probability `rate(N)`."""
     flip(search, search.steps(), rate, np.random.default_rng(seed))
@@ -69,7 +77,9 @@ def flip(search, steps, rate, rng):
 
 
 def searched(rate, seed=0, **options):
-    return drive(ThresholdSearch(Options.of(options).for_thresholds()), rate, seed)
+    return drive(
+        ThresholdSearch(case(most=options.get("max_n", MAX_N)), Options.of(options).for_thresholds()), rate, seed
+    )
 
 
 def thresholds(count, rng):
@@ -150,12 +160,10 @@ def races(curve, runs, spread=30.0, cells=30):
         truths = np.exp(rng.uniform(math.log(1000), math.log(100_000), cells))
         products = 1e9 * spread ** rng.random(cells)
         entrants = [
-            Entrant(ThresholdSearch(options), (product / truth).__mul__)
-            for product, truth in zip(products, truths, strict=True)
+            Entrant(case(each=product / truth), options) for product, truth in zip(products, truths, strict=True)
         ]
         rates = {
-            entrant.search: lambda n, truth=truth: curve(n / truth)
-            for entrant, truth in zip(entrants, truths, strict=True)
+            entrant: lambda n, truth=truth: curve(n / truth) for entrant, truth in zip(entrants, truths, strict=True)
         }
         stages = cheapest(entrants, prune=True)
         try:
@@ -164,7 +172,7 @@ def races(curve, runs, spread=30.0, cells=30):
                     flip(search, steps, rates[search], rng)
         except StopIteration as end:
             winner = end.value
-        again = searched(rates[winner.search], rng)
+        again = searched(rates[winner], rng)
         spent += again.spent + sum(search.spent for search in rates)
         every.append(again.spent)  # the winner's second search is what measuring one cell takes
         found = again.threshold()

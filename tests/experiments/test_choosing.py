@@ -8,7 +8,7 @@ from scipy.special import ndtri
 import streamlb as sl
 from streamlb.experiments.inference.threshold import ThresholdSearch
 from streamlb.experiments.options import Options
-from tests.experiments.calibration import CURVES, calibrate, drive, races, signs_at
+from tests.experiments.calibration import CURVES, calibrate, case, drive, races, signs_at
 from tests.experiments.subjects import Needs, Signs, Sum, Work, assert_same
 
 NEEDS_400 = Needs(d=20)
@@ -91,7 +91,7 @@ def test_level_and_overlap_decide_success_and_the_floors():
 
 
 def test_a_rising_search_reaches_a_vast_n_in_few_trials():
-    search = ThresholdSearch(Options.of({"max_n": 2**48}).for_thresholds(), rising=True)
+    search = ThresholdSearch(case(most=2**48, summed=True), Options().for_thresholds())
     threshold = drive(search, lambda n: CURVES["logistic in ln N, slope 6"](n / 2**42)).threshold()
     assert threshold.low <= 2**42 <= threshold.high
     assert search.spent < 110

@@ -11,7 +11,7 @@ from streamlb.experiments.inference.curve import binomial_interval, verdict
 from streamlb.experiments.inference.search import RateSearch
 from streamlb.experiments.inference.threshold import ThresholdSearch
 from streamlb.experiments.options import Options
-from tests.experiments.calibration import CURVES, TRAPS, bisection_trials, calibrate, drive, mistakes, searched
+from tests.experiments.calibration import CURVES, TRAPS, bisection_trials, calibrate, case, drive, mistakes, searched
 
 
 @pytest.mark.slow
@@ -68,7 +68,9 @@ def test_a_step_is_found(edge):
 
 
 def test_only_accepted_sizes_are_tried():
-    search = ThresholdSearch(Options.of({"precision": 0.01}).for_thresholds(), lambda n: -(-n // 48) * 48)
+    search = ThresholdSearch(
+        case(accepted=lambda n: -(-n // 48) * 48), Options.of({"precision": 0.01}).for_thresholds()
+    )
     assert drive(search, lambda n: n >= 500).threshold().n == 528
     assert all(n % 48 == 0 for n in search.trials)
 
@@ -132,7 +134,7 @@ def test_the_binomial_interval_is_clopper_pearson(wins, trials):
 def test_a_rate_stopped_at_a_precision_is_still_covered(rate):
     options, covered = Options.of({"precision": 0.08, "trials": 1000}), 0
     for seed in range(400):
-        search = drive(RateSearch(options, 1), lambda n: rate, seed)
+        search = drive(RateSearch(case(), options), lambda n: rate, seed)
         low, high = binomial_interval(search.successes[1], search.spent, 0.95)
         assert high - low <= 0.16
         assert search.spent < (120 if rate < 0.1 else 220)

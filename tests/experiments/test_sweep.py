@@ -12,7 +12,7 @@ import streamlb as sl
 from streamlb.experiments.design import preparation
 from streamlb.experiments.inference.threshold import ThresholdSearch
 from streamlb.experiments.running import cost, scheduler
-from tests.experiments.calibration import flip
+from tests.experiments.calibration import case, flip
 from tests.experiments.subjects import Needs, Signs, Sum, Work, assert_same
 
 
@@ -260,10 +260,10 @@ def test_a_dry_run_is_not_biased_on_a_gentle_curve():
     """On this curve a search takes about 1,000 trials, and most pilots end before it has a first fit."""
 
     def foreseen(seed):
-        search, rng = ThresholdSearch(sl.Options().for_thresholds()), np.random.default_rng(seed)
+        search, rng = ThresholdSearch(case(), sl.Options().for_thresholds()), np.random.default_rng(seed)
         pilot = itertools.takewhile(lambda _: search.spent < cost.PILOT_TRIALS, search.steps())
         flip(search, pilot, lambda n: n / (n + 1000), rng)
-        return cost._threshold_work(search, z=1.96, steepness=2.0).trials
+        return cost._threshold_work(search, z=1.96, steepness=2.0, axis="d").trials
 
     assert 600 < np.median([foreseen(seed) for seed in range(9)]) < 1600
 

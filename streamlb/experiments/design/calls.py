@@ -17,6 +17,7 @@ from ...model.parameters import Parameters
 from ...model.state.formats import Format
 from ...problems.dataset import Dataset
 from ...problems.prequential import Prequential
+from ..options import Options
 from .grid import text_of
 from .reformatted import Reformatted, original
 
@@ -151,13 +152,15 @@ def _call(function: str, /, *arguments: Any, **keywords: Any) -> str:
     return f"{function}({', '.join(parts)})"
 
 
-def with_call(options: Mapping[str, Any], function: str, *arguments: Any, **keywords: Any) -> dict[str, Any]:
-    """The options of a call of `sl.function`, with that call's text as `call` unless they have one.
+def options_of_call(options: Mapping[str, Any], function: str, *arguments: Any, **keywords: Any) -> Options:
+    """The options of a call of `sl.function`, checked, with that call's text as `call` unless they have one.
 
     >>> import streamlb as sl
-    >>> with_call({"trials": 8}, "sweep", sl.TensorPCA(d=8, k=4), sl.PartialTrace, {"N": [10]})["call"]
+    >>> options_of_call({"trials": 8}, "sweep", sl.TensorPCA(d=8, k=4), sl.PartialTrace, {"N": [10]}).call
     "sl.sweep(sl.TensorPCA(d=8, k=4), sl.PartialTrace, {'N': [10]}, seed=0, trials=8)"
     """
     given = {name: value for name, value in options.items() if value is not None}
-    shown = {"seed": 0} | {name: value for name, value in given.items() if name not in _LOCAL_OPTIONS}
-    return given if "call" in given else given | {"call": _call(f"sl.{function}", *arguments, **keywords, **shown)}
+    if "call" not in given:
+        shown = {"seed": 0} | {name: value for name, value in given.items() if name not in _LOCAL_OPTIONS}
+        given["call"] = _call(f"sl.{function}", *arguments, **keywords, **shown)
+    return Options.of(given)

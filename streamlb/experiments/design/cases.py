@@ -2,9 +2,13 @@
 
 import bisect
 import copy
+import dataclasses
 import inspect
-from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from ...model._leaks.reach import Reach
 from ...model.algorithm import MemoryBoundedAlgorithm
@@ -19,12 +23,15 @@ from ...model.version import __version__
 from ...model.witness import any_refuted
 from ...problems.dataset import Dataset
 from ...problems.prequential import Prequential
-from ...results import Note
+from ...problems.testing import Test
+from ...results import OWN_FLOOR, Note
 from ..columns import column_for
 from ..options import MAX_N, MAX_SUMMED_N, Options
-from ..running.trial import Formats, Recipe, Task
+from ..running.trial import Formats, Recipe, Task, measurable, samples_of
 from .grid import Cell, Factory, Label, text_of
 from .seeds import digest, parameters_of
+
+T = TypeVar("T")
 
 _PROCEDURE = 5
 """Raise this when `Recipe.run` or `trial_seed` changes what a trial yields, so that old trials are not reused."""
@@ -55,57 +62,56 @@ class Absent(NamedTuple):
     note: Note
 
 
-class Fingerprints:
-    """Digests of code and data, each taken once for all the cells that share it.
+class Setup:
+    """What the cells of an experiment share as they are set up, so that work on like cells is done once.
 
-    Args:
-        stored: whether trials are kept. If not, a digest need only tell apart the cells of one experiment.
+    Attributes:
+        lenient: whether a cell that its algorithm refuses is skipped, and a search ends where the state would pass
+            `memory`. Otherwise both raise.
     """
 
-    def __init__(self, stored: bool) -> None:
-        self._stored, self._warned = stored, False
-        self._digests: dict[Hashable, str] = {}
-        self.any_refuted = any_refuted()
+    def __init__(self, recipe: Recipe, options: Options, lenient: bool) -> None:
+        self.recipe, self.options, self.lenient = recipe, options, lenient
+        self._done: dict[Hashable, Any] = {}
 
-    def of(self, name: Hashable, *objects: Any) -> str:
-        """The digest of the objects that go by this name."""
-        if name not in self._digests:
-            self._digests[name] = self._identify(objects) if self._stored else repr(name)
-        return self._digests[name]
+    def once(self, name: Hashable, work: Callable[[], T]) -> T:
+        """The result of the first work that was given this name."""
+        if name not in self._done:
+            self._done[name] = work()
+        return self._done[name]
 
-    def _identify(self, objects: tuple[Any, ...]) -> str:
-        reach = Reach(*objects)
-        if reach.unknown and not self._warned:
-            self._warned = True
+    def fingerprint(self, name: Hashable, *objects: Any) -> str:
+        """The digest of the code and data that go by this name. With no store, the name alone tells them apart."""
+        return repr(name) if self.options.store is None else self.once(name, lambda: self._identify(Reach(*objects)))
+
+    def _identify(self, reach: Reach) -> str:
+        if reach.unknown:
             consequence = "stored trials cannot be matched with this experiment, so its trials run afresh every time."
-            warn(StreamlbWarning(" ".join([consequence, *reach.unknown])))
+            self.once("warning", lambda: warn(StreamlbWarning(" ".join([consequence, *reach.unknown]))))
         return reach.digest
 
 
 class Case:
     """One cell of an experiment.
 
-    Args:
-        lenient: whether a search ends where the state would pass `memory`, and does not raise there.
-
     Attributes:
         supply: the number of rows, if the problem is a data set.
+        judged: whether a trial can succeed. If not, there is no threshold, and N is all the rows by default.
         least: the least N that it may run at; `most` likewise.
         barrier: what keeps N from going past `most`, unless that is the option `max_n`.
-        failures: the errors that only fail a trial.
+        points: those that it has been asked for, by their N.
     """
 
-    failures: tuple[type[Exception], ...] = ()
     _formats: Formats = ()
 
-    def __init__(
-        self, recipe: Recipe, index: int, problem: Any, options: Options, prints: Fingerprints, lenient: bool
-    ) -> None:
-        self.recipe, self.index, self.cell, self._prints = recipe, index, recipe.cells[index], prints
-        self.problem, self._factory = problem, recipe.factory(index)
-        self.supply = self.problem.shape[0] if isinstance(self.problem, Dataset) else None
+    def __init__(self, setup: Setup, index: int, problem: Any) -> None:
+        recipe, options = setup.recipe, setup.options
+        self._setup, self.recipe, self.index, self.cell = setup, recipe, index, recipe.cells[index]
+        self.problem, self._factory = problem, recipe.algorithm_factories[self.cell.algorithm]
+        self.problem_labels = recipe.problem_factory.given(self.cell)
+        self.is_test = isinstance(problem, Test)
+        self.supply = problem.shape[0] if isinstance(problem, Dataset) else None
         self.judged = self.supply is None or problem.tolerance is not None
-        """Whether a trial can succeed. If not, there is no threshold, and N is all the rows by default."""
         given_n = self.cell.values.get("N")
         self._first = recipe.algorithm(index, given_n or (options.min_n if self.judged else problem.shape[0]))
         self.accounting = self._first._accounting
@@ -125,17 +131,23 @@ class Case:
         self.most, self.barrier = self.least, ""
         if not self.fixed_n:
             self._limit_by_options(options)
-        if self.summed or (lenient and self.settings.memory is not None):
+        if self.summed or (setup.lenient and self.settings.memory is not None):
             self._limit_by_refusals()
-        self._seed = digest(options.seed, parameters_of(self.problem) if self.supply is None else self.supply)
-        self._settle_identity()
+        self._seed = digest(options.seed, parameters_of(problem) if self.supply is None else self.supply)
+        self._identify()
 
-    def _settle_identity(self) -> None:
-        compiled_for = self.shape, self.least, self.settings.predict
-        self.refuted = self._first._refutation(*compiled_for) if self._prints.any_refuted else None
-        self._identity = (*self._identify(), *map(repr, self._formats))
-        self._points: dict[int, Point] = {}
-        self.first_point = self.point(self.least)
+    def hypotheses(self) -> list[Any]:
+        """One problem for each law that the cell's samples may have."""
+        return [self.recipe.problem(self.index, seed) for seed in range(1 + self.is_test)]
+
+    def _sample_shape(self, n: int, matrix_free: bool) -> tuple[int, ...]:
+        shapes = [measurable(samples_of(each, n, matrix_free)).sample_shape for each in self.hypotheses()]
+        if shapes[0] != shapes[-1]:
+            raise InputError(
+                f"the samples of null have shape {shapes[0]} and those of planted {shapes[-1]}, which alone would "
+                "tell them apart; give the test two problems whose samples have one shape"
+            )
+        return shapes[0]
 
     def _all_rows(self) -> int:
         """The greatest N that a data set can supply to this algorithm or protocol."""
@@ -164,7 +176,7 @@ class Case:
 
     def _choose_stream(self, options: Options, n: int) -> None:
         free = self.problem.has_matrix_free and self._first._has_probe and options.matrix_free is not False
-        self.shape = self.recipe.sample_shape(self.index, n, free)
+        self.shape = self._setup.once(("shape", self.problem_labels, n, free), lambda: self._sample_shape(n, free))
         self.matrix_free = free and self._first._reads_matrix_free(self.shape, n)
         if self.summed and not self.matrix_free:
             raise InputError(
@@ -197,27 +209,32 @@ class Case:
             refused = bisect.bisect_left(range(self.most), True, self.least, key=lambda n: bool(refusal(n)))
             self.most, self.barrier = refused - 1, f"beyond that, {refusal(refused)}"
 
-    def _identify(self) -> tuple[Any, ...]:
-        """All that decides a trial's outcome, besides the algorithm, the seed and N."""
+    def _identify(self) -> None:
+        """Note all that decides a trial's outcome, besides the algorithm, the seed and N."""
+        self.refuted = self._first._refutation(self.shape, self.least, self.settings.predict) if any_refuted() else None
         # One problem cannot show what a function does with other seeds, so such a function's own code counts too.
         factory = self.recipe.problem_factory
         is_function = not (isinstance(factory.source, Parameters) or inspect.isclass(factory.source))
         code = factory.source if is_function and factory.names("seed") else None
-        problem = self._prints.of(("problem", factory.given(self.cell)), self.problem, code)
-        scores = self._prints.of("scores", sorted(self.recipe.scores.items()))
+        problem = self._setup.fingerprint(("problem", self.problem_labels), self.problem, code)
+        scores = self._setup.fingerprint("scores", sorted(self.recipe.scores.items()))
         running = self.matrix_free, self.settings, self.refuted is not None
-        return _PROCEDURE, __version__, problem, scores, self.recipe.overlap, running
+        self._identity = (
+            _PROCEDURE,
+            __version__,
+            problem,
+            scores,
+            self.recipe.overlap,
+            running,
+            *map(repr, self._formats),
+        )
+        self.points: dict[int, Point] = {}
+        self.point(self.least)
 
     def for_choosing(self) -> "Case":
-        """This case with other trials, for choosing among cells."""
+        """This case with other trials, so that the figure of a cell that they choose is not flattered by their luck."""
         twin = copy.copy(self)
-        twin._seed, twin._points = digest(self._seed, "choosing"), {}
-        return twin
-
-    def failing_on(self, failures: tuple[type[Exception], ...]) -> "Case":
-        """This case, with these errors taken as failed trials."""
-        twin = copy.copy(self)
-        twin.failures = failures
+        twin._seed, twin.points = digest(self._seed, "choosing"), {}
         return twin
 
     def reformatted(self, formats: Mapping[str, Format], labels: Mapping[str, Label]) -> "Case":
@@ -225,7 +242,7 @@ class Case:
         twin = copy.copy(self)
         twin._formats, twin.cell = tuple(formats.items()), self.cell._replace(labels={**self.cell.labels, **labels})
         twin._first = self.recipe.algorithm(self.index, self.least, twin._formats)
-        twin._settle_identity()
+        twin._identify()
         return twin
 
     def algorithm(self, n: int) -> Method:
@@ -258,17 +275,31 @@ class Case:
         algorithm = self.algorithm(n)
         return Layout(algorithm.layout(self.shape, n)).states if isinstance(algorithm, MemoryBoundedAlgorithm) else None
 
-    def salt(self, n: int) -> str:
+    def own_floors(self, n: int) -> dict[str, float]:
+        """The user's floors on the product at N = n, by their columns."""
+        floors = {}
+        for name, floor in self._setup.options.floor.items():
+            values = {field.name: getattr(self.problem, field.name) for field in dataclasses.fields(self.problem)}
+            values |= self.cell.values | self.resources(n)
+            try:
+                floors[name + OWN_FLOOR] = float(
+                    np.array(Factory("floor", floor, values)(values), float)
+                )  # None is NaN
+            except ArithmeticError:  # a search begins at N = 1, where a formula may divide by ln N
+                floors[name + OWN_FLOOR] = math.nan
+        return floors
+
+    def _salt(self, n: int) -> str:
         """What the seeds of the trials at N = n are made from. A search takes those at each N to be independent."""
         return self._seed if self.fixed_n else f"{self._seed}/{n}"
 
     def point(self, n: int) -> Point:
         """This cell at N = n."""
-        if n not in self._points:
+        if n not in self.points:
             algorithm = self.algorithm(n)
-            code = self._prints.of(("algorithm", self.cell.algorithm, self._factory.given(self.cell.at(n))), algorithm)
-            self._points[n] = Point(
-                key=digest(self._identity, code, self.salt(n), n),
+            name = "algorithm", self.cell.algorithm, self._factory.given(self.cell.at(n))
+            self.points[n] = Point(
+                key=digest(self._identity, self._setup.fingerprint(name, algorithm), self._salt(n), n),
                 problem=text_of(self.problem).replace("(seed=0, ", "(", 1).replace("(seed=0)", "()", 1),
                 algorithm=text_of(algorithm),
                 grid={column_for(name): label for name, label in self.cell.labels.items() if name != "N"},
@@ -276,14 +307,9 @@ class Case:
                 matrix_free=self.matrix_free,
                 summed=self.summed,
             )
-        return self._points[n]
+        return self.points[n]
 
-    @property
-    def keys(self) -> list[str]:
-        """Those of the points that it has been asked for."""
-        return [point.key for point in self._points.values()]
-
-    def task(self, n: int, numbers: tuple[int, ...]) -> Task:
+    def task(self, n: int, numbers: tuple[int, ...], failures: tuple[type[Exception], ...] = ()) -> Task:
         """The order for some trials at N = n."""
-        running = self.matrix_free, self.settings, self.salt(n), numbers, self.refuted
-        return Task(self.index, n, *running, self._formats, self.failures)
+        running = self.is_test, self.matrix_free, self.settings, self.refuted, self._formats, failures
+        return Task(self.index, n, numbers, self._salt(n), *running)

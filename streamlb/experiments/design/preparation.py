@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...model.errors import InputError
+from ...model.method import Method
 from ...problems.dataset import Dataset
 from ...results import ERRORS, Note
 from ..columns import RESERVED
 from ..options import Options
 from ..running.trial import Recipe
-from .cases import REFUSALS, SMALL_N_HINT, Absent, Case, Fingerprints
+from .cases import REFUSALS, SMALL_N_HINT, Absent, Case, Setup
 from .grid import MAX_CELLS, Cell, Factory, Label, cells_of, listed
 
 ALWAYS_STARTED = 32
@@ -89,53 +90,42 @@ def _samples_to_check(case: Case, problem: Any, greatest_n: int) -> Any:
     return problem.stream(case.least)
 
 
-class _Checks:
-    """What need be checked only once for all the cells that are alike."""
-
-    def __init__(self, recipe: Recipe, options: Options) -> None:
-        self._recipe, self._assume = recipe, options.assume
-        self._greatest_n = max(cell.values.get("N", 0) for cell in recipe.cells)
-        self._guarded: set[type] = set()
-        self._objections: dict[tuple[Any, ...], InputError | None] = {}
-
-    def apply(self, case: Case) -> None:
-        """Raise if the algorithm has a leak that shows without running it, or the problem breaks its requirements."""
-        algorithm = case.algorithm(case.least)
-        if type(algorithm) not in self._guarded:
-            algorithm._check_code(case.shape, case.least)
-            self._guarded.add(type(algorithm))
-        if isinstance(case.problem, Dataset):  # a trial sees only a shuffle of them
-            algorithm._check_apart(case.problem.rows, case.shape, case.least)
-        if self._assume or case.matrix_free or not algorithm._checks_samples:
-            return
-        needs = tuple(algorithm.requires) or algorithm  # a method may check samples without listing requirements
-        pair = (self._recipe.problem_factory.given(case.cell), repr(needs))
-        if pair not in self._objections:
-            self._objections[pair] = None
-            try:
-                for problem in self._recipe.hypotheses(case.index):
-                    algorithm.check_samples(_samples_to_check(case, problem, self._greatest_n))
-            except InputError as error:
-                self._objections[pair] = error
-        if cause := self._objections[pair]:
-            raise InputError(f"{cause} (the option assume=True skips this check of the problem's samples)") from cause
+def _objection(case: Case, algorithm: Method, greatest_n: int) -> InputError | None:
+    """Why the problem's samples break the algorithm's requirements, if they do."""
+    try:
+        for problem in case.hypotheses():
+            algorithm.check_samples(_samples_to_check(case, problem, greatest_n))
+    except InputError as error:
+        return error
+    return None
 
 
-def _placed(error: Exception, recipe: Recipe, index: int, min_n: int | None) -> Exception:
+def _check(case: Case, setup: Setup, greatest_n: int) -> None:
+    """Raise if the algorithm has a leak that shows without running it, or the problem breaks its requirements."""
+    algorithm = case.algorithm(case.least)
+    setup.once(("code", type(algorithm)), lambda: algorithm._check_code(case.shape, case.least))
+    if isinstance(case.problem, Dataset):  # a trial sees only a shuffle of them
+        algorithm._check_apart(case.problem.rows, case.shape, case.least)
+    if setup.options.assume or case.matrix_free or not algorithm._checks_samples:
+        return
+    needs = tuple(algorithm.requires) or algorithm  # a method may check samples without listing requirements
+    if cause := setup.once(
+        ("samples", case.problem_labels, repr(needs)), lambda: _objection(case, algorithm, greatest_n)
+    ):
+        raise InputError(f"{cause} (the option assume=True skips this check of the problem's samples)") from cause
+
+
+def _placed(error: Exception, recipe: Recipe, cell: Cell, min_n: int | None) -> Exception:
     """The error, with the cell at which it arose, and with the search's first N if that may be the cause."""
-    cell = recipe.cells[index]
-    if min_n and "N" not in cell.values and recipe.factory(index).names("N"):
+    if min_n and "N" not in cell.values and recipe.algorithm_factories[cell.algorithm].names("N"):
         return type(error)(f"at {cell.at(min_n)}, {error} ({SMALL_N_HINT})")
     return type(error)(f"at {cell}, {error}" if cell.values else str(error))
 
 
-def cases_of(recipe: Recipe, options: Options, deadline: float, lenient: bool) -> list[Case | Absent]:
-    """The cells, set up in order until the deadline.
-
-    Args:
-        lenient: whether a cell that its algorithm refuses is skipped. It is an error all the same if every cell is.
-    """
-    prints, checks = Fingerprints(stored=options.store is not None), _Checks(recipe, options)
+def cases_of(setup: Setup, deadline: float) -> list[Case | Absent]:
+    """The cells, set up in order until the deadline. It is an error if the algorithms refuse them all."""
+    recipe, options = setup.recipe, setup.options
+    greatest_n = max(cell.values.get("N", 0) for cell in recipe.cells)
     cells: list[Case | Absent] = []
     cases: list[Case] = []
     refusals: list[Exception] = []
@@ -146,11 +136,11 @@ def cases_of(recipe: Recipe, options: Options, deadline: float, lenient: bool) -
         problem = case = None
         try:
             problem = recipe.problem(index, 0)
-            case = Case(recipe, index, problem, options, prints, lenient)
-            checks.apply(case)
+            case = Case(setup, index, problem)
+            _check(case, setup, greatest_n)
         except REFUSALS as error:
-            refusals.append(_placed(error, recipe, index, None if case else options.min_n))
-            if not lenient or problem is None:
+            refusals.append(_placed(error, recipe, cell, None if case else options.min_n))
+            if not setup.lenient or problem is None:
                 raise refusals[-1] from error
             cells.append(Absent(cell, "skipped", Note(f"Skipped, since {error}.")))
         else:
@@ -162,9 +152,9 @@ def cases_of(recipe: Recipe, options: Options, deadline: float, lenient: bool) -
         raise InputError("the grid mixes algorithms and protocols, whose resources differ; sweep them separately")
     if len({case.fixed_n is None for case in cases}) > 1:
         raise InputError("some cells have a tolerance to search to, and others none; give all one, or give the grid N")
-    if len({recipe.is_test(case.index) for case in cases}) > 1:
+    if len({case.is_test for case in cases}) > 1:
         raise InputError("the grid mixes tests and other problems, whose levels differ; sweep them separately")
-    if recipe.is_test(0) and (taken := {*options.scores, *recipe.cells[0].labels} & {*ERRORS}):
+    if cases[0].is_test and (taken := {*options.scores, *recipe.cells[0].labels} & {*ERRORS}):
         raise InputError(f"{min(taken)!r} is the name of a column of a test's results; call it something else")
     if options.precision and not all(case.judged for case in cases):
         raise InputError("precision= is that of a success rate, which needs a tolerance; give trials= in its place")

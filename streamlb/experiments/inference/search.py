@@ -3,12 +3,14 @@
 A search sees only whole batches of its own trials, so its path is the same however they were scheduled or stored.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
-from ...results import OVERFLOWED
+from ...results import OVERFLOWED, Note
+from ..design.cases import Absent, Case
 from ..options import Options
 from ..running.trial import Trial
 from .curve import binomial_interval, first_trials, verdict
@@ -22,10 +24,14 @@ _LARGEST_BATCH = 4096
 
 
 class Search(ABC):
-    """The trials of one cell so far, and why it stopped."""
+    """The trials of one cell so far, and why it stopped.
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    Args:
+        forgiven: the errors that only fail a trial.
+    """
+
+    def __init__(self, case: Case, options: Options, forgiven: tuple[type[Exception], ...] = ()) -> None:
+        self.case, self.cell, self.options, self.forgiven = case, case.cell, options, forgiven
         self.limit, self.level = options.trials or 0, options.level or 0.5
         self.trials: dict[int, list[Trial]] = {}
         self.successes: Counter[int] = Counter()
@@ -33,8 +39,6 @@ class Search(ABC):
         self.error = ""
         self.smaller: Self | None = None
         """The search at the next smaller size, which must have climbed before this one starts."""
-        self.climbed = False
-        """Whether the searches that wait for this one may start."""
         self.computed = 0
         """How many of its trials were not in the store."""
 
@@ -65,19 +69,47 @@ class Search(ABC):
         return self.stop != "time"
 
     @property
+    def climbed(self) -> bool:
+        """Whether the searches that wait for this one may start."""
+        return self.ended
+
+    @property
+    def note(self) -> Note:
+        """What there is to say of how it stopped."""
+        return Note(self.error if self.ended else "Time ran out.")
+
+    @property
     def spent(self) -> int:
         """The number of trials at any N."""
         return sum(map(len, self.trials.values()))
 
 
-class RateSearch(Search):
-    """Trials at one N, until the success rate is known well enough."""
+Row = Search | Absent
+Stage = dict[Search, Steps[Any]]
+"""Steps that run side by side. The next stage begins when all have ended, so no choice depends on their timing."""
+Stages = Generator[Stage, None, R]
 
-    def __init__(self, options: Options, n: int) -> None:
-        super().__init__(options)
-        self.n = n
+
+def whole_of(searches: Iterable[Search]) -> Stage:
+    """The stage that takes these searches to their ends."""
+    return {search: search.steps() for search in searches}
+
+
+def side_by_side(plans: Iterable[Stages[None]]) -> Iterator[Stage]:
+    """The first stages of all the plans as one, then their second stages, and so on."""
+    for stages in itertools.zip_longest(*plans, fillvalue=Stage()):
+        yield {search: steps for stage in stages for search, steps in stage.items()}
+
+
+class RateSearch(Search):
+    """Trials at one N, which can be taken up again whenever more must be known."""
+
+    @property
+    def n(self) -> int:
+        return self.case.least
 
     def steps(self) -> Steps[None]:
+        """Until the success rate is known well enough."""
         precision = self.options.precision
         while (count := self.count(self.n)) < self.limit:
             yield {self.n: min(self.limit, count + (max(8, count // 4) if precision else _LARGEST_BATCH))}
@@ -87,10 +119,6 @@ class RateSearch(Search):
                     self.stop = "precision"
                     return
         self.stop = "trials"
-
-
-class VerdictSearch(RateSearch):
-    """Trials at one N, which can be taken up again whenever more must be known."""
 
     def run_until(self, count: int, settled: Callable[[], Any]) -> Steps[None]:
         """Bring the trials up to `count`, unless the question at hand is settled sooner."""

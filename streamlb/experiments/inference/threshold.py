@@ -1,13 +1,15 @@
 """The search for the least N at which success passes a level."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from statistics import fmean
 from typing import NamedTuple
 
+from ...results import Note
 from ..columns import SWALLOWED
-from ..options import MAX_N, Options, effort
+from ..design.cases import Case
+from ..options import Options, effort
 from .curve import Crossing, Tally, crossing, first_fall
 from .search import Batch, Search, Steps
 
@@ -21,7 +23,6 @@ _LEAST_STALLED_N = 4096
 _QUIET_RUNGS = 5
 _STRIDE = 3
 """Where success only rises with N, the first trials are this many doublings apart."""
-_SCOUTING_PATIENCE = 60
 
 
 class Threshold(NamedTuple):
@@ -41,65 +42,46 @@ class ThresholdSearch(Search):
     """Climbs a ladder of doubling N until success is shown to pass the level, then closes in on the crossing below.
 
     Only the trials near the crossing enter the fit, so far-off ones cannot bend it.
-
-    Args:
-        accepted: gives the least N from its argument up that the algorithm accepts.
-        rising: whether success can only rise with N, so that lower doublings need not be ruled out one by one.
     """
 
-    def __init__(self, options: Options, accepted: Callable[[int], int] = int, rising: bool = False) -> None:
-        super().__init__(options)
-        self.accepted, self._rising, self._effort = accepted, rising, effort(self.level)
-        max_n = options.max_n or MAX_N
-        powers = [2**k for k in range(54) if options.min_n < 2**k < max_n]
-        self.rungs = sorted({accepted(n) for n in (options.min_n, *powers, max_n)})
+    def __init__(self, case: Case, options: Options) -> None:
+        super().__init__(case, options)
+        self.accepted, self._effort = case.accepted, effort(self.level)
+        powers = [2**k for k in range(54) if options.min_n < 2**k < case.most]
+        self.rungs = sorted({case.accepted(n) for n in (options.min_n, *powers, case.most)})
         self._ladder = self.rungs
         """The rungs that the climb tries."""
         self.near: int | None = None
         """An N that has been seen to succeed. If there is one, the climb begins just below it."""
-        self._retired_at: int | None = None
-        self.size = 0.0
         self.bracket: int | None = None
         """An N at which success was shown to pass the level."""
         self.crossing: Crossing | None = None
         self.falls_from: int | None = None
         self._fitted: dict[int, Tally] = {}
-        self._status = "unfinished"
 
-    def guess(self) -> float | None:
-        """The N that the smaller sizes point to, for a dry run that has no time to climb to it."""
-        known: list[tuple[float, int]] = []
-        search = self.smaller
-        while search and len(known) < 8:
-            known += [(search.size, search.bracket)] if search.bracket else []
-            search = search.smaller
-        if not known:
-            return None
-        (size1, n1), (size0, n0) = known[0], known[-1]
-        if len(known) == 1:
-            return n1
-        slope = min(max(math.log(n1 / n0 / 2) / math.log(size1 / size0), 0), 8)  # a bracket is a factor of 2 wide
-        return n1 * min(self.size / size1, 1e6) ** slope
+    @property
+    def climbed(self) -> bool:
+        return self.ended or self.bracket is not None
 
     def steps(self) -> Steps[None]:
         with self._within_limit():
-            if self._rising and not self.near:
+            if self.case.summed and not self.near:  # success only rises with N, so rungs may be skipped
                 self.near = yield from self._skip_ahead()
             if self.near:
                 yield from self._step_back(self.near)
             self.bracket = yield from self._climb()
-            self.climbed = True
-            while self.bracket and self._status == "unfinished":
+            while self.bracket and not self.ended:
                 self.bracket = yield from self._refine(self.bracket)
             if self.bracket is None:
-                self._censor()
+                self.falls_from = self.falls_from or first_fall(self._counts(self.trials))
+                self.stop = "falls" if self.falls_from else "range" if self.rungs[-1] in self.trials else "rounding"
 
     @contextmanager
     def _within_limit(self) -> Iterator[None]:
         try:
             yield
         except _OutOfTrials:
-            self.climbed, self.stop = True, "trials"
+            self.stop = "trials"
 
     def _skip_ahead(self) -> Steps[int]:
         """The first of a few rungs at which a single trial succeeds, or else the last rung."""
@@ -116,43 +98,6 @@ class ThresholdSearch(Search):
             if self._rate(start) <= self.level:
                 self._ladder = [n for n in self.rungs if n >= start]
                 return
-
-    @property
-    def untried(self) -> list[int]:
-        """The rungs that have no trial."""
-        return [n for n in self.rungs if n not in self.trials]
-
-    def scout(self, top: int) -> Steps[None]:
-        """One trial at each new rung up to `top`, and more for as long as they promise that it passes."""
-        with self._within_limit():
-            for n in (n for n in self.untried if n <= top):
-                yield from self._ask({n: 1})
-                while self._rate(n) > self.level and self.count(n) < _SCOUTING_PATIENCE * self._effort:
-                    if self.verdict(n):
-                        return
-                    yield from self._ask({n: self.count(n) + max(1, self.count(n) // 4)})
-
-    def challenge(self, top: int, patience: float) -> Steps[None]:
-        """Seek a verdict at N = top, and first at each rung well below it where a trial has succeeded."""
-        with self._within_limit():
-            for n in [*(n for n in self.rungs if n * math.sqrt(2) < top and self.successes[n]), top]:
-                if (yield from self._judge(n, patience)):
-                    return
-
-    def first_pass(self, top: float = math.inf) -> int | None:
-        """The least N up to `top` that has been shown to pass."""
-        return next((n for n in sorted(self.trials) if n <= top and self.verdict(n)), None)
-
-    def leads(self, n: int) -> bool:
-        """Whether the success rate at N = n is above the level by more than one and a half standard errors."""
-        return self._rate(n) > self.level + 1.5 * math.sqrt(self.level * (1 - self.level) / self.count(n))
-
-    def retire(self, top: int | None) -> None:
-        """End the search, since another cell is as cheap as this one is at N = top. With None, it is cheaper still."""
-        unsure = top and any(
-            self.verdict(n) is not False for n in self.trials if n == top or (n < top and self.leads(n))
-        )
-        self._status, self.stop, self._retired_at = "retired", "close" if unsure else "beaten", top
 
     def _ask(self, batch: Batch) -> Steps[None]:
         """Bring each N up to its number of trials, as far as the limit allows."""
@@ -240,12 +185,6 @@ class ThresholdSearch(Search):
         near = {self.accepted(math.ceil(best * 2 ** (step / 4))) for step in range(-3, 4) if step}
         return (yield from self._first_to_pass(sorted(n for n in near if rungs[0] <= n <= rungs[-1])))
 
-    def _censor(self) -> None:
-        """Record that no N passed, and why the search went no higher."""
-        self.falls_from = self.falls_from or first_fall(self._counts(self.trials))
-        reason = "falls" if self.falls_from else "range" if self.rungs[-1] in self.trials else "rounding"
-        self._status, self.stop = "above", reason
-
     def _refine(self, passed: int) -> Steps[int | None]:
         """Locate the crossing below an N that passed, and return that N; or return a better N to start again from."""
         lower_rungs = [n for n in self._ladder if n < passed]
@@ -265,8 +204,7 @@ class ThresholdSearch(Search):
                 return earlier
             self.crossing = found
             if used >= _LEAST_TRIALS * self._effort and (high - low <= 2 * goal or self.at(low) == self.at(high)):
-                at_least = self.at(middle) == self.rungs[0]
-                self._status, self.stop = ("below", "range") if at_least else ("found", "precision")
+                self.stop = "range" if self.at(middle) == self.rungs[0] else "precision"
                 return passed
             # Trials to either side of the crossing tell the steepness too. They close in as the interval does, so that
             # in the end it rests on trials inside it, and hardly on the curve's assumed shape.
@@ -304,18 +242,35 @@ class ThresholdSearch(Search):
         """What the trials so far say."""
         if self.error:
             return Threshold("error")
-        if self._status == "retired":
-            return Threshold("above", low=self._retired_at)
-        if self._status == "above":
+        if self.bracket is None and self.stop in ("falls", "range", "rounding"):
             return Threshold("above", low=max(self.trials))
-        if self._status == "below":
-            high = self.at(self.crossing.interval(self.options.confidence)[1]) if self.crossing else None
-            return Threshold("below", high=high)
         if self.crossing is None:
             return Threshold("unfinished")
         low, high = map(self.at, self.crossing.interval(self.options.confidence))
+        if self.stop == "range":
+            return Threshold("below", high=high)
         n = self.at(self.crossing.quantile(0.5))
         # An interval that is wide and runs off the range is bounded by the fit's assumptions, not by trials.
         if self.stop != "precision" and (high > self.rungs[-1] or n == self.rungs[0] or high > 4 * max(self._fitted)):
             return Threshold("unfinished")
         return Threshold("found", n, low, high)
+
+    @property
+    def note(self) -> Note:
+        level = "one half" if self.level == 0.5 else f"{self.level:.4g}"
+        unreached = f"Success was not shown to pass {level} at any N tried, up to {max(self.trials, default=0):,}"
+        falls = f"Success becomes rarer again from N = {self.falls_from or 0:,}."
+        above = Note(f"{unreached}; {self.case.barrier}.") if self.case.barrier else Note(unreached, "max_n")
+        below = Note(f"Success passes {level} already at the least N, {self.case.least:,}.")
+        notes = {
+            "error": Note(self.error),
+            "time": Note("Time ran out before the requested precision."),
+            "trials": Note(f"The limit of {self.limit:,} trials came before the requested precision", "trials"),
+            "range": below if self.bracket else above,
+            "beaten": Note("It is not noticeably cheaper than the best cell, so its threshold was not located."),
+            "close": Note("It was neither ruled out nor shown to be cheaper than the best cell."),
+            "falls": Note(f"{unreached}. {falls}"),
+            "rounding": Note(f"{unreached}, where rounding swallows most updates", "give_up"),
+            "precision": Note(falls if self.falls_from else ""),
+        }
+        return notes[self.stop]

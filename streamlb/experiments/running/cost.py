@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, median
 from typing import Any, NamedTuple
@@ -12,10 +12,9 @@ import pandas as pd
 
 from ..design.cases import Case
 from ..errors import TrialError
-from ..inference.search import RateSearch, Search
+from ..inference.search import RateSearch
 from ..inference.threshold import ThresholdSearch
 from ..options import Options
-from .trial import run_task
 
 PILOT_SECONDS = 10.0
 PILOT_TRIALS = 400
@@ -54,11 +53,35 @@ class Cost:
         return f"{table}\n{text}{unsure}"
 
 
+def order_by_size(searches: Sequence[ThresholdSearch], axis: str) -> None:
+    """Among cells that differ only in this size, have each wait for the next smaller, and go by what that found."""
+    sizes: dict[ThresholdSearch, Any] = {search: search.cell.labels.get(axis) for search in searches}
+    if all(isinstance(size, int | float) and size > 0 for size in sizes.values()):
+        latest: dict[tuple[Any, ...], ThresholdSearch] = {}
+        for search in sorted(sizes, key=sizes.__getitem__):
+            others = tuple((search.cell.labels | {axis: None}).values())
+            search.smaller, latest[others] = latest.get(others), search
+
+
+def _guess(search: ThresholdSearch, axis: str) -> float:
+    """The N that the smaller sizes point to, for a search that had no time to climb to it."""
+    known: list[tuple[Any, int]] = []
+    smaller = search.smaller
+    while smaller and len(known) < 8:
+        known += [(smaller.cell.labels[axis], smaller.bracket)] if smaller.bracket else []
+        smaller = smaller.smaller
+    if len(known) < 2:
+        return known[0][1] if known else 1
+    (size1, n1), (size0, n0) = known[0], known[-1]
+    slope = min(max(math.log(n1 / n0 / 2) / math.log(size1 / size0), 0), 8)  # a bracket is a factor of 2 wide
+    return n1 * min(search.cell.labels[axis] / size1, 1e6) ** slope
+
+
 def _trial_seconds(case: Case, n: int, options: Options) -> float:
     """The time of a trial at N = n, scaled up from a smaller N if it would be long."""
 
     def timed(size: int) -> float:
-        trials, failure, _ = run_task(case.recipe, case.task(size, (0,)))
+        trials, failure, _ = case.recipe.run(case.task(size, (0,)))
         if failure and size == n and options.errors == "raise":
             raise TrialError(f"at {case.cell.at(n)}, a trial raised {failure.message}") from failure.cause
         return trials[0].seconds if trials else 0.0
@@ -103,8 +126,8 @@ def _rate_work(search: RateSearch, z: float) -> _Work:
     return _Work(search.n, wanted, located=True)
 
 
-def _threshold_work(search: ThresholdSearch, z: float, steepness: float) -> _Work:
-    guess = max(search.guess() or 1, max(search.trials, default=1))
+def _threshold_work(search: ThresholdSearch, z: float, steepness: float, axis: str) -> _Work:
+    guess = max(_guess(search, axis), max(search.trials, default=1))
     n = search.at(search.crossing.quantile(0.5) if search.crossing else math.log(guess))
     # A trial carries steepness² · p(1 - p) of information on ln N, and the search looks a little off the level.
     variance = 0.8 * search.level * (1 - search.level)
@@ -117,23 +140,21 @@ def _threshold_work(search: ThresholdSearch, z: float, steepness: float) -> _Wor
     return _Work(min(n, search.rungs[-1]), min(wanted, search.limit), located=search.crossing is not None)
 
 
-def estimate_cost(cases: Mapping[Search, Case], options: Options, workers: int) -> Cost:
+def estimate_cost(searches: Sequence[Any], options: Options, axis: str, workers: int) -> Cost:
     """Extrapolate from searches that were cut short. Their `spent` counts pilot trials, which were not stored."""
     z = NormalDist().inv_cdf((1 + options.confidence) / 2)
-    seen = [s.crossing.steepness for s in cases if isinstance(s, ThresholdSearch) and s.crossing]
+    if searches[0].case.fixed_n:
+        foreseen = [_rate_work(search, z) for search in searches]
+    else:
+        steepness = next((search.crossing.steepness for search in reversed(searches) if search.crossing), 2.0)
+        foreseen = [_threshold_work(search, z, steepness, axis) for search in searches]
     rows: list[dict[str, Any]] = []
     work = {}
-    for search, case in cases.items():
-        if isinstance(search, ThresholdSearch):
-            n, wanted, located = _threshold_work(search, z, seen[-1] if seen else 2.0)
-        else:
-            assert isinstance(search, RateSearch)
-            n, wanted, located = _rate_work(search, z)
-        finished = search.ended
-        left = search.computed + (0 if finished else max(1, round(wanted) - search.spent))
+    for search, (n, wanted, located) in zip(searches, foreseen, strict=True):
+        left = search.computed + (0 if search.ended else max(1, round(wanted) - search.spent))
         if left and not search.error:
-            work[len(rows)] = case, n
-        rows.append(case.cell.labels | {"N": n, "trials": left, "seconds": 0.0, "located": located or finished})
+            work[len(rows)] = search.case, n
+        rows.append(search.cell.labels | {"N": n, "trials": left, "seconds": 0.0, "located": located or search.ended})
     for index, seconds in _seconds_each(work, options).items():
         rows[index]["seconds"] = seconds * rows[index]["trials"]
     return Cost(pd.DataFrame(rows), workers)

@@ -15,7 +15,7 @@ from ...model.validate import whole
 from ...model.witness import Refuted
 from .environment import usable_cores
 from .forks import Forking, can_fork
-from .trial import Outcome, Recipe, Task, run_task
+from .trial import Outcome, Recipe, Task
 
 
 class Pool(NamedTuple):
@@ -48,7 +48,7 @@ def _run_packed(token: str, parcel: Parcel | None, task: Task) -> Outcome | None
                 _recipes.pop(old, None)
             _recipes[token] = parcel.open()
         recipe = _recipes[token]
-    outcome = run_task(recipe, task)
+    outcome = recipe.run(task)
     if outcome.failure and not isinstance(outcome.failure.cause, Refuted):
         return outcome._replace(failure=outcome.failure._replace(cause=None))
     return outcome
@@ -67,7 +67,7 @@ def _connect(address: str) -> Any:
 
 def _thread_pool(stack: ExitStack, threads: ThreadPoolExecutor, recipe: Recipe, may_fork: bool) -> Pool:
     stop = threading.Event()
-    run = functools.partial(run_task, recipe, stop=stop)
+    run = functools.partial(recipe.run, stop=stop)
     submit: Callable[[Task], Future[Any]] = functools.partial(threads.submit, run)
     stack.enter_context(serial_blas)
     if may_fork:

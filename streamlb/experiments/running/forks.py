@@ -24,7 +24,7 @@ import numpy as np
 
 from ...model._leaks.watchlist import Watchlist
 from ...model.witness import Refuted
-from .trial import Outcome, Recipe, Task, run_task
+from .trial import Outcome, Recipe, Task
 
 _WORTH_FORKING = 0.04
 """The seconds of short trials after which copies are made."""
@@ -71,7 +71,7 @@ def _serve(recipe: Recipe, watchlist: Watchlist, parent: Connection) -> NoReturn
         np.random.seed()  # or all the copies would repeat one another's unseeded numbers
         with warnings.catch_warnings(record=True) as warned:
             while True:
-                outcome = run_task(recipe, parent.recv())
+                outcome = recipe.run(parent.recv())
                 refuted = outcome.failure and isinstance(outcome.failure.cause, Refuted)
                 if not refuted and (outcome.failure or warned or output.tell() or watchlist.changed()):
                     break

@@ -7,8 +7,8 @@ import threading
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,6 @@ from ...model.witness import Refuted
 from ...problems.dataset import Dataset
 from ...problems.drawn import DrawnStream
 from ...problems.problem import Checked, Problem, has_overlap
-from ...problems.testing import Test
 from ...results import ERRORS, OVERFLOWED
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
@@ -61,17 +60,44 @@ class Task(NamedTuple):
 
     cell: int
     n: int
+    numbers: tuple[int, ...]
+    salt: str
+    is_test: bool
     matrix_free: bool
     settings: TrialSettings
-    salt: str
-    numbers: tuple[int, ...]
     refuted: Refuted | None
     """Why the algorithm's compiled code is barred, if it is. A worker may not have heard."""
-    formats: Formats = ()
-    failures: tuple[type[Exception], ...] = ()
+    formats: Formats
+    failures: tuple[type[Exception], ...]
     """The errors that only fail a trial."""
     seconds: float = 0.0
     """How long it is expected to take."""
+
+    def seed(self, number: int) -> int:
+        """A trial's seed. Those of a test are even and odd by turns, which alternates its hypotheses."""
+        seed = trial_seed(self.salt, number)
+        return seed - seed % 2 + number % 2 if self.is_test else seed
+
+
+class Failure(NamedTuple):
+    """A trial that raised. An exception that is not `Refuted` stays within its process, since it may not pickle."""
+
+    message: str
+    traceback: str
+    cause: BaseException | None
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        """The failure of a trial that raised `error`."""
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)), error)
+
+
+class Outcome(NamedTuple):
+    """The trials of a task, up to the first that raised or was stopped."""
+
+    trials: list[Trial]
+    failure: Failure | None
+    environment: str
 
 
 def _overlap(problem: Problem, estimate: Any) -> float | None:
@@ -89,14 +115,15 @@ def _number(value: Any) -> float | None:
     return None if value is None or math.isnan(value) else float(value)
 
 
-def _measurable(samples: Any) -> LazySamples:
+def measurable(samples: Any) -> LazySamples:
+    """The samples, in a form that has a length and a `sample_shape`."""
     return samples if isinstance(samples, LazySamples) else Source(samples)
 
 
 def samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
     """The problem's stream, which must have the n samples that a trial is charged for."""
     samples = problem.stream(n, matrix_free=True) if matrix_free else problem.stream(n)
-    if (count := len(_measurable(samples))) != n:
+    if (count := len(measurable(samples))) != n:
         raise InputError(
             f"{type(problem).__name__}.stream({n}) gave {count:,} samples, and a trial at N={n} needs exactly that "
             "many; return n samples, or keep N (and max_n) within those that there are"
@@ -104,13 +131,7 @@ def samples_of(problem: Problem, n: int, matrix_free: bool) -> Any:
     return samples.whole if isinstance(samples, DrawnStream) and samples.whole is not None else samples
 
 
-def _first_alike(keys: Iterable[tuple[Label, ...]]) -> list[int]:
-    """For each cell, the first that gives a factory the same values."""
-    first: dict[tuple[Label, ...], int] = {}
-    return [first.setdefault(key, at) for at, key in enumerate(keys)]
-
-
-@dataclass(frozen=True)
+@dataclass
 class Recipe:
     """All that a worker needs to run any trial of an experiment."""
 
@@ -119,9 +140,11 @@ class Recipe:
     cells: list[Cell]
     scores: Mapping[str, Callable[[Any, Any], float]]
     overlap: float | None
-    _checks: dict[int, Checked] = field(init=False, default_factory=lambda: defaultdict(Checked))
-    _tests: dict[int, bool] = field(init=False, default_factory=dict)
-    _shapes: dict[tuple[int, int, bool], tuple[int, ...]] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._checks: dict[tuple[Label, ...], Checked] = defaultdict(Checked)
+        self._first_alike: dict[tuple[Label, ...], int] = {}
+        self._recent_algorithms = functools.lru_cache(32)(self._make_algorithm)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recipe, (self.problem_factory, self.algorithm_factories, self.cells, self.scores, self.overlap)
@@ -133,74 +156,21 @@ class Recipe:
             raise InputError(f"the problem factory returned {made!r}; return an instance of a subclass of sl.Problem")
         return made if made.seed == seed else dataclasses.replace(made, seed=seed)
 
-    def is_test(self, cell: int) -> bool:
-        """Whether the cell's problem is a `Test`."""
-        if (like := self._like_problems[cell]) not in self._tests:
-            self._tests[like] = isinstance(self.problem(cell, 0), Test)
-        return self._tests[like]
-
-    @property
-    def default_level(self) -> float:
-        """The success rate that a search looks for."""
-        return Test.default_level if self.is_test(0) else 0.5
-
-    def seed(self, cell: int, salt: str, number: int) -> int:
-        """A trial's seed. Those of a test are even and odd by turns, which alternates its hypotheses."""
-        seed = trial_seed(salt, number)
-        return seed - seed % 2 + number % 2 if self.is_test(cell) else seed
-
-    def hypotheses(self, cell: int) -> list[Problem]:
-        """One problem for each law that the cell's samples may have."""
-        return [self.problem(cell, seed) for seed in range(1 + self.is_test(cell))]
-
-    def _checked_problem(self, cell: int, seed: int) -> Problem:
-        """The problem of a trial. Its `plant` and `draw` are checked only in the first trial of like cells."""
-        problem = self.problem(cell, seed)
-        problem._set(_checked=self._checks[self._like_problems[cell]])
-        return problem
-
-    def sample_shape(self, cell: int, n: int, matrix_free: bool) -> tuple[int, ...]:
-        """The shape of one of the cell's N = n samples."""
-        key = self._like_problems[cell], n, matrix_free
-        if key not in self._shapes:
-            shapes = [_measurable(samples_of(each, n, matrix_free)).sample_shape for each in self.hypotheses(cell)]
-            if shapes[0] != shapes[-1]:
-                raise InputError(
-                    f"the samples of null have shape {shapes[0]} and those of planted {shapes[-1]}, which alone would "
-                    "tell them apart; give the test two problems whose samples have one shape"
-                )
-            self._shapes[key] = shapes[0]
-        return self._shapes[key]
-
-    @functools.cached_property
-    def _like_problems(self) -> list[int]:
-        return _first_alike(map(self.problem_factory.given, self.cells))
-
-    def factory(self, cell: int) -> Factory:
-        """What makes the cell's algorithm."""
-        return self.algorithm_factories[self.cells[cell].algorithm]
-
     def algorithm(self, cell: int, n: int, formats: Formats = ()) -> Method:
         """The algorithm or protocol. Trials and like cells share it, so the engine need not inspect it anew."""
-        return self._recent_algorithms(self._like_algorithms[cell], n if self.factory(cell).names("N") else 0, formats)
-
-    @functools.cached_property
-    def _like_algorithms(self) -> list[int]:
-        return _first_alike((cell.algorithm, *self.factory(at).given(cell)) for at, cell in enumerate(self.cells))
-
-    @functools.cached_property
-    def _recent_algorithms(self) -> Callable[[int, int, Formats], Method]:
-        return functools.lru_cache(32)(self._make_algorithm)
+        factory = self.algorithm_factories[label := self.cells[cell].algorithm]
+        like = self._first_alike.setdefault((label, *factory.given(self.cells[cell])), cell)
+        return self._recent_algorithms(like, n if factory.names("N") else 0, formats)
 
     def _make_algorithm(self, cell: int, n: int, formats: Formats) -> Method:
-        made = self.factory(cell)(self.cells[cell].values | {"N": n})
+        made = self.algorithm_factories[self.cells[cell].algorithm](self.cells[cell].values | {"N": n})
         if not isinstance(made, Method):
             raise InputError(
                 f"the algorithm factory returned {made!r}; return an instance of a MemoryBoundedAlgorithm or a Protocol"
             )
         return with_formats(made, dict(formats)) if formats else made  # type: ignore[type-var]
 
-    def _judge(self, cell: int, problem: Problem, estimate: Any) -> tuple[bool | None, dict[str, Any]]:
+    def _judge(self, task: Task, problem: Problem, estimate: Any) -> tuple[bool | None, dict[str, Any]]:
         """Whether the estimate succeeded, and the scores that this rests on."""
         if self.overlap is not None:
             return bool(problem.overlap(estimate) >= self.overlap), {}
@@ -208,23 +178,23 @@ class Recipe:
             loss = problem.loss_of(estimate)
             return None if problem.tolerance is None else loss <= problem.tolerance, {"loss": loss}
         success = problem.success(estimate)
-        if self.is_test(cell):
+        if task.is_test:
             return bool(success), dict.fromkeys(ERRORS) | {ERRORS[problem.truth]: not success}
         if not isinstance(success, bool | np.bool_):
             raise InputError(f"{type(problem).__name__}.success returned {success!r}; return True or False")
         return bool(success), {}
 
-    def run(self, task: Task, number: int) -> Trial:
-        """Run one trial."""
-        began, seed = time.perf_counter(), self.seed(task.cell, task.salt, number)
-        problem, algorithm = self._checked_problem(task.cell, seed), self.algorithm(task.cell, task.n, task.formats)
+    def _trial(self, task: Task, number: int, algorithm: Method, checked: Checked) -> Trial:
+        began, seed = time.perf_counter(), task.seed(number)
+        problem = self.problem(task.cell, seed)
+        problem._set(_checked=checked)
         samples = samples_of(problem, task.n, task.matrix_free)
         try:
             run = algorithm._run_trial(samples, seed, task.settings)
             answer = run.predictions if task.settings.predict else run.estimate  # type: ignore[attr-defined]
-            success, scores = self._judge(task.cell, problem, answer)
+            success, scores = self._judge(task, problem, answer)
         except task.failures:
-            marks: dict[str, Any] = {ERRORS[problem.truth]: 1.0} if self.is_test(task.cell) else {}
+            marks: dict[str, Any] = {ERRORS[problem.truth]: 1.0} if task.is_test else {}
             marks[OVERFLOWED] = 1.0
             return Trial(number, seed, False, None, None, time.perf_counter() - began, marks)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
@@ -240,42 +210,21 @@ class Recipe:
         numbers = {name: _number(value) for name, value in scores.items()}
         return Trial(number, seed, success, overlap, _number(lost), time.perf_counter() - began, numbers)
 
-
-class Failure(NamedTuple):
-    """A trial that raised. An exception that is not `Refuted` stays within its process, since it may not pickle."""
-
-    number: int
-    message: str
-    traceback: str
-    cause: BaseException | None
-
-    @classmethod
-    def of(cls, number: int, error: Exception) -> "Failure":
-        """The failure of a trial that raised `error`."""
-        return cls(number, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)), error)
-
-
-class Outcome(NamedTuple):
-    """The trials of a task, up to the first that raised or was stopped."""
-
-    trials: list[Trial]
-    failure: Failure | None
-    environment: str
-
-
-def run_task(recipe: Recipe, task: Task, stop: threading.Event | None = None) -> Outcome:
-    """Run a task's trials in this thread."""
-    trials, failure = [], None
-    if task.refuted:
-        task.refuted.record()
-    with context.trial(stop), serial_blas, np.errstate(all="ignore" if task.failures else None):
-        for number in task.numbers:
+    def run(self, task: Task, stop: threading.Event | None = None) -> Outcome:
+        """Run a task's trials in this thread."""
+        trials, failure = [], None
+        if task.refuted:
+            task.refuted.record()
+        # `plant` and `draw` are checked only in the first trial of like cells.
+        checked = self._checks[self.problem_factory.given(self.cells[task.cell])]
+        with context.trial(stop), serial_blas, np.errstate(all="ignore" if task.failures else None):
             try:
-                context.raise_if_stopped()
-                trials.append(recipe.run(task, number))
+                algorithm = self.algorithm(task.cell, task.n, task.formats)
+                for number in task.numbers:
+                    context.raise_if_stopped()
+                    trials.append(self._trial(task, number, algorithm, checked))
             except Stopped:
-                break
+                pass
             except Exception as error:
-                failure = Failure.of(number, error)
-                break
-    return Outcome(trials, failure, environment())
+                failure = Failure.of(error)
+        return Outcome(trials, failure, environment())

@@ -5,17 +5,23 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from ... import model
 from ...model import Format
 from ...results import Bound, Description, Fit, Note
-from ..frames import Used
 from ..results import KINDS, Sweep
 
 _FRAMES = ("table", "curves", "slopes")
+
+
+class Used(NamedTuple):
+    """The trials behind a row of the curves: the first so many of a point."""
+
+    key: str
+    trials: int
 
 
 def _columns(frame: pd.DataFrame) -> list[dict[str, Any]]:

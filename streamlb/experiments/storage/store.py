@@ -17,11 +17,11 @@ from ...presentation.export import write_csv
 from ..columns import SWALLOWED, TRIAL
 from ..design.cases import Point
 from ..errors import ReadOnlyStoreError, StoreError
-from ..frames import Used, beside, trials_frame
+from ..frames import trials_frame
 from ..inference.curve import binomial_interval
 from ..results import Sweep
 from ..running.trial import Trial
-from .saved import from_json, to_json
+from .saved import Used, from_json, to_json
 
 FORMAT = 3
 """Earlier ones have the same tables, so such a file is read as it is, and marked as this when something is added."""
@@ -56,6 +56,16 @@ _REMEDIES = {
 }
 
 
+def _beside(*frames: pd.DataFrame) -> pd.DataFrame:
+    """Join frames side by side. Of two columns with one name, the earlier is dropped if equal, and else renamed."""
+    columns: dict[str, Any] = {}
+    for name, column in (item for frame in frames for item in frame.items()):
+        if name in columns and not (columns[name].isna() | (columns[name] == column)).all():
+            columns[f"{name}_given"] = columns[name]
+        columns[str(name)] = column
+    return pd.DataFrame(columns, index=frames[0].index)
+
+
 class Store:
     """Trials and results in one file, which several threads and processes may share. Trials are only added, unless
     the code that ran them proves to have been compiled wrongly.
@@ -69,7 +79,7 @@ class Store:
         if not (path is None or isinstance(path, str | os.PathLike)):
             raise InputError(f"store={path!r} is not allowed; give a path")
         self.path = None if path is None else Path(path).expanduser().absolute()
-        self._pending: list[tuple[Point, Sequence[Trial], str]] = []
+        self._pending: dict[tuple[str, str], tuple[Point, list[Trial]]] = {}
         self._lock = threading.RLock()
         if self.path and not create and not self.path.exists():
             raise StoreError(f"there is no store at {str(self.path)!r}; check the path")
@@ -158,27 +168,31 @@ class Store:
     def add(self, point: Point, trials: Sequence[Trial], environment: str) -> None:
         """Hold trials for the next `flush`."""
         with self._lock:
-            self._pending.append((point, trials, environment))
+            self._pending.setdefault((point.key, environment), (point, []))[1].extend(trials)
 
     def flush(self) -> None:
         """Write the trials that are held, all or none. A trial that is already stored stays as it is."""
         with self._lock:
             if self._pending:
-                self._write_pending()
-                self._pending = []
+                with self._transaction():
+                    for (_, environment), (point, trials) in self._pending.items():
+                        self._insert(point, trials, environment)
+                    self._db.execute(_MARK)
+                self._pending = {}
 
-    def _write_pending(self) -> None:
-        with self._transaction():
-            points = {point.key: self._point_id(point) for point in {p.key: p for p, _, _ in self._pending}.values()}
-            places = {text: self._environment_id(text) for text in {text for _, _, text in self._pending}}
-            rows = (
-                (points[point.key], *trial.outcome, json.dumps(trial.scores) if trial.scores else None, places[text])
-                for point, trials, text in self._pending
-                for trial in trials
-            )
-            values = f"?, ?, ?, ifnull(?, {_UNJUDGED}), ?, ?, ?, ?, ?"
-            self._db.executemany(f"INSERT OR IGNORE INTO trials VALUES ({values})", rows)
-            self._db.execute(_MARK)
+    def _insert(self, point: Point, trials: Sequence[Trial], environment: str) -> None:
+        grid = json.dumps(point.grid | ({"summed": True} if point.summed else {}))
+        row = (point.key, point.problem, point.algorithm, grid, json.dumps(point.resources), point.matrix_free)
+        self._db.execute(f"INSERT OR IGNORE INTO points ({_POINT}) VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("INSERT OR IGNORE INTO environments (description) VALUES (?)", (environment,))
+        query = "SELECT points.id, environments.id FROM points, environments WHERE key = ? AND description = ?"
+        point_id, place = self._db.execute(query, (point.key, environment)).fetchone()
+        rows = (
+            (point_id, *trial.outcome, json.dumps(trial.scores) if trial.scores else None, place) for trial in trials
+        )
+        self._db.executemany(
+            f"INSERT OR IGNORE INTO trials VALUES (?, ?, ?, ifnull(?, {_UNJUDGED}), ?, ?, ?, ?, ?)", rows
+        )
 
     def discard(self, keys: Iterable[str]) -> None:
         """Remove the trials of these points, which are known to be unreliable, and every result that rests on them."""
@@ -187,16 +201,6 @@ class Store:
             self._db.executemany("DELETE FROM results WHERE instr(content, ?)", rows)
             self._db.executemany("DELETE FROM trials WHERE point IN (SELECT id FROM points WHERE key = ?)", rows)
             self._db.executemany("DELETE FROM points WHERE key = ?", rows)
-
-    def _point_id(self, point: Point) -> int:
-        grid = json.dumps(point.grid | ({"summed": True} if point.summed else {}))
-        row = (point.key, point.problem, point.algorithm, grid, json.dumps(point.resources), point.matrix_free)
-        self._db.execute(f"INSERT OR IGNORE INTO points ({_POINT}) VALUES (?, ?, ?, ?, ?, ?)", row)
-        return int(self._rows("SELECT id FROM points WHERE key = ?", point.key)[0][0])
-
-    def _environment_id(self, text: str) -> int:
-        self._db.execute("INSERT OR IGNORE INTO environments (description) VALUES (?)", (text,))
-        return int(self._rows("SELECT id FROM environments WHERE description = ?", text)[0][0])
 
     def environments(self, used: Sequence[Used]) -> list[dict[str, Any]]:
         """The versions and hardware that ran these trials."""
@@ -233,7 +237,7 @@ class Store:
             pd.DataFrame(map(json.loads, frame.pop(name)), frame.index) for name in ("grid", "resources")
         )
         frame["summed"] = grid.pop("summed").notna() if "summed" in grid else False
-        return beside(frame.astype({"matrix_free": bool}), grid, resources)
+        return _beside(frame.astype({"matrix_free": bool}), grid, resources)
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
         """A row for each problem, algorithm and N: its trials, success rate, mean overlap and total seconds."""
@@ -257,7 +261,7 @@ class Store:
             rows = self._rows(f"SELECT point, environment, {_READ_TRIAL} FROM trials ORDER BY point, trial")
         frame = pd.DataFrame(rows, columns=["point", "environment", *TRIAL, "scores"])
         scores, judged = frame.pop("scores").dropna(), frame["success"].notna().all()
-        return beside(
+        return _beside(
             points.loc[frame.pop("point")].reset_index(drop=True),
             frame[list(TRIAL)].astype({"success": bool if judged else float, "overlap": float, "lost": float}),
             pd.DataFrame(map(json.loads, scores), scores.index, dtype=float)
