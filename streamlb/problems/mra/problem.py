@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...model._numba.jit import kernel
-from ...model.coins import derive, root_key, unit_interval
+from ...model.coins import root_key
 from ...model.data.streams import Stream
 from ...model.validate import real
-from ..gaussian import normals
+from ..gaussian import normals, uniform
 from ..problem import Problem
 from ..score import overlap
 from .orbit import Shifts, align, as_signal, check_sigma, coordinates, group_order, orbit_distance
@@ -81,7 +81,7 @@ class MRA(Problem):
 @kernel(fastmath=FAST)
 def _add_rolled(key: np.uint64, start: int, twice: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
-        row, rolled = out[i], twice[int(unit_interval(derive(key, start + i)) * out.shape[1]) :]
+        row, rolled = out[i], twice[int(uniform(key, start + i) * out.shape[1]) :]
         for j in range(row.size):
             row[j] += rolled[j]
 
@@ -95,7 +95,7 @@ def _add_turned(key: np.uint64, start: int, terms: np.ndarray, out: np.ndarray) 
     work, shifted = room[4 * width :], room[7 * width :]
     circle(2 * math.pi / d, cosines, sines)
     for i in range(len(out)):
-        circle(2 * math.pi * unit_interval(derive(key, start + i)), real[:width], imag[:width])
+        circle(2 * math.pi * uniform(key, start + i), real[:width], imag[:width])
         for k in range(count):
             term = terms[k] * complex(real[k], imag[k])
             real[k], imag[k] = term.real, term.imag

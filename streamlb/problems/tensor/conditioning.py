@@ -128,14 +128,11 @@ class _TwoSided:
         self._draw, self._sides = partial(normals, key, kept=Kept.room(n * max(sides), 2 * later)), sides
         self._readings: list[_Reading] = []
 
-    def _register(self, side: int, vector: np.ndarray) -> None:
+    def product(self, side: int, vector: np.ndarray) -> Read:
+        """W v for side 1, and Wᵀ v for side 0."""
         basis = np.array([r.direction for r in self._readings if r.side == side]).reshape(-1, vector.size)
         if (direction := new_direction(basis, vector)) is not None:
             self._readings.append(_Reading(side, direction))
-
-    def product(self, side: int, vector: np.ndarray) -> Read:
-        """W v for side 1, and Wᵀ v for side 0."""
-        self._register(side, vector)
         terms: list[tuple[_Reading, np.ndarray]] = []
         rest = vector
         for reading in self._readings:
