@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import erfcx, ndtr
 
 HEIGHTS = np.concatenate([np.arange(0, 8, 1 / 8), np.arange(8, 16.5, 1 / 2)])
 """The values of z that the floors try."""
@@ -53,8 +54,6 @@ class _Density(NamedTuple):
 
 def cuts_at(u: float, z: np.ndarray) -> Cuts:
     """The cuts of a shift of length `u` at the heights `z`."""
-    from scipy.special import erfcx, ndtr
-
     above = ndtr(-z)
     if u < 1e-6:  # the exact form cancels; this one is larger by a factor 1 + O(u), so the floor stays valid
         e = u * (np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) - z * above)
@@ -91,8 +90,6 @@ def log_gamma(parts: tuple[Part, ...], z: float) -> float:
 
 def _normal_masses(edges: np.ndarray) -> np.ndarray:
     """The standard normal's mass between consecutive edges, each taken from its nearer tail to keep its digits."""
-    from scipy.special import ndtr
-
     return np.where(edges[1:] <= 0, np.diff(ndtr(edges)), -np.diff(ndtr(-edges)))
 
 
@@ -102,8 +99,6 @@ def _spread_out(part: Part, z: float, loss: float) -> _Density:
     The range of Z is divided into cells. The mass of each cell moves to the values that f has at the cell's two
     ends, in the shares that keep its mean.
     """
-    from scipy.special import ndtr
-
     u = part.shift
     edges = np.append(-np.inf, np.linspace(-5, z + u, 64))
     ratios = np.exp(u * edges - u * u / 2)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from scipy.special import ndtr, ndtri, ndtri_exp
+
 from ..model.validate import one_of, real, whole
 from .bernoulli import binary_kl, largest_p
 from .guess import log_guess
@@ -112,8 +114,6 @@ def least_samples(problem: Any, p: float = 0.5, rho: float = 0.5, method: str = 
     >>> round(least_samples(Setting("tpca", d=32, k=4, snr=1.0)), 3)
     12.323
     """
-    from scipy.special import ndtri, ndtri_exp
-
     one_of("method", method, ("best", *SAMPLE_BOUNDS))
     log_p, known = math.log(_probability(p)), _with_guess(problem, rho)
     if known is None or (divergences := _divergences(known[0])) is None:
@@ -237,8 +237,6 @@ def least_cost(problem: Any, p: float = 0.5, rho: float = 0.5) -> Floor | None:
 
 
 def _sample_bound(setting: Setting, log_p0: float, n: int) -> float | None:
-    from scipy.special import ndtr, ndtri_exp
-
     if setting.family in GAUSSIAN:  # Neyman-Pearson is exact for a test, so the other two cannot beat it
         return float(ndtr(ndtri_exp(log_p0) + setting.snr * math.sqrt(n)))
     if (divergences := _divergences(setting)) is None:

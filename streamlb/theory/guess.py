@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from scipy.special import betaincc
+
 from ..model.errors import InputError
 from ..model.validate import real
 from .moments import log_moments
@@ -53,8 +55,6 @@ def guess_probability(problem: Any, rho: float = 0.5) -> float:
 
 def log_guess(setting: Setting, rho: float) -> float | None:
     """ln p₀, which stays finite where p₀ underflows; None if no bound is known."""
-    from scipy.special import betaincc
-
     rho, d, k = real("rho", rho, 0.0, 1.0, above=True), setting.d, setting.k
     if setting.prior is None or (setting.family, setting.prior) == ("parity", "sphere"):
         return None

@@ -1,13 +1,12 @@
 """The hypotheses of the paper's results, and whether an experiment over a range of d meets each."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.errors import InputError
 from ..model.validate import real
 from .setting import Setting
 
@@ -77,18 +76,6 @@ class Experiment:
         """γ in λ² ≍ d^-γ."""
         slope = self.slope(self.column("snr"))
         return None if slope is None else 0.0 - 2 * slope
-
-
-def settings_of(problems: Any) -> tuple[Setting, ...]:
-    """The settings of one problem, or of one problem for each d."""
-    many = isinstance(problems, Iterable) and not isinstance(problems, str) and not hasattr(problems, "family")
-    settings = tuple(map(Setting.of, problems if many else [problems]))
-    if not settings:
-        raise InputError("no problems were given; give one problem or Setting for each value of d")
-    kinds = sorted({f"{setting.family} ({setting.prior})" for setting in settings})
-    if len(kinds) > 1:
-        raise InputError(f"the problems mix {' and '.join(kinds)}; an experiment has one family and prior")
-    return settings
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ Every series here has nonnegative coefficients, held as logarithms, so nothing c
 """
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -27,22 +29,18 @@ def log_low_degree_norm(problem: Any, n: int, degree: int) -> float:
     >>> round(log_low_degree_norm(Setting("tpca", d=100, k=4, snr=1.0), n=10_000, degree=8), 6)
     28.384403
     """
-    setting, n, degree = (
-        Setting.of(problem),
-        whole("n", n, 1, 10**300),
-        whole("degree", degree, 0, MAX_DEGREE),
-    )
+    setting = Setting.of(problem)
+    n, degree = whole("n", n, 1, 10**300), whole("degree", degree, 0, MAX_DEGREE)
     if setting.family == "parity":
         raise InputError("family='parity' has no low-degree norm here; use the CCA problem that it comes from")
     log_moment, k = log_moments(setting.prior, setting.d), setting.k
-    degrees = range(degree + 1)
     if setting.has_law:
-        return _ngca(setting, n, np.array([log_moment(t) for t in degrees]))
+        return _over_samples(n, _hermite_series(setting, degree), log_moment)
     if setting.snr == 0:
         return 0.0
     if setting.family == "cca":
-        return _cca(setting, n, np.array([log_moment(t) for t in degrees]))
-    log_strength = math.log(n) + 2 * math.log(setting.snr)
+        return _over_samples(n, _arcsine_series(degree), log_moment, views=k, bias=setting.bias)
+    log_strength, degrees = math.log(n) + 2 * math.log(setting.snr), range(degree + 1)
     moments = [log_moment(k * t) if setting.symmetric else k * log_moment(t) for t in degrees]
     return _log_one_plus([t * log_strength - math.lgamma(t + 1) + moments[t] for t in degrees[1:]])
 
@@ -69,41 +67,33 @@ def _times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return product
 
 
-def _log_choose(n: int, most: int) -> np.ndarray:
-    """ln C(n, i) for i = 1 to min(n, most), as running sums: lgamma loses digits at large n."""
-    return np.cumsum([math.log(n - i) - math.log(i + 1) for i in range(min(n, most))])
-
-
-def _ngca(setting: Setting, n: int, moments: np.ndarray) -> float:
-    """1 + Σ_i C(N, i) Σ_t m_t [z^t] g(z)^i, where g(z) = Σ_{j≥1} ν̂_j² z^j."""
+def _hermite_series(setting: Setting, degree: int) -> np.ndarray:
+    """NGCA's g(z) = Σ_{j≥1} ν̂_j² z^j."""
     if setting.law is None:
         raise InputError(f"family={setting.family!r} needs its law for a low-degree norm; give law=")
-    degree = len(moments) - 1
     hermite = np.asarray(setting.law.hermite(degree), dtype=float)
-    if hermite.shape != moments.shape or not np.isfinite(hermite).all():
+    if hermite.shape != (degree + 1,) or not np.isfinite(hermite).all():
         raise InputError(f"law.hermite({degree}) must give {degree + 1} finite numbers, but gave {hermite!r}")
     with np.errstate(divide="ignore"):
-        series = 2 * np.log(np.abs(hermite))
-    series[0] = -np.inf
-    terms, power = [], series
-    for log_choose in _log_choose(n, degree):
-        terms.append(log_choose + log_sum(moments + power))
-        power = _times(power, series)
-    return _log_one_plus(terms)
+        return np.append(-np.inf, 2 * np.log(np.abs(hermite[1:])))
 
 
-def _cca(setting: Setting, n: int, moments: np.ndarray) -> float:
-    """1 + Σ_i C(N, i) Λ^2i Σ_t [z^t] h_i(z)^k, where h_i(z) = Σ_t m_t z^t [z^t] ((2/π) arcsin z)^i."""
-    degree = len(moments) - 1
-    arcsine = np.full(degree + 1, -np.inf)
-    arcsine[1::2] = [
+def _arcsine_series(degree: int) -> np.ndarray:
+    """CCA's g(z) = (2/π) arcsin z."""
+    series = np.full(degree + 1, -np.inf)
+    series[1::2] = [
         math.log(2 / math.pi * (math.comb(2 * j, j) / 4**j) / (2 * j + 1)) for j in range((degree + 1) // 2)
     ]
-    terms, power = [], arcsine
-    for i, log_choose in enumerate(_log_choose(n, degree // setting.k), start=1):
-        view = views = moments + power
-        for _ in range(setting.k - 1):
-            views = _times(views, view)
-        terms.append(log_choose + 2 * i * math.log(setting.bias) + log_sum(views))
-        power = _times(power, arcsine)
+    return series
+
+
+def _over_samples(n: int, g: np.ndarray, log_moment: Callable[[int], float], views: int = 1, bias: float = 1) -> float:
+    """1 + Σ_i C(N, i) Λ^2i Σ_t [z^t] h_i(z)^views, where h_i(z) = Σ_t m_t z^t [z^t] g(z)^i, and Λ is `bias`."""
+    moments = np.array([log_moment(t) for t in range(len(g))])
+    terms, power, log_choose = [], g, 0.0
+    for i in range(1, min(n, (len(g) - 1) // views) + 1):
+        log_choose += math.log(n - i + 1) - math.log(i)  # a running sum, since lgamma loses digits at large n
+        all_views = reduce(_times, [moments + power] * views)
+        terms.append(log_choose + 2 * i * math.log(bias) + log_sum(all_views))
+        power = _times(power, g)
     return _log_one_plus(terms)

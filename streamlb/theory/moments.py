@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.special import betaln
 
 from ..model.errors import InputError
 from ..model.validate import one_of, whole
@@ -23,8 +24,6 @@ def log_sum(terms: np.ndarray) -> float:
 @lru_cache(maxsize=16)
 def log_moments(prior: str | None, d: int) -> Callable[[int], float]:
     """The function t ↦ ln m_t, where m_t = E⟨v, v'⟩^t. It is exactly -inf where m_t vanishes."""
-    from scipy.special import betaln
-
     one_of("prior", prior, PRIORS)
     if prior == "cube":
         if d > MAX_CUBE_DIMENSION:

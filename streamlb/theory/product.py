@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
 from ..model.validate import one_of
 from .bernoulli import binary_kl, log_complement
@@ -127,8 +128,6 @@ class _Division:
 
     def log_nats(self, n: float, log_p0: float, log_p: float, known: float) -> float:
         """The logarithm of the least ln 2·λ²·κ·N·T·s, or `known` if that is greater."""
-        from scipy.special import log_ndtr, ndtri_exp
-
         # Success p under the true law implies success p₁ once the ratio is cut and the given part is taken away.
         log_failure = np.minimum(log_complement(log_p) + n * self.losses, 0.0)
         log_p1 = log_ndtr(-ndtri_exp(log_failure) - self.given * math.sqrt(n))

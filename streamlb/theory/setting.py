@@ -1,6 +1,5 @@
 """A planted problem as plain data: all that the theory needs to know about it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,10 +7,10 @@ import numpy as np
 
 from ..model.errors import InputError
 from ..model.validate import one_of, real, whole
-from ..problems import Problem, TensorPCA
+from ..problems import CCA, Problem, TensorPCA
+from ..problems.priors import PRIORS
 
 FAMILIES = ("tpca", "atpca", "ngca", "glm", "cca", "parity")
-PRIORS = ("cube", "sphere", "sparse")
 MAX_ORDER = 64
 _DEFINING = ("plant", "truth", "draw", "stream", "_matrix_free_stream", "overlap", "success")
 """The methods that fix a problem's prior, its law and its meaning of success."""
@@ -71,7 +70,7 @@ class Setting:
             k = whole("k", self.k, 0 if self.prior == "cube" else 1, d)
         else:
             k = whole("k", self.k, 2, MAX_ORDER)
-        strongest = {"cca": (2 / math.pi) ** (k / 2) * (1 + 1e-12), "parity": 1.0}.get(self.family, 1e100)
+        strongest = {"cca": CCA.limit(k) * (1 + 1e-12), "parity": 1.0}.get(self.family, 1e100)
         for name, value in ("d", d), ("k", k), ("snr", real("snr", self.snr, 0.0, strongest)):
             object.__setattr__(self, name, value)
         if self.law is not None and not self.has_law:
@@ -127,7 +126,7 @@ class Setting:
     def bias(self) -> float:
         """Λ, the mean of the product of signs, for CCA (λ/λ_k) and parity."""
         one_of("family", self.family, ("cca", "parity"))
-        return self.snr if self.family == "parity" else min(1.0, self.snr / (2 / math.pi) ** (self.k / 2))
+        return self.snr if self.family == "parity" else min(1.0, self.snr / CCA.limit(self.k))
 
 
 def is_covered(problem: Any) -> bool:

@@ -4,7 +4,7 @@ They are asymptotic, with unstated constants. An experiment can lie near or far 
 meet the hypotheses or not; it cannot prove or refute the result.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from ..model.errors import InputError
 from ..model.validate import real, whole
 from . import hypotheses as h
-from .hypotheses import Check, Experiment, Exponent, Hypothesis, settings_of
+from .hypotheses import Check, Experiment, Exponent, Hypothesis
 from .setting import Setting, is_covered
 
 
@@ -54,7 +54,14 @@ class LowerBound:
         return self.exponent(experiment.largest.k, experiment.gamma or 0.0)
 
     def _settings(self, problems: Any) -> tuple[Setting, ...]:
-        settings = settings_of(problems)
+        """Those of one problem, or of one problem for each d."""
+        many = isinstance(problems, Iterable) and not isinstance(problems, str) and not hasattr(problems, "family")
+        settings = tuple(map(Setting.of, problems if many else [problems]))
+        if not settings:
+            raise InputError("no problems were given; give one problem or Setting for each value of d")
+        kinds = sorted({f"{setting.family} ({setting.prior})" for setting in settings})
+        if len(kinds) > 1:
+            raise InputError(f"the problems mix {' and '.join(kinds)}; an experiment has one family and prior")
         if settings[0].family not in self.families:
             raise InputError(
                 f"{self.name} is about {' and '.join(self.families)}, not family={settings[0].family!r}; "
