@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.data.alphabet import finite_law
 from ..model.errors import InputError
-from ..model.validate import whole
+from ..model.validate import finite_law, whole
 
 MAX_COMPARED = 25_000
 """The most pairs that are compared with each other, over all the samples."""
