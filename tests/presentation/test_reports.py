@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import streamlb as sl
-from streamlb.cli import terminal, workbench
+from streamlb.cli import terminal
 from streamlb.experiments.inference.bounds import floors_of
 from streamlb.experiments.inference.fit import fit_exponents
 from streamlb.model.method import STREAMING
@@ -99,7 +99,7 @@ def test_a_page_of_finished_unfinished_and_censored_results(mixed, page, tmp_pat
 
 
 def test_the_reported_command_reproduces_the_result(cli, monkeypatch):
-    monkeypatch.setattr(workbench.Workbench, "finish", lambda *_: None)
+    monkeypatch.setattr(sl.studies.Findings, "save", lambda *_, **__: [])
     sweep = ("sweep", "PartialTrace(passes=4)", "--problem", "TensorPCA(k=4, prior='sphere')", "-g", "d=4,6")
     cli(*sweep, "-g", "N=8..32*4", "--trials", 3, "--seed", 7, "--dense", "--out", "private", "-q")
     with sl.Store("private/trials.sqlite") as store:
