@@ -8,7 +8,8 @@ import numpy as np
 from ..model import Array, Centred, Float, Format, Requirement, Step, White
 from ..model.validate import one_of, real, whole
 from ..model.vectors import spike_direction, unit
-from .convergence import convergence
+from .base import BlockFloatAlgorithm
+from .convergence import convergence, movement
 from .parts import (
     LevelState,
     SpreadState,
@@ -19,10 +20,9 @@ from .parts import (
     scatter_weight,
     spread_format,
 )
-from .precision import BlockFloatAlgorithm, movement
 from .rehearsal import HarmlessLabels, HarmlessOrder, HarmlessOutliers
 from .shapes import require_shape
-from .spectral.moment_power import hermite_pair
+from .spectral.moments import hermite_pair
 from .subsets import choose
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from ...model import Float, InputError, Requirement
 from ...model.validate import one_of
 from ...problems.mra.orbit import MAX_LENGTH, Shifts, group_order
+from ..base import BlockFloatAlgorithm
 from ..parts import UnitState, amplitude, raise_unit
-from ..precision import BlockFloatAlgorithm
 from .requirements import ROWS, SamplesInRows, WholeShifts
 
 AssumedShifts = Literal["auto", "continuous", "discrete"]

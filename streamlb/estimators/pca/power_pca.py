@@ -7,10 +7,8 @@ import numpy as np
 from ...model import Array, Format, InputError, Step
 from ...model.validate import whole
 from ...model.vectors import signed, unit
-from ..convergence import convergence
-from ..precision import movement
-from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState
-from .rows import orthonormal
+from ..convergence import convergence, movement
+from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState, orthonormal
 
 
 class PowerState(CovarianceState):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model import Array, Format, InputError, Int, Source, State, Step
 from ...model.validate import whole
-from ..precision import BlockFloatAlgorithm
+from ..base import BlockFloatAlgorithm
 from ..rehearsal import HarmlessOrder
 
 MAX_CANDIDATES = 2**36

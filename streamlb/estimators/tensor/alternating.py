@@ -8,10 +8,9 @@ from ...model import Array, Format, InputError, State, Step
 from ...model.data.probes import ModeProbe
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..convergence import MOVEMENT, convergence
-from ..precision import movement
+from ..base import ProbeSum
+from ..convergence import MOVEMENT, convergence, movement
 from ..shapes import require_tensors
-from ..summing import ProbeSum
 
 
 class AlternatingState(State):

@@ -10,9 +10,9 @@ from ...model.data.probes import ReducedProbe, outer
 from ...model.validate import whole
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
+from ..base import ProbeSum
 from ..shapes import require_cubical
-from ..singular import SingularIteration, SingularState, sketch
-from ..summing import ProbeSum
+from .matricization import SingularIteration, SingularState, sketch
 
 
 class CornerPower(SingularIteration, ProbeSum):

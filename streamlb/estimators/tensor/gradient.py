@@ -1,8 +1,5 @@
 """Gradient descent on the likelihood of symmetric Tensor PCA, one step a pass."""
 
-# mypy: disable-error-code="override"
-# The hooks here take a state with more fields than their parents' do.
-
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,8 +7,8 @@ import numpy as np
 from ...model import Array, Format, GradientProbe, Step
 from ...model.validate import one_of, real
 from ...model.vectors import spike_direction, unit
-from ..convergence import MOVEMENT, convergence
-from ..precision import BlockFloatAlgorithm, movement
+from ..base import BlockFloatAlgorithm
+from ..convergence import MOVEMENT, convergence, movement
 from .iteration import IterationState, TensorIteration
 from .symmetry import SymmetricMean
 

@@ -7,8 +7,8 @@ import numpy as np
 from ...model import Format, Step
 from ...model.validate import fits_in_memory, whole
 from ...model.vectors import signed, unit
-from ..convergence import convergence
-from ..precision import BlockFloatAlgorithm, movement
+from ..base import BlockFloatAlgorithm
+from ..convergence import convergence, movement
 from ..shapes import require_cubical, require_shape
 from ..subsets import choose, unions
 from .iteration import IterationState

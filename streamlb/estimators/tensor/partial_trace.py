@@ -7,7 +7,7 @@ import numpy as np
 from ...model import Format, LaplacianProbe, Probe, Step, TraceProbe
 from ...model.validate import one_of, real
 from ...model.vectors import length, unit
-from ..precision import movement
+from ..convergence import movement
 from .iteration import IterationState, SpikeIteration
 
 

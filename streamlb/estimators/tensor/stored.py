@@ -10,10 +10,9 @@ from ...model.data.probes import EntriesProbe, ModeProbe, TraceMatrixProbe
 from ...model.validate import whole
 from ...model.vectors import signed, signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..convergence import SETTLED, convergence
-from ..precision import movement
+from ..base import ProbeSum
+from ..convergence import SETTLED, convergence, movement
 from ..shapes import require_cubical, require_shape, require_tensors
-from ..summing import ProbeSum
 from .symmetry import SymmetricMean
 
 _MOST_ROUNDS = 300
