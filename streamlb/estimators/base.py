@@ -1,11 +1,19 @@
 """The classes that estimators derive from: word lengths that suit N, and the update that only sums a probe."""
 
+from typing import Any
+
 import numpy as np
 
 from ..model import Array, BlockFloat, Float, MemoryBoundedAlgorithm, State, Step
 from ..model._engine.summed import adds_to
+from ..model.parameters import checked
 from ..model.state.formats import Rounding
 from ..model.validate import one_of, whole
+
+
+def flag(name: str, value: Any) -> bool:
+    """The check of a parameter that is true or false."""
+    return bool(one_of(name, value, (False, True)))
 
 
 class BlockFloatAlgorithm(MemoryBoundedAlgorithm):
@@ -17,13 +25,8 @@ class BlockFloatAlgorithm(MemoryBoundedAlgorithm):
         rounding: "nearest" or "stochastic".
     """
 
-    bits: int | None = None
-    rounding: Rounding = "nearest"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(bits=None if self.bits is None else whole("bits", self.bits, 2, 52))
-        one_of("rounding", self.rounding, BlockFloat.kernels)
+    bits: int | None = checked(whole, 2, 52, default=None)
+    rounding: Rounding = checked(one_of, tuple(BlockFloat.kernels), default="nearest")
 
     def word_length(self, n: int) -> int:
         """w, for sums of n terms."""

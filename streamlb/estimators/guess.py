@@ -4,6 +4,7 @@ import numpy as np
 
 from ..model import Bits, Format, InputError, MemoryBoundedAlgorithm, State, Step
 from ..model.data.probes import EntriesProbe
+from ..model.parameters import checked
 from ..model.validate import one_of, whole
 from ..model.vectors import unit
 from ..problems.rank_one import RankOne
@@ -26,15 +27,13 @@ class RandomGuess(MemoryBoundedAlgorithm):
         k: for "parity", the size of the subset, if it is known.
     """
 
-    family: str = "tpca"
-    k: int | None = None
+    family: str = checked(one_of, ("tpca", "atpca", "ngca", "glm", "cca", "parity"), default="tpca")
+    k: int | None = checked(whole, default=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("family", self.family, ("tpca", "atpca", "ngca", "glm", "cca", "parity"))
         if self.k is not None and self.family != "parity":
             raise InputError(f"k={self.k!r} has no effect with family={self.family!r}; leave it out")
-        self._set(k=None if self.k is None else whole("k", self.k))
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_shape(self, shape, len(shape) > 0, "vectors or tensors")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..model import Array, Centred, Float, Format, Requirement, Step, White
+from ..model.parameters import checked
 from ..model.validate import one_of, real, whole
 from ..model.vectors import spike_direction, unit
 from .base import BlockFloatAlgorithm
@@ -56,17 +57,12 @@ class SingleIndexSGD(BlockFloatAlgorithm):
         sign: the sign of that term, 1 or -1, if it is known.
     """
 
-    k: int
-    rate: float = 2.0
-    sign: int | None = None
+    passes: int = checked(whole, 1, 1, default=1)
+    k: int = checked(whole, 1, 20)
+    rate: float = checked(real, 0, above=True, default=2.0)
+    sign: int | None = checked(one_of, (None, 1, -1), default=None)
 
     labelled = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(k=whole("k", self.k, 1, 20), rate=real("rate", self.rate, 0, above=True))
-        one_of("sign", self.sign, (None, 1, -1))
-        whole("passes", self.passes, 1, 1)
 
     @property
     def requires(self) -> tuple[Requirement, ...]:

@@ -20,6 +20,7 @@ from .data.samples import Source
 from .data.streams import KEPT_NUMBERS, Stream
 from .errors import InputError
 from .method import STREAMING, Accounting, Method, TrialSettings
+from .parameters import checked
 from .pausing.checkpoint import Checkpoint
 from .pausing.iterators import feed_all, first_shape
 from .pausing.live import Live
@@ -69,15 +70,12 @@ class MemoryBoundedAlgorithm(Method):
         passes: T.
     """
 
-    passes: int = 1
+    passes: int = checked(whole, default=1)
 
     probes_each_sample: ClassVar[bool | None] = None
     """Whether `probe` is called for each sample. By default it is if it reads a field that is not `per_pass`."""
 
     _accounting: ClassVar[Accounting] = STREAMING
-
-    def __post_init__(self) -> None:
-        self._set(passes=whole("passes", self.passes))
 
     @abstractmethod
     def layout(self, shape: tuple[int, ...], n: int) -> Mapping[str, Format]:

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import sys
 from abc import ABC
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, dataclass_transform
 
 if sys.version_info >= (3, 14):
@@ -17,7 +17,19 @@ else:
     _annotations = inspect.get_annotations
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
+def checked(check: Callable[..., Any], *rule: Any, default: Any = dataclasses.MISSING, **options: Any) -> Any:
+    """Declare a parameter that is replaced by `check(name, value, *rule, **options)`. A default of None is allowed too.
+
+    The check also holds in a subclass that gives the parameter another default.
+    """
+
+    def apply(name: str, value: Any) -> Any:
+        return None if value is None and default is None else check(name, value, *rule, **options)
+
+    return dataclasses.field(default=default, metadata={checked: apply})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field, checked))
 class Parameters(ABC):  # noqa: B024
     """Makes each subclass a frozen, keyword-only dataclass, whose annotated attributes are its parameters."""
 
@@ -33,6 +45,12 @@ class Parameters(ABC):  # noqa: B024
         bare = {name: field.type for name, field in inherited.items() if name in vars(cls)}
         cls.__annotations__ = bare | _annotations(cls)
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+    def __post_init__(self) -> None:
+        declared = (vars(base).get("__dataclass_fields__", {}) for base in reversed(type(self).__mro__))
+        for field in dict.fromkeys(field for fields in declared for field in fields.values()):
+            if check := field.metadata.get(checked):
+                object.__setattr__(self, field.name, check(field.name, getattr(self, field.name)))
 
     def _set(self, **values: Any) -> None:
         """Replace parameters by their checked forms. For use in `__post_init__` only."""

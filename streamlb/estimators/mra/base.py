@@ -1,11 +1,12 @@
 """What the alignment estimators share: the group of shifts, the formats of their sums, and the noise as a unit."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
 from ...model import Float, InputError, Requirement
-from ...model.validate import one_of
+from ...model.parameters import checked
+from ...model.validate import one_of, real
 from ...problems.mra.orbit import MAX_LENGTH, Shifts, group_order
 from ..base import BlockFloatAlgorithm
 from ..parts import UnitState, amplitude, raise_unit
@@ -36,14 +37,13 @@ class MRAAlgorithm(BlockFloatAlgorithm):
             samples' shifts nearest to whole places. At an even length it is "discrete".
     """
 
-    shifts: AssumedShifts = "auto"
+    shifts: AssumedShifts = checked(one_of, get_args(AssumedShifts), default="auto")
 
     # `update` reads choices as numbers or arrays made in __post_init__, so that one compilation serves them all.
     _whole_if_odd: ClassVar[int]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("shifts", self.shifts, ("auto", "continuous", "discrete"))
         self._set(_whole_if_odd=int(self.shifts == "discrete"))
 
     def check_shape(self, shape: tuple[int, ...]) -> int:
@@ -73,13 +73,17 @@ class MRAAlgorithm(BlockFloatAlgorithm):
         return d if self._whole_if_odd or d % 2 == 0 else 0
 
 
-def noise_unit(sigma: float, unit: float) -> float:
-    """σ, or 2^-30 of the data's unit if that is more: so little noise changes no estimate that doubles can hold."""
-    return max(sigma, unit * _QUIETEST)
+class KnownNoise(MRAAlgorithm):
+    """Is told the noise level, `sigma`, and holds its sums in that unit."""
 
+    sigma: float = checked(real, 0, above=True)
 
-def raise_noise_unit(state: UnitState, x: np.ndarray, sigma: float) -> float:
-    """`raise_unit`, for sums that are held in the `noise_unit`."""
-    before = noise_unit(sigma, state.unit)
-    raise_unit(state, amplitude(x))
-    return before / noise_unit(sigma, state.unit)
+    def noise_unit(self, state: UnitState) -> float:
+        """σ, or 2^-30 of the data's unit if that is more: so little noise changes no estimate that doubles can hold."""
+        return max(self.sigma, state.unit * _QUIETEST)
+
+    def raise_noise_unit(self, state: UnitState, x: np.ndarray) -> float:
+        """`raise_unit`, for sums that are held in the `noise_unit`."""
+        before = self.noise_unit(state)
+        raise_unit(state, amplitude(x))
+        return before / self.noise_unit(state)

@@ -8,12 +8,13 @@ import numpy as np
 
 from ...model import Array, Float, Format, Int, Requirement, Step
 from ...model._numba.jit import kernel
+from ...model.parameters import checked
 from ...model.validate import real
-from ...problems.mra.orbit import check_sigma, check_support, coordinate_weights, from_coordinates
+from ...problems.mra.orbit import check_support, coordinate_weights, from_coordinates
 from ...problems.mra.posterior import score_and_harmonic
 from ...problems.mra.series import FAST, frequency, scratch, spectrum
 from ..parts import LevelState, UnitState, learn_level, unit_format
-from .base import MEAN, UNUSED, MRAAlgorithm, noise_unit, raise_noise_unit
+from .base import MEAN, UNUSED, KnownNoise
 from .bispectrum import add_power, polar
 from .places import onto_grid
 from .requirements import NoiseLevel
@@ -74,7 +75,7 @@ class LikelihoodState(LevelState, UnitState):
     """The number of passes after which the run converged, or 0 until it has."""
 
 
-class LikelihoodAlgorithm(MRAAlgorithm):
+class LikelihoodAlgorithm(KnownNoise):
     """The first pass finds a start from moments, and each later one sums the score at the current point.
 
     Points are Fourier coordinates in units of σ. After convergence the remaining passes do nothing, though they
@@ -87,16 +88,14 @@ class LikelihoodAlgorithm(MRAAlgorithm):
         tolerance: stop when the squared distance to the maximum, in standard errors, is judged to be below this.
     """
 
-    sigma: float
     support: Any = None
-    tolerance: float = 0.01
+    tolerance: float = checked(real, 0, default=0.01)
 
     _chosen: ClassVar[np.ndarray]
     """`support` as an array, which is empty for all the frequencies."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(sigma=check_sigma(self.sigma), tolerance=real("tolerance", self.tolerance, 0))
         self._set(support=None if self.support is None else check_support(self.support))
         self._set(_chosen=np.array(self.support or (), np.int64))
 
@@ -139,7 +138,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
     def update(self, state: LikelihoodState, x: np.ndarray, step: Step) -> None:
         if step.t == 0:
             learn_level(state, x, step)
-            shrink = raise_noise_unit(state, x, self.sigma)
+            shrink = self.raise_noise_unit(state, x)
             if shrink < 1:
                 self.shrink_moments(state, shrink)
         if self.skips(step):
@@ -159,7 +158,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
 
     def sum_moments(self, state: LikelihoodState, x: np.ndarray) -> None:
         """In the first pass, sum what `start` needs."""
-        add_power(x, self._chosen, noise_unit(self.sigma, state.unit), state.total)
+        add_power(x, self._chosen, self.noise_unit(state), state.total)
 
     def shrink_moments(self, state: LikelihoodState, shrink: float) -> None:
         """Bring those sums to a unit that has just risen."""
@@ -174,7 +173,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
 
         Unless `outer` is empty, add the lower triangle of score scoreᵀ to it, row by row.
         """
-        unit, order = noise_unit(self.sigma, state.unit), self.order(x.size)
+        unit, order = self.noise_unit(state), self.order(x.size)
         return _add_score(x, self._chosen, unit, order, step.N, state.point, state.total, state.grid, outer)
 
     def powers(self, sums: np.ndarray, step: Step) -> np.ndarray:
@@ -215,7 +214,7 @@ class LikelihoodAlgorithm(MRAAlgorithm):
             places = _grid_places(np.array(state.point), self._chosen, d, step.N)
             z = onto_grid(z, self.frequencies(d), state.grid, places)
         shape = from_coordinates(z, d, self._chosen)
-        return np.asarray(state.mean + (noise_unit(self.sigma, state.unit) if state.unit else 0.0) * shape)
+        return np.asarray(state.mean + (self.noise_unit(state) if state.unit else 0.0) * shape)
 
     def report(self, state: LikelihoodState, step: Step) -> dict[str, Any]:
         """Whether the run `converged`, and `passes_used`, the least T that gives this result."""

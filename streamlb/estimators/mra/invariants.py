@@ -9,9 +9,10 @@ import numpy as np
 from ...model import Array, Coins, Float, Format, Requirement, Step, StreamlbWarning
 from ...model.coins import root_key
 from ...model.context import complain
-from ...model.validate import whole
+from ...model.parameters import checked
+from ...model.validate import real, whole
 from ...model.vectors import unit as unit_vector
-from ...problems.mra.orbit import best_shift, check_sigma, coordinate_weights, from_coordinates
+from ...problems.mra.orbit import best_shift, coordinate_weights, from_coordinates
 from ...problems.mra.series import EVERY
 from ..parts import LevelState, UnitState, amplitude, learn_level, raise_unit, scatter_weight, unit_format
 from .base import MEAN, UNUSED, AssumedShifts, MRAAlgorithm, group
@@ -112,16 +113,15 @@ class MRAFeatures(MRAAlgorithm):
             were centred one by one, or that have baselines of their own, are refused.
     """
 
-    sigma: float | None = None
+    passes: int = checked(whole, 1, 1, default=1)
+    sigma: float | None = checked(real, 0, above=True, default=None)
 
     _learns_sigma: ClassVar[int]
     _seeks_places: ClassVar[int]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(sigma=None if self.sigma is None else check_sigma(self.sigma))
         self._set(_learns_sigma=int(self.sigma is None), _seeks_places=int(self.shifts != "continuous"))
-        whole("passes", self.passes, 1, 1)
 
     @property
     def requires(self) -> tuple[Requirement, ...]:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, Bits, Format, InputError, Step
-from ...model.validate import one_of
-from .base import noise_unit
+from ...model.parameters import checked
+from ..base import flag
 from .bispectrum import MomentState, add_moments, mean_products, polar, require_few, shrink_moments, triples
 from .phases import Bispectrum
 from .quasi_newton import MRAQuasiNewton, SearchState, advance, next_point, restart
@@ -56,7 +56,7 @@ class MRALikelihood(MRAQuasiNewton):
         state.total = state.grid = state.likelihood = state.products = 0
 
     def sum_moments(self, state: ScoringState, x: np.ndarray) -> None:
-        unit = noise_unit(self.sigma, state.unit)
+        unit = self.noise_unit(state)
         add_moments(x, self._chosen, unit, self.order(x.size), state.power, state.products)
 
     def shrink_moments(self, state: ScoringState, shrink: float) -> None:
@@ -128,7 +128,7 @@ class ModifiedState(ScoringState):
     """A bit for each frequency: whether it is in the estimated support."""
 
 
-class ModifiedMLE(MRALikelihood):
+class ModifiedMLE(SupportRule, MRALikelihood):
     """The modified MLE (5.11): estimate the Fourier support, then maximise the likelihood on that support alone.
 
     It attains the rate of Theorem 1, where the plain MLE's error on an absent frequency can fall as slowly as
@@ -147,14 +147,7 @@ class ModifiedMLE(MRALikelihood):
             This costs a factor √2 in error, so by default both steps use every sample.
     """
 
-    constant: float | None = None
-    false_alarm: float | None = None
-    least_modulus: float | None = None
-    split: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(split=bool(one_of("split", self.split, (False, True))), **vars(SupportRule.of(self)))
+    split: bool = checked(flag, default=False)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)
@@ -176,7 +169,7 @@ class ModifiedMLE(MRALikelihood):
     def start(self, state: ModifiedState, step: Step) -> np.ndarray:
         weights, n = self.weights(step.shape[0]), self.count(step)
         excess = state.power / (n * weights) - 1
-        state.kept = SupportRule.of(self).detected(excess, weights, n, noise_unit(self.sigma, state.unit))
+        state.kept = self.detected(excess, weights, n, self.noise_unit(state))
         return super().start(state, step)
 
     def report(self, state: ModifiedState, step: Step) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...model import Array, Float, Format, Step
+from ...model.parameters import checked
 from ...model.validate import whole
 from .em import UNSEEN_SLOWNESS, LikelihoodAlgorithm, LikelihoodState
 
@@ -121,11 +122,7 @@ class MRAQuasiNewton(LikelihoodAlgorithm):
     """
 
     passes: int = 300
-    history: int = 5
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(history=whole("history", self.history, 1, 100))
+    history: int = checked(whole, 1, 100, default=5)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)

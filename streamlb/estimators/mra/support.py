@@ -1,17 +1,16 @@
 """The Fourier support estimator (Section 5.2.1 of Bandeira, Rigollet and Weed)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...model import Array, Format, InputError, Requirement, Step
-from ...model.parameters import Parameters
+from ...model.parameters import Parameters, checked
 from ...model.validate import real, whole
-from ...problems.mra.orbit import check_sigma, coordinate_weights
+from ...problems.mra.orbit import coordinate_weights
 from ...problems.mra.series import EVERY
 from ..parts import UnitState, unit_format
-from .base import MRAAlgorithm, noise_unit, raise_noise_unit
+from .base import KnownNoise
 from .bispectrum import add_power
 from .requirements import NoiseLevel, SamplesInRows
 
@@ -25,23 +24,15 @@ class SupportRule(Parameters):
         least_modulus: a known floor on the nonzero |c_k|, for a threshold of half its square.
     """
 
-    constant: float | None = None
-    false_alarm: float | None = None
-    least_modulus: float | None = None
-
-    @classmethod
-    def of(cls, algorithm: Any) -> "SupportRule":
-        """The rule of an estimator that takes these three arguments."""
-        return cls(
-            constant=algorithm.constant, false_alarm=algorithm.false_alarm, least_modulus=algorithm.least_modulus
-        )
+    constant: float | None = checked(real, 0, above=True, default=None)
+    false_alarm: float | None = checked(real, 0, 1, above=True, default=None)
+    least_modulus: float | None = checked(real, 0, above=True, default=None)
 
     def __post_init__(self) -> None:
-        highest = {"constant": math.inf, "false_alarm": 1.0, "least_modulus": math.inf}
-        given = {name: value for name in highest if (value := getattr(self, name)) is not None}
+        super().__post_init__()
+        given = [name for name in ("constant", "false_alarm", "least_modulus") if getattr(self, name) is not None]
         if len(given) > 1:
             raise InputError(f"{' and '.join(given)} each set the threshold; give only one")
-        self._set(**{name: real(name, value, 0, highest[name], above=True) for name, value in given.items()})
 
     def detected(self, excess: np.ndarray, weights: np.ndarray, n: int, sigma: float) -> np.ndarray:
         """Which frequencies are kept, given M_k / σ² and each one's number of real coordinates."""
@@ -59,7 +50,7 @@ class SupportState(UnitState):
     power: Array
 
 
-class FourierSupport(MRAAlgorithm):
+class FourierSupport(SupportRule, KnownNoise):
     """The positive frequencies that are present in the signal, as a tuple, from one pass and d // 2 sums.
 
     Plan on N >= 75 (σ / least nonzero |c_k|)⁴. See `SupportRule` for the threshold. As printed, the paper's set
@@ -71,15 +62,7 @@ class FourierSupport(MRAAlgorithm):
     (2, 3)
     """
 
-    sigma: float
-    constant: float | None = None
-    false_alarm: float | None = None
-    least_modulus: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(sigma=check_sigma(self.sigma), **vars(SupportRule.of(self)))
-        whole("passes", self.passes, 1, 1)
+    passes: int = checked(whole, 1, 1, default=1)
 
     @property
     def requires(self) -> tuple[Requirement, ...]:
@@ -89,12 +72,12 @@ class FourierSupport(MRAAlgorithm):
         return {"unit": unit_format(), "power": self.moments(self.check_shape(shape) // 2, n)}
 
     def update(self, state: SupportState, x: np.ndarray, step: Step) -> None:
-        shrink = raise_noise_unit(state, x, self.sigma)
+        shrink = self.raise_noise_unit(state, x)
         if shrink < 1:
             state.power *= shrink**2
-        add_power(x, EVERY, noise_unit(self.sigma, state.unit), state.power)
+        add_power(x, EVERY, self.noise_unit(state), state.power)
 
     def estimate(self, state: SupportState, step: Step) -> tuple[int, ...]:
-        weights, sigma = coordinate_weights(step.shape[0]), noise_unit(self.sigma, state.unit)
-        kept = SupportRule.of(self).detected(state.power / (step.N * weights) - 1, weights, step.N, sigma)
+        weights, sigma = coordinate_weights(step.shape[0]), self.noise_unit(state)
+        kept = self.detected(state.power / (step.N * weights) - 1, weights, step.N, sigma)
         return tuple(int(k) + 1 for k in np.flatnonzero(kept))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, Float, Format, InputError, Step
-from ...model.validate import one_of, whole
+from ...model.parameters import checked
+from ...model.validate import whole
 from ...model.vectors import signed, unit
-from ..base import BlockFloatAlgorithm
+from ..base import BlockFloatAlgorithm, flag
 from ..parts import UnitState, raise_unit, scatter_weight, unit_format
 
 NO_VARIANCE = {
@@ -35,13 +36,8 @@ class CovarianceAlgorithm(BlockFloatAlgorithm):
             falling order of variance. By default it is the first component alone, as a vector.
     """
 
-    center: bool = True
-    components: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(center=bool(one_of("center", self.center, (False, True))))
-        self._set(components=None if self.single else whole("components", self.components))
+    center: bool = checked(flag, default=True)
+    components: int | None = checked(whole, default=None)
 
     @property
     def single(self) -> bool:

@@ -19,6 +19,7 @@ from ...model import (
     Step,
 )
 from ...model.data.features import Features, magnitude
+from ...model.parameters import checked
 from ...model.validate import real
 from ...model.vectors import signed, unit
 from ..rehearsal import SAME, rehearse
@@ -70,11 +71,7 @@ class Oja(CovarianceAlgorithm):
         rate: scales every step.
     """
 
-    rate: float = 2.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(rate=real("rate", self.rate, 0, above=True))
+    rate: float = checked(real, 0, above=True, default=2.0)
 
     @property
     def requires(self) -> tuple[Requirement, ...]:

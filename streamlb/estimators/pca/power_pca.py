@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...model import Array, Format, InputError, Step
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed, unit
 from ..convergence import convergence, movement
@@ -53,13 +54,12 @@ class PowerPCA(CovarianceAlgorithm):
     """
 
     passes: int = 100
-    spare: int | None = None
+    spare: int | None = checked(whole, 0, default=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.spare is not None and self.single:
             raise InputError(f"spare={self.spare!r} has no effect without components=; give components=1 or more")
-        self._set(spare=None if self.spare is None else whole("spare", self.spare, 0))
 
     def word_length(self, n: int) -> int:
         """A block has the longest words by default, or a strong component's rounding would drown a weak one."""

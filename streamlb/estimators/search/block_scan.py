@@ -6,6 +6,7 @@ import numpy as np
 
 from ...model import BinaryLabels, Centred, Requirement, Step
 from ...model.data.probes import EntriesProbe
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...problems.rank_one import RankOne
 from ..rehearsal import HarmlessFixedBits
@@ -34,8 +35,7 @@ class BlockScan(CandidateScan):
     (True, 40, 339)
     """
 
-    def require(self, shape: tuple[int, ...]) -> None:
-        require_tensors(self, shape)
+    require = require_tensors
 
     def count(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape)
@@ -73,9 +73,7 @@ class CCABlockScan(CountingScan):
     """
 
     requires = (Centred(median=True),)
-
-    def require(self, shape: tuple[int, ...]) -> None:
-        require_views(self, shape)
+    require = require_views
 
     def count(self, shape: tuple[int, ...]) -> int:
         return int(shape[1] ** shape[0])
@@ -112,13 +110,9 @@ class ParityBlockScan(CountingScan):
         k: the size of the parity.
     """
 
-    k: int
+    k: int = checked(whole, 1, 1024)
 
     labelled = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(k=whole("k", self.k, 1, 1024))
 
     @property
     def requires(self) -> tuple[Requirement, ...]:

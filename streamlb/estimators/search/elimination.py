@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, BinaryFeatures, BinaryLabels, Bits, Format, MemoryBoundedAlgorithm, State, Step
+from ...model.parameters import checked
 from ...model.validate import whole
 from ..shapes import label_sign, require_vectors
 
@@ -35,12 +36,10 @@ class GaussianElimination(MemoryBoundedAlgorithm):
     (True, 903)
     """
 
+    passes: int = checked(whole, 1, 1, default=1)
+
     labelled = True
     requires = (BinaryLabels(), BinaryFeatures())
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole("passes", self.passes, 1, 1)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_vectors(self, shape, labelled=True)

@@ -10,10 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...model import BinaryFeatures, BinaryLabels, Centred, Format, InputError, Requirement, Step, White
+from ...model.parameters import checked
 from ...model.validate import one_of, whole
 from ...model.vectors import signed, unit
 from ...problems.ngca.assumptions import as_law
 from ...problems.rank_one import RankOne
+from ..base import flag
 from ..parts import SpreadState, learn_spread, spread_format
 from ..shapes import label_sign, require_cubical, require_vectors, require_views
 from ..spectral.moments import divisor, hermite_pair, moment_requirements, standard_features
@@ -33,12 +35,7 @@ class DirectionSearch(CandidateScan):
             3 / `theory.guess_probability(problem, rho)` of them hold one of overlap ρ with probability 0.95.
     """
 
-    candidates: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.candidates is not None:
-            self._set(candidates=whole("candidates", self.candidates, 1, MAX_CANDIDATES))
+    candidates: int | None = checked(whole, 1, MAX_CANDIDATES, default=None)
 
     def tuples(self, factors: int, d: int) -> int:
         """The number of candidates that have this many vectors."""
@@ -78,18 +75,13 @@ class ExhaustiveTensorPCA(DirectionSearch):
         symmetric: if False, search the 2^(k(d-1)) products of k different vectors, and return a `RankOne`.
     """
 
-    symmetric: bool = True
+    symmetric: bool = checked(flag, default=True)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(symmetric=bool(one_of("symmetric", self.symmetric, (False, True))))
+    require = require_cubical
 
     @property
     def requires(self) -> tuple[Requirement, ...]:
         return (SymmetricMean(),) if self.symmetric else ()
-
-    def require(self, shape: tuple[int, ...]) -> None:
-        require_cubical(self, shape)
 
     def count(self, shape: tuple[int, ...]) -> int:
         factors = 1 if self.symmetric else len(shape)
@@ -136,9 +128,9 @@ class ExhaustiveNGCA(DirectionSearch):
     """
 
     k: int | None = None
-    sign: int | None = None
+    sign: int | None = checked(one_of, (None, -1, 1), default=None)
     law: Any = None
-    labelled: bool = False
+    labelled: bool = checked(flag, default=False)
 
     _table: ClassVar[np.ndarray]
     """The law's log-likelihood ratios; empty for the moment score."""
@@ -150,8 +142,6 @@ class ExhaustiveNGCA(DirectionSearch):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(labelled=bool(one_of("labelled", self.labelled, (False, True))))
-        one_of("sign", self.sign, (None, -1, 1))
         if self.law is None:
             k = whole("k", self.k, 2, 20)
             sought = self.sign if self.sign and k % 2 == 0 else 0
@@ -215,9 +205,7 @@ class ExhaustiveCCA(DirectionSearch, CountingScan):
     """
 
     requires = (Centred(), White())
-
-    def require(self, shape: tuple[int, ...]) -> None:
-        require_views(self, shape)
+    require = require_views
 
     def count(self, shape: tuple[int, ...]) -> int:
         return self.tuples(shape[0], shape[1])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...model import Array, Format, InputError, Int, Source, State, Step
+from ...model.parameters import checked
 from ...model.validate import whole
 from ..base import BlockFloatAlgorithm
 from ..rehearsal import HarmlessOrder
@@ -50,11 +51,7 @@ class CandidateScan(BlockFloatAlgorithm):
         block: B. The default is ⌈C / passes⌉, with which every candidate is scored on all the samples.
     """
 
-    block: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(block=None if self.block is None else whole("block", self.block, 1, 2**62))
+    block: int | None = checked(whole, 1, 2**62, default=None)
 
     @abstractmethod
     def require(self, shape: tuple[int, ...]) -> None:

@@ -18,6 +18,7 @@ from ...model import (
     State,
     Step,
 )
+from ...model.parameters import checked
 from ...model.validate import real, whole
 from ...problems.rank_one import RankOne
 from ..shapes import require_shape, require_tensors
@@ -101,9 +102,9 @@ class SequentialScan(MemoryBoundedAlgorithm):
         bits: w, the bits in a counter. The default is enough to hold evidence that rules out chance.
     """
 
-    snr: float
-    slots: int | None = None
-    bits: int | None = None
+    snr: float = checked(real, -1e100, 1e100)
+    slots: int | None = checked(whole, 1, 2**62, default=None)
+    bits: int | None = checked(whole, 2, 52, default=None)
 
     @property
     def requires(self) -> tuple[Requirement, ...]:
@@ -111,11 +112,8 @@ class SequentialScan(MemoryBoundedAlgorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(snr=real("snr", self.snr, -1e100, 1e100))
         if abs(self.snr) < 1e-9:
             raise InputError(f"snr={self.snr!r} is not allowed; give the spike's entry, of a size of at least 1e-9")
-        self._set(slots=None if self.slots is None else whole("slots", self.slots, 1, 2**62))
-        self._set(bits=None if self.bits is None else whole("bits", self.bits, 2, 52))
 
     def count_passes(self, shape: tuple[int, ...], n: int) -> int:
         return 1

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, BinaryLabels, Centred, Format, InputError, MemoryBoundedAlgorithm, Requirement, Step, White
+from ...model.parameters import checked
 from ...model.validate import one_of, whole
 from ...model.vectors import spike_direction, unit
-from ..base import BlockFloatAlgorithm
+from ..base import BlockFloatAlgorithm, flag
 from ..convergence import convergence, movement
 from ..parts import SpreadState, learn_spread, spread_format
 from ..rehearsal import HarmlessOutliers, NotMisled
@@ -57,14 +58,10 @@ class StandardisedIteration(BlockFloatAlgorithm):
         k: the order of the first moment that is not Gaussian, from 2 to 20.
     """
 
-    k: int
-    passes: int = 50
+    k: int = checked(whole, 2, 20)
+    passes: int = checked(whole, 2, default=50)
 
     labelled = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(k=whole("k", self.k, 2, 20), passes=whole("passes", self.passes, 2))
 
     @property
     def requires(self) -> tuple[Requirement, ...]:
@@ -125,11 +122,7 @@ class MomentPower(StandardisedIteration):
     """
 
     passes: int = 20
-    labelled: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(labelled=bool(one_of("labelled", self.labelled, (False, True))))
+    labelled: bool = checked(flag, default=False)
 
     def update(self, state: StandardisedState, x: np.ndarray, step: Step) -> None:
         y, d = label_sign(x) if self.labelled else 1, state.u.size
@@ -171,11 +164,10 @@ class NGCASpectral(StandardisedIteration):
             magnitude, as the paper does, which near the threshold is often one of the noise's.
     """
 
-    sign: int | None = None
+    sign: int | None = checked(one_of, (None, -1, 1), default=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("sign", self.sign, (None, -1, 1))
         if self.k % 2:
             raise InputError(f"k={self.k} is not allowed; (16) needs k = 2, 4, ..., 20, so use MomentPower for odd k")
 

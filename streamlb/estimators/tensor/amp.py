@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ...model import Array, Format, GradientProbe, Step
+from ...model.parameters import checked
 from ...model.validate import one_of, whole
 from ...model.vectors import spike_direction, unit
-from .iteration import IterationState, TensorIteration
-from .symmetry import SymmetricMean
+from .iteration import IterationState, SpikeIteration
 
 
 class AMPState(IterationState):
@@ -18,7 +18,7 @@ class AMPState(IterationState):
     """The length of the first pass's answer, across the random vector that it was asked at."""
 
 
-class AMP(TensorIteration):
+class AMP(SpikeIteration):
     """x ← Y{u, ..., u, ·} - b u', where u = x / ‖x‖, u' is the u before, and Y is the symmetrised mean tensor.
 
     The Onsager term b u' takes out the echo of the noise, which made u from u' and is now met again. Its weight is
@@ -37,15 +37,8 @@ class AMP(TensorIteration):
         onsager: if False, leave the term out, to see the state evolution fail.
     """
 
-    passes: int = 30
-    onsager: bool = True
-
-    requires = (SymmetricMean(),)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole("passes", self.passes, 2)
-        one_of("onsager", self.onsager, (False, True))
+    passes: int = checked(whole, 2, default=30)
+    onsager: bool = checked(one_of, (False, True), default=True)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         fields = super().layout(shape, n)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...model import Format, Step
 from ...model.data.probes import ReducedProbe, outer
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
@@ -34,11 +35,7 @@ class CornerPower(SingularIteration, ProbeSum):
     """
 
     passes: int = 28
-    corner: int = 8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(corner=whole("corner", self.corner))
+    corner: int = checked(whole, default=8)
 
     def tensor_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (min(self.corner, shape[0]),) * len(shape)

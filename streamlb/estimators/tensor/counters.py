@@ -19,6 +19,7 @@ from ...model import (
     State,
     Step,
 )
+from ...model.parameters import checked
 from ...model.validate import real, whole
 from ...model.vectors import length, signed_factors, spike_direction, unit
 from ...problems.rank_one import RankOne
@@ -44,14 +45,9 @@ class Counters(MemoryBoundedAlgorithm):
         rate: scales every step.
     """
 
-    bits: int | None = None
-    rate: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(bits=None if self.bits is None else whole("bits", self.bits, 3, 52))
-        self._set(rate=real("rate", self.rate, 0, above=True))
-        whole("passes", self.passes, 1, 1)
+    passes: int = checked(whole, 1, 1, default=1)
+    bits: int | None = checked(whole, 3, 52, default=None)
+    rate: float = checked(real, 0, above=True, default=1.0)
 
     def word_length(self, n: int) -> int:
         """w."""
@@ -94,11 +90,10 @@ class CounterDescent(Counters):
         snr: λ, in standard deviations of the noise, and negative for a negative spike. Its size only times q.
     """
 
-    snr: float = 1.0
+    snr: float = checked(real, -1e100, 1e100, default=1.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(snr=real("snr", self.snr, -1e100, 1e100))
         if self.snr == 0:
             raise InputError("snr=0 is not allowed; give the spike's strength, with its sign")
 

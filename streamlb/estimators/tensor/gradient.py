@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ...model import Array, Format, GradientProbe, Step
+from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...model.vectors import spike_direction, unit
 from ..base import BlockFloatAlgorithm
@@ -16,15 +17,10 @@ from .symmetry import SymmetricMean
 class Descent(BlockFloatAlgorithm):
     """The parameters that descent in passes and online descent share."""
 
-    rate: float = 1.0
-    sign: int | None = None
+    rate: float = checked(real, 0, above=True, default=1.0)
+    sign: int | None = checked(one_of, (None, 1, -1), default=None)
 
     requires: ClassVar[Any] = (SymmetricMean(),)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(rate=real("rate", self.rate, 0, above=True))
-        one_of("sign", self.sign, (None, 1, -1))
 
     def descents(self, shape: tuple[int, ...]) -> int:
         """One for each sign that the spike may have. At odd order the sign passes into the vector."""

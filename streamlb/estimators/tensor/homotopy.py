@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...model import PowerProbe, Probe, Step, TraceProbe
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import unit
 from .iteration import SpikeIteration
@@ -25,11 +26,7 @@ class Homotopy(SpikeIteration):
     True
     """
 
-    passes: int = 24
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole("passes", self.passes, 2)
+    passes: int = checked(whole, 2, default=24)
 
     def psi(self, u: np.ndarray, step: Step) -> Probe:
         if len(step.shape) % 2:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...model import Format, Step
+from ...model.parameters import checked
 from ...model.validate import fits_in_memory, whole
 from ...model.vectors import signed, unit
 from ..base import BlockFloatAlgorithm
@@ -39,14 +40,13 @@ class Kikuchi(BlockFloatAlgorithm):
     """
 
     passes: int = 40
-    level: int | None = None
+    level: int | None = checked(whole, default=None)
     boost: int = 10
 
     requires = (SymmetricMean(),)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(level=None if self.level is None else whole("level", self.level))
         self._set(boost=whole("boost", self.boost, 0, self.passes - 1))
 
     def subset_size(self, k: int) -> int:

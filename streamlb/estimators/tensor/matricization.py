@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...model import Array, Fixed, Format, MatrixProbe, State, Step
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
@@ -36,11 +37,7 @@ class SingularIteration(BlockFloatAlgorithm):
     iterate before, in 64 bits, is kept for that.
     """
 
-    passes: int = 24
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole("passes", self.passes, 2)
+    passes: int = checked(whole, 2, default=24)
 
     def tensor_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of T, given that of a sample."""

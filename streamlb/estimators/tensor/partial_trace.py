@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...model import Format, LaplacianProbe, Probe, Step, TraceProbe
+from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...model.vectors import length, unit
 from ..convergence import movement
@@ -46,11 +47,7 @@ class PartialTrace(TraceIteration):
         symmetrize: iterate on (M + Mᵀ) / 2, where the paper uses M. The overlap then tends to 1 - 1/(2r).
     """
 
-    symmetrize: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        one_of("symmetrize", self.symmetrize, (False, True))
+    symmetrize: bool = checked(one_of, (False, True), default=False)
 
     def psi(self, u: np.ndarray, step: Step) -> TraceProbe:
         return TraceProbe(unit(u), self.symmetrize)
@@ -77,11 +74,7 @@ class LaplacianPower(TraceIteration):
         momentum: m, from 0 to 1. With 0 this is plain power iteration.
     """
 
-    momentum: float = 0.8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(momentum=real("momentum", self.momentum, 0, 1))
+    momentum: float = checked(real, 0, 1, default=0.8)
 
     def start_pass(self, state: IterationState, step: Step) -> None:
         if step.t == 0:

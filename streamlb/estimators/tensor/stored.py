@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Array, Format, MatrixProbe, State, Step
+from ...model import Format, MatrixProbe, Step
 from ...model.data.probes import EntriesProbe, ModeProbe, TraceMatrixProbe
+from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed, signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..base import ProbeSum
+from ..base import ProbeSum, SumState
 from ..convergence import SETTLED, convergence, movement
 from ..shapes import require_cubical, require_shape, require_tensors
 from .symmetry import SymmetricMean
@@ -18,17 +19,7 @@ from .symmetry import SymmetricMean
 _MOST_ROUNDS = 300
 
 
-class StoredState(State):
-    partial_sum: Array
-
-
-class _StoredSum(ProbeSum):
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole("passes", self.passes, 1, 1)
-
-
-class StoredPartialTrace(_StoredSum):
+class StoredPartialTrace(ProbeSum):
     """One pass that sums the partial-trace matrix M, for even k. The estimate is M + Mᵀ's leading unit eigenvector.
 
     It needs Nλ² of order d^(k/2), like `PartialTrace`, but T = 1 and s = d² w + 11 bits. With r = Nλ² / d^(k/2),
@@ -41,6 +32,8 @@ class StoredPartialTrace(_StoredSum):
     (True, Profile(N=1024, T=1, s=5643))
     """
 
+    passes: int = checked(whole, 1, 1, default=1)
+
     requires = (SymmetricMean(),)
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
@@ -48,16 +41,16 @@ class StoredPartialTrace(_StoredSum):
         require_shape(self, shape, len(shape) % 2 == 0, "k = 2, 4, 6, ...; for odd k, PartialTrace makes one pass")
         return {"partial_sum": self.vector(shape[0] ** 2, n)}
 
-    def probe(self, state: StoredState, step: Step) -> TraceMatrixProbe:
+    def probe(self, state: SumState, step: Step) -> TraceMatrixProbe:
         return TraceMatrixProbe()
 
-    def estimate(self, state: StoredState, step: Step) -> np.ndarray:
+    def estimate(self, state: SumState, step: Step) -> np.ndarray:
         matrix = unit(state.partial_sum).reshape(step.shape[:2])
         values, vectors = np.linalg.eigh(matrix + matrix.T)
         return signed(vectors[:, np.abs(values).argmax()]) if values.any() else np.zeros(len(values))
 
 
-class StoredMeanTensor(_StoredSum):
+class StoredMeanTensor(ProbeSum):
     """One pass that sums the samples, which is a sufficient statistic, in s = d^k w + 11 bits.
 
     The estimate is a `RankOne` of k unit vectors. They start from the leading singular vectors of the matricized
@@ -69,18 +62,20 @@ class StoredMeanTensor(_StoredSum):
     True
     """
 
+    passes: int = checked(whole, 1, 1, default=1)
+
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         require_tensors(self, shape)
         return {"partial_sum": self.vector(math.prod(shape), n)}
 
-    def probe(self, state: StoredState, step: Step) -> EntriesProbe:
+    def probe(self, state: SumState, step: Step) -> EntriesProbe:
         return EntriesProbe(0, math.prod(step.shape))
 
-    def estimate(self, state: StoredState, step: Step) -> RankOne:
+    def estimate(self, state: SumState, step: Step) -> RankOne:
         factors, _ = _fit_rank_one(state.partial_sum.reshape(step.shape))
         return RankOne(signed_factors(factors))
 
-    def report(self, state: StoredState, step: Step) -> dict[str, Any]:
+    def report(self, state: SumState, step: Step) -> dict[str, Any]:
         """`movement` is the largest squared sine by which a factor turned in the last round."""
         _, moved = _fit_rank_one(state.partial_sum.reshape(step.shape))
         facts = convergence(moved, bits=52, found=state.partial_sum.any())  # the fit is made in doubles
