@@ -38,3 +38,8 @@ def laid_out(kind):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if not inspect.isabstract(kind)])
 def test_the_declared_fields_are_the_layout(kind):
     assert declaration(kind) == laid_out(kind)
+
+
+@pytest.mark.parametrize("method", ["run", "start", "resume", "advance", "finish", "describe"])
+def test_no_estimator_hides_a_way_to_run_it(method):
+    assert {getattr(kind, method) for kind in KINDS} == {getattr(sl.MemoryBoundedAlgorithm, method)}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...model import Array, Float, Format, Int, Requirement, Step
+from ...model import Array, Float, Format, InputError, Int, Requirement, Step
 from ...model._numba.jit import kernel
 from ...model.parameters import checked
 from ...model.validate import real
@@ -96,6 +96,8 @@ class LikelihoodAlgorithm(KnownNoise):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if type(self).start is not KnownNoise.start:
+            raise InputError(f"{type(self).__name__}.start hides the method that begins a run; name it first_point")
         self._set(support=None if self.support is None else check_support(self.support))
         self._set(_chosen=np.array(self.support or (), np.int64))
 
@@ -157,7 +159,7 @@ class LikelihoodAlgorithm(KnownNoise):
         return step.N
 
     def sum_moments(self, state: LikelihoodState, x: np.ndarray) -> None:
-        """In the first pass, sum what `start` needs."""
+        """In the first pass, sum what `first_point` needs."""
         add_power(x, self._chosen, self.noise_unit(state), state.total)
 
     def shrink_moments(self, state: LikelihoodState, shrink: float) -> None:
@@ -181,7 +183,7 @@ class LikelihoodAlgorithm(KnownNoise):
         weights, n = self.weights(step.shape[0]), self.count(step)
         return np.asarray(np.maximum(sums[: weights.size] / (n * weights) - 1, 1 / math.sqrt(n)))
 
-    def start(self, state: LikelihoodState, step: Step) -> np.ndarray:
+    def first_point(self, state: LikelihoodState, step: Step) -> np.ndarray:
         """The first point: moduli from the power spectrum, and random phases."""
         weights = self.weights(step.shape[0])
         phases = np.pi * step.coins.normals(weights.size)
@@ -193,7 +195,7 @@ class LikelihoodAlgorithm(KnownNoise):
 
     def end_pass(self, state: LikelihoodState, step: Step) -> None:
         if step.t == 0:
-            state.point = self.start(state, step)
+            state.point = self.first_point(state, step)
             state.total, state.settled = 0, int(state.unit == 0)
         elif not state.settled:
             self.improve(state, step)

@@ -75,7 +75,7 @@ class MRALikelihood(MRAQuasiNewton):
         """Which of the state's frequencies are fitted."""
         return np.ones(state.power.size, bool)
 
-    def start(self, state: ScoringState, step: Step) -> np.ndarray:
+    def first_point(self, state: ScoringState, step: Step) -> np.ndarray:
         """The first point: moduli from the power spectrum, and phases from the bispectrum."""
         d, n = step.shape[0], self.count(step)
         frequencies, weights, rows = self.frequencies(d), self.weights(d), self._triples(d)
@@ -166,11 +166,11 @@ class ModifiedMLE(SupportRule, MRALikelihood):
     def active(self, state: ModifiedState) -> np.ndarray:
         return np.asarray(state.kept == 1)
 
-    def start(self, state: ModifiedState, step: Step) -> np.ndarray:
+    def first_point(self, state: ModifiedState, step: Step) -> np.ndarray:
         weights, n = self.weights(step.shape[0]), self.count(step)
         excess = state.power / (n * weights) - 1
         state.kept = self.detected(excess, weights, n, self.noise_unit(state))
-        return super().start(state, step)
+        return super().first_point(state, step)
 
     def report(self, state: ModifiedState, step: Step) -> dict[str, Any]:
         """Also the estimated `support`."""

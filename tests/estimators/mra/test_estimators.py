@@ -128,13 +128,31 @@ def test_a_guess_that_falls_on_a_saddle_is_not_taken_for_the_maximum():
     """Samples that come with their mirror images make the likelihood even in the phase, so its minimum is known."""
 
     class Unlucky(sl.MRALikelihood):
-        def start(self, state, step):
-            return (np.abs(super().start(state, step).view(complex)) * [1, 1j]).view(float)
+        def first_point(self, state, step):
+            return (np.abs(super().first_point(state, step).view(complex)) * [1, 1j]).view(float)
 
     problem = sl.MRA(signal=sl.hard_pair(13, 3)[0], sigma=0.5)
     half = problem.stream(1000)[:]
     run = Unlucky(sigma=0.5, support=(2, 3)).run(np.vstack([half, half[:, ::-1]]))
     assert problem.distance(run.estimate) < 0.1
+
+
+@pytest.mark.parametrize("kind", MAXIMISERS)
+@pytest.mark.filterwarnings("ignore::streamlb.ConvergenceWarning")
+def test_a_run_can_be_fed_by_hand(kind):
+    algorithm, samples = kind(sigma=0.3, passes=2), sl.MRA(signal=sl.random_signal(9), sigma=0.3).stream(50)[:]
+    live = algorithm.start(9, n=50, engine="python")
+    live.feed(np.vstack([samples, samples]))
+    assert live.finish().state == algorithm.run(samples, engine="python").state
+
+
+def test_a_first_point_under_the_name_start_is_refused():
+    class Warm(sl.MRAEM):
+        def start(self, state, step):
+            return np.ones(state.point.size)
+
+    with pytest.raises(sl.InputError, match="first_point"):
+        Warm(sigma=1)
 
 
 @pytest.mark.parametrize("kind", MAXIMISERS)
