@@ -82,3 +82,14 @@ def test_pca_warns_of_data_that_does_not_vary_and_not_of_one_dimension(algorithm
         with pytest.warns(sl.ConvergenceWarning):
             assert "do not vary" in algorithm.run(samples).report["advice"]
     assert abs(algorithm.run(np.random.default_rng(0).normal(size=(500, 1))).estimate) == 1
+
+
+def test_a_parameter_is_still_checked_under_a_new_default():
+    class Brief(sl.Homotopy):
+        passes = 3.0
+        bits: int = 20
+
+    assert repr(Brief().passes) == "3"
+    for wrong in {"passes": 1}, {"bits": 1}:
+        with pytest.raises(sl.InputError, match="=1 is not allowed"):
+            Brief(**wrong)

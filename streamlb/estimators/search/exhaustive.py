@@ -41,8 +41,8 @@ class DirectionSearch(CandidateScan):
         """The number of candidates that have this many vectors."""
         return 1 << (factors * (d - 1)) if self.candidates is None else self.candidates
 
-    def fill(self, u: np.ndarray, index: int, factor: int, step: Step) -> np.ndarray:
-        """Write one vector of a candidate into u, and return u."""
+    def fill(self, u: np.ndarray, index: int, factor: int, step: Step) -> None:
+        """Write one vector of a candidate into u."""
         if self.candidates is None:
             signs = (index >> (factor * (u.size - 1))) << 1  # d - 1 bits a vector, since its first entry is positive
             entry = 1 / math.sqrt(u.size)
@@ -53,11 +53,26 @@ class DirectionSearch(CandidateScan):
             for j in range(u.size):
                 u[j] = coins.normal(factor * u.size + j)
             u /= math.sqrt(u @ u)
-        return u
 
     def vectors(self, index: int, factors: int, d: int, step: Step) -> np.ndarray:
         """A candidate's vectors, as rows, each with its largest entry positive."""
-        return np.array([signed(self.fill(np.zeros(d), index, factor, step)) for factor in range(factors)])
+        rows = np.zeros((factors, d))
+        for factor, row in enumerate(rows):
+            self.fill(row, index, factor, step)
+        return np.array([signed(row) for row in rows])
+
+
+def _contract_first(tensor: np.ndarray, u: np.ndarray, out: np.ndarray, length: int) -> None:
+    """Put a flat tensor's contraction with u over its first mode in `out[:length]`, which may be its own memory.
+
+    A matrix product would allocate for every mode of every candidate.
+    """
+    for p in range(length):
+        out[p] = u[0] * tensor[p]
+    for j in range(1, u.size):
+        weight, row = u[j], tensor[j * length : j * length + length]
+        for p in range(length):
+            out[p] += weight * row[p]
 
 
 class ExhaustiveTensorPCA(DirectionSearch):
@@ -91,11 +106,17 @@ class ExhaustiveTensorPCA(DirectionSearch):
         return abs(score)
 
     def add_scores(self, state: ScanState, x: np.ndarray, step: Step, first: int, size: int) -> None:
-        d, u = len(x), np.zeros(len(x))
+        d, entries = len(x), x.reshape(x.size)
+        u, rest = np.zeros(d), np.zeros(x.size // d)
         for c in range(size):
-            rest = self.fill(u, first + c, 0, step) @ x.reshape(d, -1)
+            self.fill(u, first + c, 0, step)
+            length = rest.size
+            _contract_first(entries, u, rest, length)
             for mode in range(1, x.ndim):
-                rest = (u if self.symmetric else self.fill(u, first + c, mode, step)) @ rest.reshape(d, -1)
+                if not self.symmetric:
+                    self.fill(u, first + c, mode, step)
+                length //= d
+                _contract_first(rest, u, rest, length)
             state.scores[c] += rest[0]
 
     def candidate(self, index: int, step: Step) -> np.ndarray | RankOne:
@@ -175,12 +196,14 @@ class ExhaustiveNGCA(DirectionSearch):
 
     def add_scores(self, state: ScaledScanState, x: np.ndarray, step: Step, first: int, size: int) -> None:
         u, y = np.zeros(x.size - self.labelled), label_sign(x) if self.labelled else 1
+        features = x[: u.size]
         if step.t == 0:
-            learn_spread(state, x[: u.size], step)
+            learn_spread(state, features, step)
         scale = y / divisor(state.spread, step.N if step.t else step.i + 1, u.size, self._order)
         for c in range(size):
             index, flipped = divmod(first + c, self._orientations)
-            state.scores[c] += self.score(scale * (1 - 2 * flipped) * (x[: u.size] @ self.fill(u, index, 0, step)))
+            self.fill(u, index, 0, step)
+            state.scores[c] += self.score(scale * (1 - 2 * flipped) * (features @ u))
 
     def score(self, z: float) -> Any:
         """He_k(z), or the law's log-likelihood ratio at z."""
@@ -215,7 +238,8 @@ class ExhaustiveCCA(DirectionSearch, CountingScan):
         for c in range(size):
             product = 1.0
             for view in range(x.shape[0]):
-                product *= np.sign(x[view] @ self.fill(u, first + c, view, step))
+                self.fill(u, first + c, view, step)
+                product *= np.sign(x[view] @ u)
             state.scores[c] += product
 
     def candidate(self, index: int, step: Step) -> RankOne:

@@ -9,12 +9,23 @@ from ..shapes import require_views
 from ..tensor.matricization import SingularIteration, SingularState
 
 
-def _outer(views: np.ndarray) -> np.ndarray:
-    """The flattened outer product of the rows."""
-    product = views[0]
-    for m in range(1, len(views)):
-        product = (product[:, None] * views[m]).reshape(-1)
-    return product
+def _product(views: np.ndarray, units: np.ndarray, place: int) -> float:
+    """Entry `place` of the flattened outer product of these views, each over its unit."""
+    product, d = 1.0, views.shape[1]
+    for view in range(len(views) - 1, 0, -1):
+        product *= views[view, place % d] / units[view]
+        place //= d
+    return product * (views[0, place] / units[0]) if len(views) else product
+
+
+def _contract(vector: np.ndarray, views: np.ndarray, units: np.ndarray) -> float:
+    """⟨vector, x₁ ⊗ ... ⊗ x_m⟩ for these m views, each over its unit."""
+    (m, d), total = views.shape, 0.0
+    last = views[m - 1]
+    for place in range(d ** (m - 1)):
+        inner = vector[place * d : place * d + d] @ last
+        total += inner / units[m - 1] * _product(views[: m - 1], units, place)
+    return total
 
 
 class CCAState(SingularState):
@@ -52,10 +63,13 @@ class CCASpectral(SingularIteration):
             self.learn_units(state, x)
         if state.units.min() == 0:  # a view has been zero so far, and so is every product
             return
-        views, half = x * (1 / state.units)[:, None], len(x) // 2
-        read, left = (views[half:], views[:half]) if step.t % 2 else (views[:half], views[half:])
-        along = state.iterate[: x.shape[1] ** len(read)] @ _outer(read)
-        state.partial_sum[: x.shape[1] ** len(left)] += along * _outer(left)
+        half = len(x) // 2
+        if step.t % 2:
+            along = _contract(state.iterate, x[half:], state.units[half:])
+            self.add_product(state, along, x[:half], state.units[:half])
+        else:
+            along = _contract(state.iterate, x[:half], state.units[:half])
+            self.add_product(state, along, x[half:], state.units[half:])
 
     def learn_units(self, state: CCAState, x: np.ndarray) -> None:
         """Raise each view's unit to the largest entry so far, and keep the sum in step with them."""
@@ -63,3 +77,11 @@ class CCASpectral(SingularIteration):
             state.units[view], shrink = raised(state.units[view], largest(x[view]))
             if shrink < 1:
                 state.partial_sum *= shrink
+
+    def add_product(self, state: CCAState, weight: float, views: np.ndarray, units: np.ndarray) -> None:
+        """Add weight · x₁ ⊗ ... ⊗ x_m to the sum, for these m views, each over its unit."""
+        m, d = views.shape
+        last, scale = views[m - 1], 1 / units[m - 1]
+        for place in range(d ** (m - 1)):
+            factor = weight * _product(views[: m - 1], units, place)
+            state.partial_sum[place * d : place * d + d] += factor * (scale * last)
