@@ -6,15 +6,15 @@ from typing import Any
 from ..results import Bound, Exponent, Fit
 from .api import frontier, measure, sweep
 from .design.reformatted import with_formats
-from .errors import StoreError, TrialError
 from .law import ExactLaw, exact
 from .memory import least
 from .options import Options
 from .results import Frontier, Least, LeastCurve, Shrunk, Study, Sweep
 from .running.cost import Cost
 from .running.progress import Progress
+from .running.trial import TrialError
 from .shrinking import shrink
-from .storage.store import Store
+from .storage.store import Store, StoreError
 
 __all__ = [
     "Bound",

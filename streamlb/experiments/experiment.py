@@ -22,7 +22,6 @@ from .design.cases import Absent, Case, Setup
 from .design.grid import Cell, text_of
 from .design.preparation import cases_of
 from .design.seeds import digest
-from .errors import ReadOnlyStoreError
 from .inference.bounds import setting_of
 from .inference.search import Row, Search, Stage
 from .options import Options
@@ -33,7 +32,7 @@ from .running.progress import Progress, reporter
 from .running.scheduler import Scheduler
 from .running.trial import Recipe
 from .storage.saved import Used
-from .storage.store import Store
+from .storage.store import ReadOnlyStoreError, Store
 
 
 def described(instances: Sequence[Any]) -> list[Description]:

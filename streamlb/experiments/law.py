@@ -11,7 +11,7 @@ import pandas as pd
 from ..model import InputError, MemoryBoundedAlgorithm, Source, require_finite, whole
 from ..model._engine.plan import Plan
 from ..model._markov.chain import Chain
-from ..model.data.alphabet import finite_law
+from ..model.validate import finite_law
 
 MAX_SAMPLES = 10**6
 _MOST_ROWS = 1000

@@ -6,7 +6,6 @@ from typing import Any
 
 from ..presentation import display
 from ..presentation.export import exported, write_csv, write_text
-from ..presentation.latex import as_latex
 from ..presentation.methods import methods_of
 from ..results import (
     FrontierRecord,
@@ -41,7 +40,7 @@ class Sweep(Record):
             columns: which of the columns that the result shows to include, by their names in `table`.
             math: typeset what labels have between dollar signs. Otherwise all text is printed as it is.
         """
-        text = as_latex(self, columns, math)
+        text = display.as_latex(self, columns, math)
         if path is not None:
             write_text(text, path)
         return text

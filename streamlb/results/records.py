@@ -169,7 +169,6 @@ class Record:
         return not self.table["stop"].isin(["time", "error"]).any()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RatesRecord(Record):
     """A success rate for each cell, at the N that the grid gives."""
 
@@ -238,7 +237,6 @@ class ShrunkRecord(RatesRecord):
         return None if self.formats is None else int(self.table["bits"].sum())
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ThresholdsRecord(Record):
     """A threshold N for each cell."""
 

@@ -3,6 +3,7 @@
 `python -m tests.experiments.calibration [search|levels|races [RUNS]]` prints the tables in docs/searches.md.
 """
 
+import itertools
 import math
 import sys
 from collections.abc import Callable
@@ -70,7 +71,7 @@ def drive(search, rate, seed=0):
 
 
 def flip(search, steps, rate, rng):
-    for batch in steps:
+    for batch in itertools.takewhile(bool, steps):
         for n, total in batch.items():
             flips = enumerate(rng.random(total - search.count(n)) < rate(n), search.count(n))
             search.record(n, [Trial(number, 0, bool(won), None, None, 0.0, {}) for number, won in flips])

@@ -34,7 +34,7 @@ from .seeds import digest, parameters_of
 T = TypeVar("T")
 
 _PROCEDURE = 5
-"""Raise this when `Recipe.run` or `trial_seed` changes what a trial yields, so that old trials are not reused."""
+"""Raise this when `Recipe.run` or `Task.seed` changes what a trial yields, so that old trials are not reused."""
 
 SMALL_N_HINT = "if so few samples are the cause, raise min_n"
 
@@ -211,7 +211,8 @@ class Case:
 
     def _identify(self) -> None:
         """Note all that decides a trial's outcome, besides the algorithm, the seed and N."""
-        self.refuted = self._first._refutation(self.shape, self.least, self.settings.predict) if any_refuted() else None
+        compiled_for = self.shape, self.least, self.settings.predict
+        self.refuted = self._first._refutation(*compiled_for) if self._setup.once("refuted", any_refuted) else None
         # One problem cannot show what a function does with other seeds, so such a function's own code counts too.
         factory = self.recipe.problem_factory
         is_function = not (isinstance(factory.source, Parameters) or inspect.isclass(factory.source))

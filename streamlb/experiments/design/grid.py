@@ -59,7 +59,8 @@ def _values(name: str, given: Any) -> list[Any]:
     return [whole("N", value, 1, 2**53) for value in values] if name == "N" else values
 
 
-def _axis(name: str, given: Mapping[Any, Any] | list[Any]) -> dict[Label, Any]:
+def axis_of(name: str, given: Mapping[Any, Any] | list[Any]) -> dict[Label, Any]:
+    """An axis's values, by their labels."""
     if isinstance(given, Mapping):
         pairs = [(_label(_plain(label)), value) for label, value in given.items()]
     else:
@@ -88,7 +89,7 @@ def cells_of(grid: Mapping[str, Any]) -> list[Cell]:
     >>> [str(cell) for cell in cells_of({"d": [4, 8], "k": 3})]
     ['d=4, k=3', 'd=8, k=3']
     """
-    axes = {name: _axis(name, given) for name, given in listed(grid).items()}
+    axes = {name: axis_of(name, given) for name, given in listed(grid).items()}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
         raise InputError(f"the grid has more than {MAX_CELLS:,} cells; use fewer values, or split it over one store")
     rows = (dict(zip(axes, labels, strict=True)) for labels in itertools.product(*axes.values()))

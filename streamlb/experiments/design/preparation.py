@@ -13,7 +13,7 @@ from ..columns import RESERVED
 from ..options import Options
 from ..running.trial import Recipe
 from .cases import REFUSALS, SMALL_N_HINT, Absent, Case, Setup
-from .grid import MAX_CELLS, Cell, Factory, Label, cells_of, listed
+from .grid import MAX_CELLS, Cell, Factory, Label, axis_of, cells_of, listed
 
 ALWAYS_STARTED = 32
 """So many cells are set up and looked up in the store however short the time, so `seconds=0` shows what is stored."""
@@ -29,12 +29,6 @@ def _check_names(grid: Mapping[str, Any], options: Options) -> None:
     for name in (*grid, *options.scores):
         if name in ends or (name in options.scores and name in (*RESERVED, *grid, *"NTsmnb")):
             raise InputError(f"{name!r} is the name of a column of the results; call it something else")
-
-
-def _labelled(algorithms: Mapping[Any, Any], grid: Mapping[str, Any]) -> dict[Label, Any]:
-    if "algorithm" in grid:
-        raise InputError("a dict of algorithms is itself the axis 'algorithm'; give the grid's axis another name")
-    return {cell.labels["algorithm"]: cell.values["algorithm"] for cell in cells_of({"algorithm": algorithms})}
 
 
 def _cells_by_algorithm(grid: Mapping[str, Any], axes: Mapping[Label, set[str]]) -> list[Cell]:
@@ -54,11 +48,13 @@ def recipe_of(problem: Any, algorithm: Any, grid: Mapping[str, Any], options: Op
     given, grid = grid, {**grid, **listed(options.tune)}
     _check_names(grid, options)
     several = isinstance(algorithm, Mapping)
+    if several and "algorithm" in grid:
+        raise InputError("a dict of algorithms is itself the axis 'algorithm'; give the grid's axis another name")
     # An axis such as `rows` is the algorithm's, and must not replace the contents of a data set.
     withheld = {"rows", "X", "y", "loss"} if isinstance(problem, Dataset) else set()
     problems = Factory("problem", problem, [*(name for name in grid if name not in withheld), "seed"])
     # The algorithm is never offered the seed, from which it could rebuild the truth.
-    sources = _labelled(algorithm, grid) if several else {None: algorithm}
+    sources = axis_of("algorithm", algorithm) if several else {None: algorithm}
     algorithms = {label: Factory("algorithm", source, {**grid, "N": 0}) for label, source in sources.items()}
     common = {"N", "memory", *problems.takes.values()}
     if callable(options.engine):

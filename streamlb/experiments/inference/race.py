@@ -51,20 +51,18 @@ class Entrant(ThresholdSearch):
 
     def scout(self, top: int) -> Steps[None]:
         """One trial at each new rung up to `top`, and more for as long as they promise that it passes."""
-        with self._within_limit():
-            for n in (n for n in self.untried if n <= top):
-                yield from self._ask({n: 1})
-                while self._rate(n) > self.level and self.count(n) < _SCOUTING_PATIENCE * self._effort:
-                    if self.verdict(n):
-                        return
-                    yield from self._ask({n: self.count(n) + max(1, self.count(n) // 4)})
+        for n in (n for n in self.untried if n <= top):
+            yield from self._ask({n: 1})
+            while self._rate(n) > self.level and self.count(n) < _SCOUTING_PATIENCE * self._effort:
+                if self.verdict(n):
+                    return
+                yield from self._ask({n: self.count(n) + max(1, self.count(n) // 4)})
 
     def challenge(self, top: int, patience: float) -> Steps[None]:
         """Seek a verdict at N = top, and first at each rung well below it where a trial has succeeded."""
-        with self._within_limit():
-            for n in [*(n for n in self.rungs if n * math.sqrt(2) < top and self.successes[n]), top]:
-                if (yield from self._judge(n, patience)):
-                    return
+        for n in [*(n for n in self.rungs if n * math.sqrt(2) < top and self.successes[n]), top]:
+            if (yield from self._judge(n, patience)):
+                return
 
     def first_pass(self, top: float = math.inf) -> int | None:
         """The least N up to `top` that has been shown to pass."""

@@ -17,7 +17,7 @@ from .curve import binomial_interval, first_trials, verdict
 
 R = TypeVar("R")
 Batch = dict[int, int]
-"""From N to the number of trials wanted there in all."""
+"""From N to the number of trials wanted there in all. An empty one ends the steps, which are not resumed."""
 Steps = Generator[Batch, None, R]
 
 _LARGEST_BATCH = 4096

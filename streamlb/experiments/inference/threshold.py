@@ -1,8 +1,7 @@
 """The search for the least N at which success passes a level."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from statistics import fmean
 from typing import NamedTuple
 
@@ -34,10 +33,6 @@ class Threshold(NamedTuple):
     high: int | None = None
 
 
-class _OutOfTrials(Exception):
-    pass
-
-
 class ThresholdSearch(Search):
     """Climbs a ladder of doubling N until success is shown to pass the level, then closes in on the crossing below.
 
@@ -64,24 +59,16 @@ class ThresholdSearch(Search):
         return self.ended or self.bracket is not None
 
     def steps(self) -> Steps[None]:
-        with self._within_limit():
-            if self.case.summed and not self.near:  # success only rises with N, so rungs may be skipped
-                self.near = yield from self._skip_ahead()
-            if self.near:
-                yield from self._step_back(self.near)
-            self.bracket = yield from self._climb()
-            while self.bracket and not self.ended:
-                self.bracket = yield from self._refine(self.bracket)
-            if self.bracket is None:
-                self.falls_from = self.falls_from or first_fall(self._counts(self.trials))
-                self.stop = "falls" if self.falls_from else "range" if self.rungs[-1] in self.trials else "rounding"
-
-    @contextmanager
-    def _within_limit(self) -> Iterator[None]:
-        try:
-            yield
-        except _OutOfTrials:
-            self.stop = "trials"
+        if self.case.summed and not self.near:  # success only rises with N, so rungs may be skipped
+            self.near = yield from self._skip_ahead()
+        if self.near:
+            yield from self._step_back(self.near)
+        self.bracket = yield from self._climb()
+        while self.bracket and not self.ended:
+            self.bracket = yield from self._refine(self.bracket)
+        if self.bracket is None:
+            self.falls_from = self.falls_from or first_fall(self._counts(self.trials))
+            self.stop = "falls" if self.falls_from else "range" if self.rungs[-1] in self.trials else "rounding"
 
     def _skip_ahead(self) -> Steps[int]:
         """The first of a few rungs at which a single trial succeeds, or else the last rung."""
@@ -100,14 +87,14 @@ class ThresholdSearch(Search):
                 return
 
     def _ask(self, batch: Batch) -> Steps[None]:
-        """Bring each N up to its number of trials, as far as the limit allows."""
+        """Bring each N up to its number of trials, as far as the limit allows. If it allows none, the search ends."""
         wanted = {n: total - self.count(n) for n, total in batch.items() if total > self.count(n)}
         asked, left = sum(wanted.values()), self.limit - self.spent
         if asked > left:
             wanted = {n: more * left // asked for n, more in wanted.items() if more * left >= asked}
             if not wanted:
-                raise _OutOfTrials
-        if wanted:
+                self.stop = "trials"
+        if asked:
             yield {n: self.count(n) + more for n, more in wanted.items()}
 
     def _rate(self, n: int) -> float:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..design.cases import Case
-from ..errors import TrialError
 from ..inference.search import RateSearch
 from ..inference.threshold import ThresholdSearch
 from ..options import Options
+from .trial import TrialError
 
 PILOT_SECONDS = 10.0
 PILOT_TRIALS = 400
@@ -95,19 +95,15 @@ def _trial_seconds(case: Case, n: int, options: Options) -> float:
 
 def _seconds_each(work: Mapping[int, tuple[Case, int]], options: Options) -> dict[int, float]:
     """A trial's time in each cell. Cells are timed in random order, and those left over are scaled by N·T·s."""
-    deadline, seconds, typical = time.monotonic() + PILOT_SECONDS, {}, None
-    paces: list[float] = []
+    deadline, sizes, timed = time.monotonic() + PILOT_SECONDS, {}, dict[int, float]()
     for row in random.Random(0).sample(list(work), len(work)):
         case, n = work[row]
         resources = case.resources(n)
-        size = max(1, resources["product"] * resources.get("n", 1) // (n if case.summed else 1))
-        if not paces or time.monotonic() < deadline:
-            seconds[row] = _trial_seconds(case, n, options)
-            paces.append(seconds[row] / size)
-        else:
-            typical = median(paces) if typical is None else typical
-            seconds[row] = typical * size
-    return seconds
+        sizes[row] = max(1, resources["product"] * resources.get("n", 1) // (n if case.summed else 1))
+        if not timed or time.monotonic() < deadline:
+            timed[row] = _trial_seconds(case, n, options)
+    pace = median(timed[row] / sizes[row] for row in timed) if timed else 0.0
+    return {row: pace * size for row, size in sizes.items()} | timed
 
 
 class _Work(NamedTuple):

@@ -1,6 +1,7 @@
 """Where trials run: on this machine's cores, on any `concurrent.futures` executor, or on a Dask cluster."""
 
 import functools
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from ...model.errors import InputError
 from ...model.validate import whole
 from ...model.witness import Refuted
 from .environment import usable_cores
-from .forks import Forking, can_fork
+from .forks import Forking
 from .trial import Outcome, Recipe, Task
 
 
@@ -97,7 +98,9 @@ def open_pool(executor: Any, recipe: Recipe) -> Iterator[Pool]:
         if executor is None or hasattr(executor, "__index__"):
             workers = usable_cores() if executor is None else whole("executor", executor, 1, 4096)
             threads = stack.enter_context(ThreadPoolExecutor(workers, "streamlb"))
-            yield _thread_pool(stack, threads, recipe, may_fork=1 < workers <= 2 * usable_cores() and can_fork())
+            # Other systems cannot fork safely, and no more can a thread whose siblings may be running experiments.
+            safe = sys.platform == "linux" and threading.current_thread() is threading.main_thread()
+            yield _thread_pool(stack, threads, recipe, may_fork=safe and 1 < workers <= 2 * usable_cores())
         elif isinstance(executor, ThreadPoolExecutor):
             yield _thread_pool(stack, executor, recipe, may_fork=False)
         elif isinstance(executor, Executor):

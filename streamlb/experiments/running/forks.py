@@ -12,7 +12,6 @@ import os
 import queue
 import signal
 import sys
-import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -32,11 +31,6 @@ _STALLED = 3.0
 """The seconds after which a task, which should take a tenth of one, is given up for lost."""
 _SLOWEST_COMPARISON = 0.01
 _CALLED = ("__call__", "__post_init__", "plant", "truth", "draw", "stream", "overlap", "success", "distance", "loss")
-
-
-def can_fork() -> bool:
-    """Other systems cannot fork safely, and no more can a thread whose siblings may be running experiments."""
-    return sys.platform == "linux" and threading.current_thread() is threading.main_thread()
 
 
 def _watch(recipe: Recipe) -> Watchlist | None:

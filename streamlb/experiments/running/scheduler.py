@@ -16,12 +16,11 @@ from ...model.witness import Refuted
 from ...results import OVERFLOWED
 from ..design.cases import SMALL_N_HINT
 from ..design.preparation import ALWAYS_STARTED
-from ..errors import TrialError
 from ..inference.search import Batch, Search, Stage, Steps
 from ..storage.store import Store
 from .cost import PILOT_TRIALS
 from .executors import Pool
-from .trial import Failure, Outcome, Task, Trial
+from .trial import Failure, Outcome, Task, Trial, TrialError
 
 _SAVE_SECONDS = 1.0
 _REPORT_SECONDS = 0.1
@@ -144,7 +143,7 @@ class Scheduler:
         """Hand over the finished batch, and go on until the search needs a trial that the store lacks."""
         while not lane.unsent:
             lane.record()
-            if lane.errors or (batch := next(lane.steps, None)) is None:
+            if lane.errors or not (batch := next(lane.steps, None)):
                 self._unfinished -= 1
                 return
             self._look_up(lane, batch)

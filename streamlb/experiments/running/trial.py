@@ -17,7 +17,7 @@ from ...model import context
 from ...model._engine.blas import serial_blas
 from ...model.data.samples import Source
 from ...model.data.streams import LazySamples
-from ...model.errors import InputError, Stopped
+from ...model.errors import InputError, Stopped, StreamlbError
 from ...model.method import Method, TrialSettings
 from ...model.state.formats import Format
 from ...model.witness import Refuted
@@ -30,6 +30,10 @@ from ..design.grid import Cell, Factory, Label
 from ..design.reformatted import with_formats
 from ..design.seeds import trial_seed
 from .environment import environment
+
+
+class TrialError(StreamlbError):
+    """A trial raised an exception, which is never counted as a failure to estimate."""
 
 
 class Trial(NamedTuple):

@@ -12,11 +12,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ...model.errors import InputError
+from ...model.errors import InputError, StreamlbError
 from ...presentation.export import write_csv
 from ..columns import SWALLOWED, TRIAL
 from ..design.cases import Point
-from ..errors import ReadOnlyStoreError, StoreError
 from ..frames import trials_frame
 from ..inference.curve import binomial_interval
 from ..results import Sweep
@@ -54,6 +53,14 @@ _REMEDIES = {
     sqlite3.SQLITE_BUSY: "another program has kept it locked for a minute; close that program",
     sqlite3.SQLITE_CORRUPT: "it is damaged; restore it from a copy",
 }
+
+
+class StoreError(StreamlbError):
+    """A result store cannot be read or written."""
+
+
+class ReadOnlyStoreError(StoreError):
+    """A result store, or its folder, cannot be written."""
 
 
 def _beside(*frames: pd.DataFrame) -> pd.DataFrame:

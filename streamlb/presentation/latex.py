@@ -1,3 +1,0 @@
-"""A result's table as LaTeX."""
-
-from .display import as_latex as as_latex
