@@ -16,15 +16,14 @@ from ._engine.running import ONLY_X, Observer, conclude, make_passes, require_ap
 from ._engine.summed import SummedExecution, rounding_bound, summable, summed_field
 from .context import complain
 from .data.probes import Probe
-from .data.samples import Source
+from .data.samples import Source, first_shape
 from .data.streams import KEPT_NUMBERS, Stream
 from .errors import InputError
 from .method import STREAMING, Accounting, Method, TrialSettings
 from .parameters import checked
 from .pausing.checkpoint import Checkpoint
-from .pausing.iterators import feed_all, first_shape
 from .pausing.live import Live
-from .pausing.resuming import Notes, Paused, notes_of, place_of, require_same_run, require_sequel
+from .pausing.resuming import Notes, Paused, next_place, notes_of, require_same_run
 from .result import Run
 from .state.formats import Format
 from .state.layout import Layout
@@ -203,7 +202,7 @@ class MemoryBoundedAlgorithm(Method):
             shape, samples = first_shape(samples)
             live = self.start(shape, n, seed=seed, memory=memory, engine=engine, max_n=max_n, predict=predict)
             with Bar(progress, name, n) as bar:
-                feed_all(live, samples, observer, bar)
+                live._feed_all(samples, observer, bar)
             return live.finish(assume=assume)
         source = summable(samples) if summed else Source.of(samples)
         if n is not None and n != source.n:
@@ -295,10 +294,9 @@ class MemoryBoundedAlgorithm(Method):
         source = Source.of(samples).arranged(notes.columns)
         if source.matrix_free and source is not samples:
             raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
-        place = place_of(source.n, t, start, n)
+        place = next_place(bits, source.n, t, start, n)
         plan = Plan.of(self, source.sample_shape, place.n)
-        execution = Execution(plan, seed, engine, bits)
-        require_sequel(bits, place)
+        execution = Execution(plan, seed, engine, bits, notes.records)
         excerpt = notes.excerpt
         if not one_of("assume", assume, (False, True)) and place.t == 0 and self._checks_samples:
             excerpt = excerpt.after_range(self, source, place.start, place.n)

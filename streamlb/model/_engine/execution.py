@@ -17,9 +17,8 @@ from ..data.predictions import Predictions, as_prediction
 from ..data.probes import as_probe
 from ..data.samples import Feed, Source, require_finite
 from ..errors import CompileError, EngineWarning, InputError, Stopped
-from ..pausing.resuming import notes_of
 from ..state.audit import Loss
-from ..state.layout import Memory
+from ..state.layout import Memory, Records
 from ..step import Step
 from ..validate import one_of
 from ..verdict import convergence_warnings, rounding_warnings
@@ -51,8 +50,10 @@ class Execution:
     on_progress: Callable[[int], None] | None = None
     """Told, after each chunk, how many samples the run has read."""
 
-    def __init__(self, plan: Plan, seed: int, engine: str = "auto", bits: bitarray | None = None) -> None:
-        self.plan, self.memory = plan, Memory(plan.layout, bits, notes_of(bits).records)
+    def __init__(
+        self, plan: Plan, seed: int, engine: str = "auto", bits: bitarray | None = None, records: Records | None = None
+    ) -> None:
+        self.plan, self.memory = plan, Memory(plan.layout, bits, records)
         engine = "python" if engine == "auto" and JIT_DISABLED else engine
         self._asked = one_of("engine", engine, ("auto", "numba", "python"))
         self.engine = "python" if engine == "python" else "numba"
@@ -60,7 +61,7 @@ class Execution:
         self._compiles, self._offered = engine != "python", 0  # the count is of samples given to compiled code
         self._root, self._shared = root_key(seed, "coins"), Coins(root_key(seed, "shared coins"))
         self.audit_stride = plan.audit_stride
-        self._reruns, self._warned = 0, notes_of(bits).after is not None  # an earlier range has given the warning
+        self._reruns, self._warned = 0, records is not None  # an earlier range has given the warning
         self._witnesses: set[Witness] = set()  # of the compiled code that the state has been through
         self.witness_singles = False
         """Whether every sample that comes on its own is witnessed."""

@@ -38,7 +38,3 @@ class Bar:
             self._display.start()
         if self._display is not None:
             self._display.update(self._display.task_ids[0], completed=done)
-
-    def count(self, samples: int) -> None:
-        self._fed = getattr(self, "_fed", 0) + samples
-        self.show(self._fed)

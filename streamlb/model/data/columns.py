@@ -1,6 +1,7 @@
 """Samples whose entries have names, which are matched by name and not by position."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,16 +76,21 @@ def unnamed(rows: Any, names: Names, first: int) -> Any:
     return [_entries(sample, names, row) for row, sample in enumerate(rows, first)] if _has_named_rows(rows) else rows
 
 
-def snapshot(sample: Any) -> Any:
+def _snapshot(sample: Any) -> Any:
     """A copy that keeps its names, and shares no buffer that could be refilled."""
     if isinstance(sample, np.ndarray):
-        return snapshot(sample.tolist()) if sample.dtype.kind == "O" else sample.copy()
+        return _snapshot(sample.tolist()) if sample.dtype.kind == "O" else sample.copy()
     if isinstance(sample, _SCALARS):
         return sample
     if type(sample) in (list, tuple) and {float, int}.issuperset(map(type, sample)):
         return sample[:]
     if isinstance(sample, Mapping):
-        return {name: snapshot(entry) for name, entry in sample.items()}
+        return {name: _snapshot(entry) for name, entry in sample.items()}
     if isinstance(sample, Sequence) and not isinstance(sample, memoryview | bytes):
-        return getattr(type(sample), "_make", list)(map(snapshot, sample))
+        return getattr(type(sample), "_make", list)(map(_snapshot, sample))
     return sample.copy() if hasattr(sample, "copy") else np.array(sample)
+
+
+def take_copies(samples: Iterator[Any], count: int) -> list[Any]:
+    """The next samples, each copied as it comes, since an iterator may refill its buffers."""
+    return list(map(_snapshot, itertools.islice(samples, count)))

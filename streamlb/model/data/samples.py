@@ -1,5 +1,6 @@
 """Reading the user's samples in bounded chunks, as C-ordered float64 or int64."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -262,6 +263,17 @@ def origins(samples: Any) -> Iterator[Any]:
     yield samples
     for part in getattr(samples, "made_from", ()) if isinstance(samples, LazySamples) else ():
         yield from origins(part)
+
+
+def first_shape(samples: Iterator[Any]) -> tuple[tuple[int, ...], Iterator[Any]]:
+    """The shape of an iterator's first sample, and an iterator of them all."""
+    first = list(itertools.islice(samples, 1))
+    if first and hasattr(first[0], "columns"):
+        raise InputError(
+            "the iterator gives whole tables, and each would be read as one sample; give an iterator of their rows, "
+            "or call start(shape) and feed each table"
+        )
+    return Source(first).sample_shape, itertools.chain(first, samples)
 
 
 def _looks_like_columns(parts: tuple[Any, ...]) -> bool:

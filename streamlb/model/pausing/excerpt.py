@@ -1,16 +1,30 @@
-"""What is kept of samples that come in pieces, so that the requirements can be checked once all have come."""
+"""What is kept of samples that come in pieces, so that they can be checked once all have come."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from .._numba.jit import kernel
+from ..coins import GAMMA, mix
 from ..context import warn
 from ..data.samples import Source
 from ..errors import InputError, StreamlbWarning
 from ..method import Method
 
 _MOST_NUMBERS, _MOST_SAMPLES, _FEWEST_SAMPLES = 2**22, 2**17, 16
+
+
+@kernel
+def checksum(rows: np.ndarray) -> np.uint64:
+    """A sum of the rows' hashes, so the same however they are cut or ordered."""
+    total = np.uint64(0)
+    for row in rows:
+        hashed = np.uint64(0)
+        for j in range(row.size):
+            hashed += mix(np.float64(row[j] + 0.0).view(np.uint64) + np.uint64(j) * GAMMA)
+        total += mix(hashed)
+    return total
 
 
 class Excerpt(NamedTuple):

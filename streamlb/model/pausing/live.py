@@ -13,10 +13,9 @@ import numpy as np
 from .._engine.blas import serial_blas
 from .._engine.execution import Execution
 from .._engine.plan import PREDICT, Job, Plan
-from .._engine.running import conclude, require_apart
-from .._numba.jit import kernel
-from ..coins import GAMMA, mix
-from ..data.columns import Names
+from .._engine.progress import Bar
+from .._engine.running import Observer, conclude, require_apart
+from ..data.columns import Names, names_in, take_copies, unnamed
 from ..data.predictions import Predictions, feature_rows
 from ..data.samples import Source, convert, dense, is_empty, require_finite
 from ..data.streams import CHUNK_BYTES
@@ -27,22 +26,10 @@ from ..state.layout import Memory
 from ..validate import one_of
 from ..witness import Refuted, copied
 from .checkpoint import Checkpoint, Identity
-from .excerpt import Excerpt
-from .open_ended import OpenEnded
+from .excerpt import Excerpt, checksum
+from .open_ended import OpenEnded, require_one_pass
 
 _MOST_WAITING = 1024
-
-
-@kernel
-def _checksum(rows: np.ndarray) -> np.uint64:
-    """A sum of the rows' hashes, so the same however they are cut or ordered."""
-    total = np.uint64(0)
-    for row in rows:
-        hashed = np.uint64(0)
-        for j in range(row.size):
-            hashed += mix(np.float64(row[j] + 0.0).view(np.uint64) + np.uint64(j) * GAMMA)
-        total += mix(hashed)
-    return total
 
 
 def _blames_sample(error: BaseException) -> bool:
@@ -141,6 +128,19 @@ class Live:
                 self._absorb(source)
         if self._left_out:
             self._flush()
+
+    def _feed_all(self, samples: Iterator[Any], observer: Observer, bar: Bar) -> None:
+        """Feed a one-shot iterator's samples, to its end."""
+        plan, every, most = self._plan, observer.every, min(self._chunk, 2**14)
+        require_one_pass(plan)
+        while taken := take_copies(samples, min(most, max(64, self.fed), every - self.fed % every if every else most)):
+            self._columns = self._columns or names_in(taken)
+            self._absorb(Source(convert(unnamed(taken, self._columns, self.fed), self.fed, plan.dtype, plan.shape)))
+            bar.show(self.fed)
+            if every and self.fed % every == 0:
+                observer.show(self._execution, 0, self.fed - 1)
+        if not every or self.fed % every:
+            observer.show(self._ended_here()[0], 0, self.fed - 1)
 
     def _enqueue(self, block: np.ndarray) -> None:
         if np.count_nonzero(np.isfinite(block)) < block.size:
@@ -249,7 +249,7 @@ class Live:
             raise
         if plan.passes > 1 and self._checksums:
             is_later, (first, later) = self._absorbed >= plan.n, self._checksums
-            added = int(_checksum(np.ascontiguousarray(block).reshape(len(block), -1)))
+            added = int(checksum(np.ascontiguousarray(block).reshape(len(block), -1)))
             self._checksums = [first, (later + added) % 2**64] if is_later else [(first + added) % 2**64, later]
         self._absorbed += len(block)
         if plan.algorithm._checks_samples and not known_law and self._excerpt.seen < plan.n:

@@ -4,7 +4,11 @@ from typing import Any, NamedTuple
 
 from bitarray import bitarray, frozenbitarray
 
+from .._engine.execution import Execution
+from .._engine.plan import Plan
+from ..context import complain
 from ..data.columns import Names
+from ..data.samples import Source
 from ..errors import InputError
 from ..state.layout import Records
 from ..validate import MAX_N, whole
@@ -18,7 +22,7 @@ class Place(NamedTuple):
     start: int
     stop: int
     n: int
-    n_was_given: bool = True
+    n_was_given: bool
 
 
 class Notes(NamedTuple):
@@ -30,13 +34,10 @@ class Notes(NamedTuple):
     excerpt: Excerpt = Excerpt()
 
 
-_BLANK = Notes()
-
-
 class Paused(frozenbitarray):
     """s bits with their notes. It prints and pickles as the plain bits."""
 
-    _notes = _BLANK
+    _notes: Notes
 
     @classmethod
     def of(cls, bits: bitarray, notes: Notes) -> "Paused":
@@ -54,7 +55,7 @@ class Paused(frozenbitarray):
 
 def notes_of(bits: bitarray | None) -> Notes:
     """The notes on some bits, which are blank unless the bits come straight from `advance`."""
-    return bits._notes if isinstance(bits, Paused) else _BLANK
+    return getattr(bits, "_notes", Notes())
 
 
 def require_same_run(bits: bitarray | None, n: int) -> None:
@@ -67,30 +68,42 @@ def require_same_run(bits: bitarray | None, n: int) -> None:
         )
 
 
-def _needs_n(t: int, start: int) -> InputError:
-    return InputError(
-        f"the range from sample {start:,} of pass {t} goes on from earlier ones, so it may or may not end the pass; "
-        "give n=, the number of samples in the whole run, and start=, in every call"
-    )
-
-
-def place_of(count: int, t: int, start: int, n: int | None) -> Place:
-    """Where `count` samples lie in their run. Without `n` they must be a whole pass."""
-    t, start = whole("t", t, 0), whole("start", start, 0)
-    if n is None and start > 0:
-        raise _needs_n(t, start)
+def next_place(bits: bitarray | None, count: int, t: int, start: int, n: int | None) -> Place:
+    """Where the `count` samples after these bits lie in their run. They may not begin or end a pass by accident."""
+    t, start, after = whole("t", t, 0), whole("start", start, 0), notes_of(bits).after
+    if n is None and (start > 0 or (t == 0 and bits is not None)):
+        raise InputError(
+            f"the range from sample {start:,} of pass {t} goes on from earlier ones, so it may or may not end the "
+            "pass; give n=, the number of samples in the whole run, and start=, in every call"
+        )
     stop = start + count
-    return Place(t, start, stop, stop if n is None else whole("n", n, stop, MAX_N), n is not None)
-
-
-def require_sequel(bits: bitarray | None, place: Place) -> None:
-    """Refuse a range that would begin or end a pass by accident."""
-    if bits is not None and place.t == 0 and not place.n_was_given:
-        raise _needs_n(place.t, place.start)
+    place = Place(t, start, stop, stop if n is None else whole("n", n, stop, MAX_N), n is not None)
     require_same_run(bits, place.n)
-    after = notes_of(bits).after
-    if after is not None and place.start == 0 and after.stop < after.n:
+    if after is not None and start == 0 and after.stop < after.n:
         raise InputError(
             f"these bits stopped before sample {after.stop:,} of pass {after.t}, and the range would begin a pass; "
             f"give t={after.t} and start={after.stop}"
         )
+    return place
+
+
+class Handover:
+    """Does what successive calls of `algorithm.advance` do, with the plan and the checks made once.
+
+    The bits that are handed in replace every field, so only the audit of rounding outlasts a range.
+    """
+
+    def __init__(self, algorithm: Any, source: Source, seed: int, engine: str) -> None:
+        self._source = source
+        self._execution = Execution(Plan.of(algorithm, source.sample_shape, source.n), seed, engine)
+
+    def advance(self, bits: bitarray | None, t: int, start: int, stop: int) -> frozenbitarray:
+        """Take s bits through samples start to stop - 1 of pass t. The ranges come in order, and the first has None."""
+        execution = self._execution
+        plan, memory = execution.plan, execution.memory
+        if bits is not None:
+            plan.layout.codec.unpack(bits, memory.words)
+        execution.advance(self._source.shard(start, stop), t, start, vetted=t > 0)
+        if stop == plan.n and t + 1 == plan.passes:
+            complain(*execution.complaints(execution.report()))
+        return memory.pack()

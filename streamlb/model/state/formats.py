@@ -102,7 +102,7 @@ class Format(ABC):
     @property
     def width(self) -> int:
         """Bits for each entry."""
-        return self.bits  # type: ignore[attr-defined, no-any-return]
+        return self.bits  # type: ignore[attr-defined]
 
     @property
     @abstractmethod
