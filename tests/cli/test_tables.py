@@ -1,6 +1,7 @@
 """Tables as people save them give the right numbers, or a message that names the cause."""
 
 import random
+import tracemalloc
 from types import SimpleNamespace
 from unittest import mock
 
@@ -221,6 +222,49 @@ def test_a_large_clean_table_is_read_at_once_and_exactly(tmp_path, monkeypatch, 
     monkeypatch.delattr(grid, "_number")
     values, _ = text_files.read_text(path, TableOptions(decimal=mark), False)
     assert values.tobytes() == np.array(list(map(float, cells))).tobytes()
+
+
+def test_a_large_table_is_held_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 2**16)
+    (path := tmp_path / "large.csv").write_text("1.5,2.5,3.5,4.5\n" * 400_000)
+    text_files.read_text(path, TableOptions(skip=399_000), False)  # so that imports are not counted
+    monkeypatch.setattr("clevercsv.encoding.get_encoding", lambda _: "ascii")
+    tracemalloc.start()
+    values, _ = text_files.read_text(path, TableOptions(), False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * values.nbytes
+
+
+@pytest.mark.parametrize("line", [1025, 1026, 1027])
+@pytest.mark.parametrize("row", ["1,2,3,4", "1.5    ", ""])
+def test_a_bad_row_is_seen_where_two_blocks_meet(read, monkeypatch, line, row):
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 8 * 1024)
+    text = "1.5,2.5\n" * (line - 1) + row + "\n1.5,2.5" * 9
+    if row:
+        with pytest.raises(InputError, match=f"line {line} "):
+            read(text)
+    else:
+        assert read(text).notes[-1] == f"left out empty rows: 1 (lines {line})"
+
+
+@pytest.mark.parametrize("top", ["", "height\n\n", "# in Bonn, in metres\n"])
+@pytest.mark.parametrize(("last", "value"), [("-0,25", -0.25), ("3,05", 3.05), ("3", 3), ("1,25E-03", 0.00125)])
+def test_one_column_with_decimal_commas_is_not_taken_for_two(read, top, last, value):
+    text = f"{top}1,5\n12,75\n{last}\n"
+    with pytest.raises(InputError, match=rf"\({last}\) suggests one column.*--decimal , .*--delimiter ,"):
+        read(text)
+    assert read(text, decimal=",").values.tolist() == [[1.5], [12.75], [value]]
+
+
+def test_two_columns_of_integers_are_read_with_a_note_where_they_could_be_one(read):
+    unsure = read("1,5\n-3,25\n0,0\n")
+    assert unsure.values.tolist() == [[1, 5], [-3, 25], [0, 0]]
+    assert "--decimal ," in unsure.notes[-1]
+    for text in "year,month\n2024,01\n", "# year,month\n2024,01\n", "1,05\n2,-7\n", "1, 05\n2, 7\n", "01,05\n02,07\n":
+        table = read(text)
+        assert (table.values.shape[1], "--decimal" in table.notes[-1]) == (2, False)
+    assert read("2024,01\n2024,02\n", delimiter=",").notes == ["read 2 rows from line 1 on, in columns 1, 2"]
 
 
 def test_signs_that_happen_to_add_up_are_no_total(read):

@@ -55,8 +55,8 @@ class Row(NamedTuple):
         return InputError(f"line {self.line} ({listed([cell[:40] for cell in self.cells])}) {problem}")
 
 
-ReadFrame = Callable[[Row, list[int]], Any]
-"""Gives a data frame of the rows from this one on, with text in these columns and floats in the rest; or None."""
+ReadFrames = Callable[[Row, list[int]], Iterator[Any]]
+"""Gives the rows from this one on as data frames, with text in these columns and floats in the rest."""
 
 
 def _head(rows: Iterator[Row]) -> list[Row]:
@@ -158,25 +158,29 @@ def _ends_in_total(table: np.ndarray, labels: list[str]) -> bool:
     return bool(adds_up and len(last) + len(labels) > 1 and (abs(last) / 2 > abs(table[:-1]).max(axis=0)).any())
 
 
-def _from_frame(frame: Any, chosen: list[int], options: TableOptions, integer: bool) -> np.ndarray | None:
-    """The numbers that pandas found, unless some row needs a closer look, to be left out or refused."""
-    if frame is None or not all(frame.dtypes[chosen] == "float64"):
-        return None
-    table, texts = np.stack([frame[at].to_numpy() for at in chosen], axis=1), frame.loc[:, frame.dtypes == "object"]
-    cells = {cell.strip() for at in texts for cell in texts[at].dropna().unique()}
-    if (
-        not np.isfinite(table).all()
-        or (integer and not ((table % 1 == 0) & (abs(table) < 2**53)).all())
-        or (options.columns and frame.iloc[:, -1].isna().any())  # pandas fills up a row that is too short
-        or any(re.search("#|^'(?!.*'$)", cell) or cell.count('"') % 2 or is_number(cell) for cell in cells)
-        or _ends_in_total(table, list(map(str, texts.iloc[-1])))
-    ):
-        return None
-    return table.astype(np.int64) if integer else table
+def _from_frames(frames: Iterator[Any], chosen: list[int], options: TableOptions, integer: bool) -> np.ndarray:
+    """The numbers that pandas finds. Raises ValueError if some row needs a closer look, to be left out or refused."""
+    values = array("q" if integer else "d")
+    for frame in frames:
+        block, texts = frame[chosen].to_numpy(), frame.loc[:, frame.dtypes == "object"]
+        cells = {cell.strip() for at in texts for cell in texts[at].dropna().unique()}
+        if (
+            block.dtype != float
+            or not np.isfinite(block).all()
+            or (integer and not ((block % 1 == 0) & (abs(block) < 2**53)).all())
+            or (options.columns and frame.iloc[:, -1].isna().any())  # pandas fills up a row that is too short
+            or any(re.search("#|^'(?!.*'$)", cell) or cell.count('"') % 2 or is_number(cell) for cell in cells)
+        ):
+            raise ValueError("some cell is not plain")
+        values.frombytes(block.astype(values.typecode, copy=False).tobytes())
+    table = np.frombuffer(values, values.typecode).reshape(-1, len(chosen))
+    if _ends_in_total(table, list(map(str, texts.iloc[-1]))):
+        raise ValueError("the last row may be a total")
+    return table
 
 
 def read_grid(
-    rows: Iterator[Row], options: TableOptions, integer: bool, frame_from: ReadFrame | None = None
+    rows: Iterator[Row], options: TableOptions, integer: bool, frames_from: ReadFrames | None = None
 ) -> tuple[np.ndarray, list[str]]:
     """One sample for each row of numbers, as floats or exact integers; and in words what was and was not read."""
     rows, ahead = tee(rows)
@@ -187,7 +191,10 @@ def read_grid(
     unused = [] if options.columns else others
     labels = [repr(names[at]) if names[at] else str(at + 1) for at in range(width)]
     texts = [at for at in others if at in unused or not is_number(first.cells[at])]
-    table = _from_frame(frame_from and frame_from(first, texts), chosen, options, integer)
+    try:
+        table = _from_frames(frames_from(first, texts), chosen, options, integer) if frames_from else None
+    except ValueError:
+        table = None
     values, left_out = array("q" if integer else "d"), defaultdict(list)
     for row in rows if table is None else takewhile(lambda row: row.line < first.line, rows):
         cells = row.cells

@@ -1,7 +1,7 @@
-"""A text file as a grid of cells. CleverCSV finds the encoding, and pandas reads a large, clean table at once."""
+"""A text file as a grid of cells. CleverCSV finds the encoding, and pandas reads a large, clean table."""
 
 import csv
-import mmap
+import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -19,10 +19,15 @@ from .options import TableOptions
 
 LARGE_BYTES = 2**20
 """A smaller table is read row by row in less time than it takes to import pandas."""
+BLOCK_CHARACTERS = 2**22
 
 _COMMENT = re.compile(r"\s*#(\t|#*( |$)|[^,;|\t]* [a-z][^,;|\t]*$)|sep=.$")  # but not `#N/A` or `#ff0000,1`
 _REMARK = re.compile(r"(?<=\d)\s+#\s[^,;|\t\"\n]*$")  # a comment after a row's last number
 _SINGLY_QUOTED = re.compile(r"'(?<![^\s,;|]')[^'\n]*'(?![^\s,;|])")
+_COMMA_NUMBER = re.compile(r"(?i)[-+−]?(0|[1-9]\d*),\d+(e[-+]?\d+)?")
+_UNLIKE_A_PAIR = re.compile(r"(?i)[-−]0,\d\S*|[-+−]?\d+(,(0\d\S*|\d\d+e\S+))?")
+"""`-0,25`, `1,05`, `1,25e-3` or a lone `3`, which no writer of two columns puts among lines such as `1,5`."""
+_PAIR_OR_NUMBER = "give --decimal , if each line is one number with a decimal comma, or --delimiter , if it is two"
 
 
 def _tidy(text: str, spaced: bool) -> str:
@@ -46,6 +51,18 @@ def _delimiter(lines: list[str], decimal: str) -> str:
     return max(" \t;|,".replace(decimal, ""), key=lambda mark: median(numbers(mark, line) for line in lines))
 
 
+def _decimal_comma_notes(top: list[str], first_line: int) -> list[str]:
+    """A note if the lines, like `1,5`, may each be one number or two. It is an error if one is unlike two integers."""
+    lines = [_REMARK.sub("", text).strip() for text in top]
+    split = [text for text in lines if re.search(",(?! )", text)]  # a header is among these, and prose is not
+    if not split or not all(map(_COMMA_NUMBER.fullmatch, split)):
+        return []
+    for line, text in enumerate(lines, first_line):
+        if _UNLIKE_A_PAIR.fullmatch(text):
+            raise InputError(f"line {line} ({text[:40]}) suggests one column, and not two; {_PAIR_OR_NUMBER}")
+    return [f"took lines such as {split[0][:40]} for two numbers; {_PAIR_OR_NUMBER}"]
+
+
 def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) -> Iterator[Row]:
     quote = "'" if _SINGLY_QUOTED.search(start := "".join(_filled(top))) and '"' not in start else '"'
 
@@ -66,31 +83,35 @@ def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) 
         yield Row(line, list(map(str.strip, cells[label:])), bool(_COMMENT.match(text)))
 
 
-def _frame(path: Path, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Any:
-    """A `ReadFrame` with exactly one row for each line, since it takes no notice of quotes."""
+def _frames(path: Path, encoding: str, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
+    """A `ReadFrames` with exactly one row for each line, since it takes no notice of quotes.
+
+    pandas gets a block of lines at a time. Given the whole file, it would hold every number twice, and version 2 would
+    drop the surplus cells of a row that begins one of its own blocks.
+    """
     import pandas as pd
 
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if content.find(b"\0") >= 0:  # pandas would end a number there
-            return None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
-            frame = pd.read_csv(
-                path,
-                sep=r"\s+" if delimiter == " " else delimiter,
-                header=None,
-                skiprows=first.line - 1,
-                skip_blank_lines=False,
-                quoting=csv.QUOTE_NONE,
-                dtype={at: object if at in texts else float for at in range(len(first.cells))},
-                decimal=decimal,
-                float_precision="round_trip",
-                encoding_errors="replace",
-                compression=None,
-            )
-    except ValueError:
-        return None
-    return frame if frame.shape[1] == len(first.cells) else None
+    width = len(first.cells)
+    size = max(BLOCK_CHARACTERS, 2**11 * width)  # pandas spends time on each column of each block
+    with path.open(encoding=encoding, errors="replace") as file:
+        for _ in range(first.line - 1):
+            file.readline()
+        while block := (file.read(size) + file.readline()).encode():
+            with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
+                frame = pd.read_csv(
+                    io.BytesIO(block),
+                    sep=r"\s+" if delimiter == " " else delimiter,
+                    header=None,
+                    skip_blank_lines=False,
+                    quoting=csv.QUOTE_NONE,
+                    dtype={at: object if at in texts else float for at in range(width)} if texts else float,
+                    decimal=decimal,
+                    float_precision="round_trip",
+                    low_memory=False,
+                )
+            if frame.shape[1] != width or b"\0" in block:  # pandas ends a number at a zero byte
+                raise ValueError("these lines are not a plain table")
+            yield frame
 
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
@@ -107,8 +128,12 @@ def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndar
             raise InputError("two tabs may be one gap or an empty column; give --delimiter ' ' or --delimiter tab")
         try:
             delimiter = options.delimiter or _delimiter(sample, options.decimal)
+            guessed_comma = delimiter == "," and not options.delimiter
+            doubts = _decimal_comma_notes(top, options.skip + 1) if guessed_comma else []
             rows = _rows(top, file, delimiter, options.skip + 1)
-            frame_from = partial(_frame, path, delimiter, options.decimal)
-            return read_grid(rows, options, integer, frame_from if path.stat().st_size > LARGE_BYTES else None)
+            is_large = path.stat().st_size > LARGE_BYTES
+            frames_from = partial(_frames, path, file.encoding, delimiter, options.decimal) if is_large else None
+            table, notes = read_grid(rows, options, integer, frames_from)
         except csv.Error as error:
             raise InputError(f"it is not a text table ({error}); save it as CSV") from None
+    return table, [*notes, *doubts]
