@@ -13,7 +13,7 @@ import protocols
 from protocols.frames import Field, Frame, choose_turns, frames
 
 from ..model import InputError, MemoryBoundedAlgorithm
-from .inputs import assume_option, open_samples, require_defaults, require_output, sample_options
+from .inputs import FILE, assume_option, open_samples, require_defaults, require_output, sample_options
 from .specs import Spec
 
 _EXAMPLE = "PartialTrace(passes=3, bits=11)"
@@ -23,8 +23,6 @@ _WIDTH = 80
 _INDENT = " " * 4
 _GAUGE = 10
 _ENTRIES = 6
-
-_file = click.Path(dir_okay=False, path_type=Path)
 
 
 def _field_line(field: Field) -> str:
@@ -116,9 +114,9 @@ def _turns(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--machines", "-m", type=click.IntRange(1), help="m, unless PROTOCOL gives it.  [default: 4]")
 @sample_options
 @assume_option
-@click.option("--load", type=_file, help="Show a saved transcript, and run nothing.")
-@click.option("--save", type=_file, help="Store the transcript in this file.")
-@click.option("--html", type=_file, help="Write a replay to this HTML file.")
+@click.option("--load", type=FILE, help="Show a saved transcript, and run nothing.")
+@click.option("--save", type=FILE, help="Store the transcript in this file.")
+@click.option("--html", type=FILE, help="Write a replay to this HTML file.")
 @click.option("--turns", type=click.IntRange(2), default=24, show_default=True, help="The most turns to print.")
 @click.option("--keep", metavar="START:STOP", callback=_turns, help="The turns to print and to replay, as a slice.")
 @click.option("--step", is_flag=True, help="Wait for a key after each turn.")

@@ -13,7 +13,6 @@ import protocols
 import streamlb
 
 from ..model import InputError, MemoryBoundedAlgorithm
-from ..model.parameters import Parameters
 from ..problems import Problem
 
 KINDS: dict[str, type] = {"algorithm": MemoryBoundedAlgorithm, "problem": Problem, "protocol": protocols.Protocol}
@@ -22,24 +21,13 @@ _LOADED: set[str] = set()
 """The paths of the users' files that have been run."""
 
 
-def _concrete(names: dict[str, Any], base: Any) -> dict[str, type]:
-    return {
-        name: value
-        for name, value in sorted(names.items())
-        if isinstance(value, type) and issubclass(value, base) and not inspect.isabstract(value)
-    }
-
-
-def built_in(base: Any = object) -> dict[str, type]:
-    """The public classes of both packages that derive from `base` and can be instantiated."""
+def classes(base: Any, file: str | None) -> dict[str, type]:
+    """The classes that derive from `base` and can be instantiated: the public ones, or else the others in `file`."""
     public = {name: vars(package).get(name) for package in (streamlb, protocols) for name in package.__all__}
-    return _concrete(public, base)
-
-
-def defined_in(file: str, base: Any = Parameters) -> dict[str, type]:
-    """The same for a user's file, leaving out the built-in classes that it imports."""
-    ours = built_in().values()
-    return {name: cls for name, cls in _concrete(vars(load_file(file)), base).items() if cls not in ours}
+    names = public if file is None else vars(load_file(file))
+    found = {name: value for name, value in sorted(names.items()) if isinstance(value, type)}
+    concrete = {name: cls for name, cls in found.items() if issubclass(cls, base) and not inspect.isabstract(cls)}
+    return {name: cls for name, cls in concrete.items() if file is None or cls not in public.values()}
 
 
 def load_file(file: str) -> types.ModuleType:
@@ -86,7 +74,7 @@ def find(name: str, file: str | None = None, kinds: tuple[str, ...] = ()) -> Any
     """
     base = tuple(KINDS[kind] for kind in kinds) or object
     what = " or ".join(kinds) or "class"
-    options = built_in(base) if file is None else defined_in(file, base)
+    options = classes(base, file)
     if name in options:
         return options[name]
     found = vars(load_file(file)).get(name) if file else None

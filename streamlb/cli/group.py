@@ -9,7 +9,7 @@ from ..model.errors import StreamlbError, StreamlbWarning
 from ..model.version import __version__
 from ..studies.arguments import ConflictError
 from .catalog import own_lines
-from .spelling import spell_out_symbols
+from .terminal import spell_out_symbols
 
 INTERRUPTED = 130
 """The exit code after Ctrl-C, as shells report it."""
@@ -41,9 +41,7 @@ class _Main(Commands):
                 warnings.simplefilter("default", StreamlbWarning)
                 warnings.showwarning = show
                 result = super().invoke(ctx)
-        except BrokenPipeError:  # click ends quietly
-            raise
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):  # click answers these
             raise
         except ConflictError as error:
             raise click.UsageError(str(error)) from error

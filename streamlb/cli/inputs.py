@@ -19,6 +19,8 @@ from .files.options import TableOptions
 from .specs import Spec, parse_value
 
 Decorator = Callable[[Any], Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+ENGINE = click.Choice(["auto", "numba", "python", "summed"])
 
 
 class DataFile(NamedTuple):
@@ -72,12 +74,8 @@ def require_output(option: str, path: Path | None, suffix: str, *others: os.Path
 
 
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Fixes all randomness.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-sample_options = options(
-    click.option("--problem", metavar="SPEC", help="A planted problem, such as 'TensorPCA(d=16, k=4)'."),
-    click.option("-n", "n", metavar="N", help="How many samples: needed with --problem; the first N rows of --data."),
-    click.option("--dense", is_flag=True, help="Form every sample, even where a matrix-free stream would serve."),
+file_options = options(
     click.option(
         "--data",
         type=DataFile.parse,
@@ -90,6 +88,12 @@ sample_options = options(
     click.option("--delimiter", metavar="CHAR", help="The separator, or 'tab'.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), default=".", help="The decimal mark."),
     click.option("--drop-incomplete", is_flag=True, help="Leave out the rows in which a number is missing."),
+)
+sample_options = options(
+    click.option("--problem", metavar="SPEC", help="A planted problem, such as 'TensorPCA(d=16, k=4)'."),
+    click.option("-n", "n", metavar="N", help="How many samples: needed with --problem; the first N rows of --data."),
+    click.option("--dense", is_flag=True, help="Form every sample, even where a matrix-free stream would serve."),
+    file_options,
     click.option("--whiten", is_flag=True, help="Centre and decorrelate --data; the direction is mapped back."),
     click.option("--shuffle", is_flag=True, help="Put the rows of --data in a random order, which --seed fixes."),
     seed_option,

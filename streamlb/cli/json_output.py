@@ -1,11 +1,14 @@
 """What `--json` prints."""
 
+import contextlib
 import dataclasses
 import json
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any
 
+import click
 import numpy as np
 
 _ATTRIBUTES = (
@@ -35,9 +38,20 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def json_text(value: Any) -> str:
-    """One line of strict JSON."""
-    return json.dumps(_plain(value), allow_nan=False)
+def _reserve_stdout(context: click.Context, option: click.Parameter, as_json: bool) -> bool:
+    """Send all else that is printed to stderr, whether by the command or by a user's file."""
+    if as_json:
+        context.meta[__name__] = sys.stdout
+        context.find_root().with_resource(contextlib.redirect_stdout(sys.stderr))
+    return as_json
+
+
+json_option = click.option("--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print JSON.")
+
+
+def echo_json(value: Any, indent: int | None = None) -> None:
+    """Print strict JSON, in a command that was given `json_option`."""
+    click.echo(json.dumps(_plain(value), allow_nan=False, indent=indent), click.get_current_context().meta[__name__])
 
 
 def described(result: Any) -> dict[str, Any]:

@@ -2,15 +2,14 @@
 
 import dataclasses
 import inspect
-import json
 import textwrap
 from typing import Any
 
 import click
 
 from ..names import GROUPS, MODULES
-from .catalog import KINDS, built_in, defined_in, find
-from .inputs import json_option
+from .catalog import KINDS, classes, find
+from .json_output import echo_json, json_option
 from .specs import parameters_of
 
 
@@ -54,7 +53,7 @@ def command(what: str | None, as_json: bool) -> None:
     """
     if what == "names":
         if as_json:
-            click.echo(json.dumps(_NAMES, indent=2))
+            echo_json(_NAMES, indent=2)
         else:
             _show_names()
         return
@@ -67,12 +66,12 @@ def command(what: str | None, as_json: bool) -> None:
     elif what is not None:
         path, _, name = what.rpartition(":")
         find(name, file := path or None, tuple(KINDS))
-    groups = {kind: defined_in(file, base) if file else built_in(base) for kind, base in kinds.items()}
     entries = {
-        kind: [_entry(*item) for item in found.items() if name in (None, item[0])] for kind, found in groups.items()
+        kind: [_entry(*item) for item in classes(base, file).items() if name in (None, item[0])]
+        for kind, base in kinds.items()
     }
     if as_json:
-        click.echo(json.dumps(entries, indent=2))
+        echo_json(entries, indent=2)
         return
     if not any(entries.values()):
         click.echo(f"{what} defines no algorithm, problem or protocol.")

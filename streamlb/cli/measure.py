@@ -1,5 +1,6 @@
 """`streamlb measure`. A study's command is made from its function: each annotated argument becomes an option."""
 
+import functools
 import inspect
 import typing
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from ..studies.arguments import Algorithms
 from .group import Commands
 from .specs import Spec, parse_values
 from .sweep import factories, files_name, parse_axis
-from .workbench import Workbench, experiment_options
+from .workbench import experiment_options, perform
 
 _NUMBERS = {int: int, float: float, int | None: int, float | None: float}
 
@@ -64,9 +65,8 @@ def _add(study: Callable[..., studies.Findings]) -> None:
     @experiment_options
     def run(**given: Any) -> None:
         positional = [word for argument in words for word in given.pop(str(argument.name))]
-        named = {str(option.name): _read(option, given.pop(str(option.name))) for option in own}
-        bench = Workbench(**given)
-        bench.finish(study(*positional, **named, **bench.options))
+        given |= {str(option.name): _read(option, given[str(option.name)]) for option in own}
+        perform(functools.partial(study, *positional), **given)
 
 
 for _study in studies.NAMED:
@@ -101,13 +101,6 @@ def _custom(algorithms: tuple[str, ...], problem: str, sizes: str | None, over: 
     """
     grid = dict([parse_axis(over)]) if over else None
     planted, varied = Spec.parse(problem, "problem"), list(grid or ["d"])
-    made, logarithms, bench = factories(algorithms, varied), options.pop("logarithms"), Workbench(**options)
-    findings = studies.custom(
-        planted.factory(varied),
-        made,
-        parse_values(sizes) if sizes else None,
-        grid,
-        logarithms=logarithms,
-        **bench.options,
-    )
-    bench.finish(findings, files_name(algorithms, planted.name))
+    made, d = factories(algorithms, varied), parse_values(sizes) if sizes else None
+    study = functools.partial(studies.custom, planted.factory(varied), made, d, grid)
+    perform(study, files_name(algorithms, planted.name), **options)

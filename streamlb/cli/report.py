@@ -1,7 +1,6 @@
 """`streamlb report`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -9,34 +8,14 @@ import streamlb as sl
 
 from ..model import InputError
 from . import terminal
-from .inputs import json_option
-from .json_output import described, json_text
+from .inputs import FILE
+from .json_output import described, echo_json, json_option
 from .specs import parse_values
-
-
-def _entry(result: Any, name: str) -> dict[str, str]:
-    """A result's line in the list."""
-    from ..presentation import wording
-
-    return {
-        "kind": result.kind,
-        "name": name,
-        "problem": result.problem,
-        "sizes": "; ".join(f"{axis} = {wording.values_text(values)}" for axis, values in result.grid.items()),
-        "status": wording.status(result),
-        "seed": str(result.method["seed"]),
-        "trials": wording.count(len(result.trials)),
-    }
 
 
 @click.command("report")
 @click.argument("store", type=click.Path(path_type=Path), default="results")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The page to write.  [default: report.html beside the store]",
-)
+@click.option("-o", "--output", type=FILE, help="The page to write.  [default: report.html beside the store]")
 @click.option("--only", metavar="LIST", help="The numbers of the results to include, such as 1,3..5.  [default: all]")
 @click.option("--title", help="The page's heading.")
 @click.option("--list", "listing", is_flag=True, help="Only show which results the store holds.")
@@ -50,8 +29,8 @@ def command(
     """
     import pandas as pd
 
+    from ..presentation import wording
     from ..presentation.report import write_report
-    from ..presentation.wording import names_of
 
     store = store / "trials.sqlite" if store.is_dir() else store
     output = output or store.with_name("report.html")
@@ -66,10 +45,21 @@ def command(
         raise InputError(f"--only {only} is not allowed; the results are numbered from 1 to {len(results)}")
     results = {number: results[number] for number in chosen}
     if as_json:
-        click.echo(json_text([described(result) for result in results.values()]))
+        echo_json([described(result) for result in results.values()])
         return
-    entries = map(_entry, results.values(), names_of(list(results.values())))
-    rows = [{"number": number} | entry for number, entry in zip(results, entries, strict=True)]
+    rows = [
+        {
+            "number": number,
+            "kind": result.kind,
+            "name": name,
+            "problem": result.problem,
+            "sizes": "; ".join(f"{axis} = {wording.values_text(values)}" for axis, values in result.grid.items()),
+            "status": wording.status(result),
+            "seed": str(result.method["seed"]),
+            "trials": wording.count(len(result.trials)),
+        }
+        for (number, result), name in zip(results.items(), wording.names_of(list(results.values())), strict=True)
+    ]
     terminal.table(pd.DataFrame(rows), left=range(1, 6))
     if not listing:
         click.echo(f"\nSaved {write_report(list(results.values()), output, title=title)}")

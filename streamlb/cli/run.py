@@ -9,10 +9,9 @@ import numpy as np
 
 from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
 from ..problems.problem import has_overlap
-from .inputs import assume_option, json_option, open_samples, require_output, sample_options
-from .json_output import json_text
+from .inputs import ENGINE, FILE, assume_option, open_samples, require_output, sample_options
+from .json_output import echo_json, json_option
 from .specs import Spec, parse_value
-from .workbench import ENGINES
 
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
@@ -40,8 +39,8 @@ def _text(value: Any) -> str:
 @sample_options
 @assume_option
 @click.option("--memory", metavar="BITS", help="Refuse a state of more bits than this.")
-@click.option("--engine", type=click.Choice(ENGINES), default="auto", help="How update is run.")
-@click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the estimate to this .npy file.")
+@click.option("--engine", type=ENGINE, default="auto", help="How update is run.")
+@click.option("--save", type=FILE, help="Write the estimate to this .npy file.")
 @json_option
 def command(
     algorithm: str, memory: str | None, engine: str, save: Path | None, as_json: bool, assume: bool, **source: Any
@@ -68,10 +67,8 @@ def command(
     if problem is None:
         facts["data"] = str(source["data"])
     else:
-        facts |= {
-            "problem": repr(problem),
-            "stream": "matrix-free" if isinstance(samples.rows, MatrixFreeStream) else "dense",
-        }
+        facts["problem"] = repr(problem)
+        facts["stream"] = "matrix-free" if isinstance(samples.rows, MatrixFreeStream) else "dense"
     facts |= {"seed": source["seed"], "resources": result.resources}
     if isinstance(result, Run):
         facts |= {"engine": result.engine, "lost": result.lost, "saturated": result.saturated, "report": result.report}
@@ -83,14 +80,12 @@ def command(
     facts |= {"shuffled": True} if source["shuffle"] else {}
     facts["estimate"] = result.estimate
     if (direction := samples.direction(result.estimate)) is not None:
-        facts |= {
-            "estimate": direction,
-            "whitened": "the estimate is mapped back, to weights on the file's own columns",
-        }
+        facts["estimate"] = direction
+        facts["whitened"] = "the estimate is mapped back, to weights on the file's own columns"
     elif samples.white is not None:
         facts["whitened"] = "the estimate is no direction, so it is that of the whitened samples"
     if as_json:
-        click.echo(json_text(facts))
+        echo_json(facts)
     else:
         for name, value in facts.items():
             if shown := _text(value):

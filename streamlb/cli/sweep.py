@@ -10,17 +10,12 @@ import click
 import streamlb as sl
 
 from ..model import InputError
-from ..studies.findings import Findings
-from ..studies.jobs import Job, conduct
-from . import run
+from ..studies.jobs import Job, overview
 from .catalog import load_file
 from .files.options import TableOptions
-from .inputs import open_samples, options, require_defaults
+from .inputs import file_options, open_samples, options, require_defaults
 from .specs import Spec, parse_value, parse_values
-from .workbench import Workbench, experiment_options
-
-_FILE_OPTIONS = ("data", *TableOptions._fields)
-"""The options that name a file and say how to read it, which are those of `run`."""
+from .workbench import experiment_options, perform
 
 
 def parse_axis(text: str) -> tuple[str, list[Any]]:
@@ -58,13 +53,6 @@ def _loss(text: str, rows: Any) -> Any:
     return functools.partial(function, rows=rows) if "rows" in inspect.signature(function).parameters else function
 
 
-def _dataset(algorithm: Any, loss: str | None, tolerance: float | None, shuffle: bool | None, **source: Any) -> Any:
-    if loss is None:
-        raise click.UsageError("--data needs --loss, such as SubspaceLoss or mine.py:error, to judge the estimates by")
-    rows = open_samples(algorithm, problem=None, n=None, dense=True, shuffle=False, seed=0, **source).rows
-    return sl.Dataset(rows=rows, loss=_loss(loss, rows), tolerance=tolerance, shuffle=shuffle)
-
-
 _subject_options = options(
     click.option("--problem", metavar="SPEC", help="A planted problem, such as 'TensorPCA(k=4)'."),
     click.option(
@@ -79,35 +67,30 @@ _subject_options = options(
 
 def _subject(algorithm: str, grid: dict[str, list[Any]], given: dict[str, Any]) -> tuple[str, Any]:
     """The name of what is to be run on, and its factory. The options that say so are taken out of `given`."""
-    source = {name: given.pop(name) for name in (*_FILE_OPTIONS, "whiten", "loss", "tolerance", "shuffle")}
-    if ((problem := given.pop("problem")) is None) == (source["data"] is None):
+    problem, loss, tolerance, shuffle = map(given.pop, ("problem", "loss", "tolerance", "shuffle"))
+    source = {name: given.pop(name) for name in ("data", "whiten", *TableOptions._fields)}
+    if (problem is None) == (source["data"] is None):
         raise click.UsageError("give either --problem or --data")
-    if problem is None:
-        first = Spec.parse(algorithm).build(**{"N": 1} | {name: values[0] for name, values in grid.items()})
-        return source["data"].path.stem, _dataset(first, **source)
-    require_defaults(source, "--loss, --tolerance, --whiten, --shuffle and the options for tables go with --data")
-    planted = Spec.parse(problem, "problem")
-    return planted.name, planted.factory(grid)
+    if problem is not None:
+        message = "--loss, --tolerance, --whiten, --shuffle and the options for tables go with --data"
+        require_defaults([*source, "loss", "tolerance", "shuffle"], message)
+        planted = Spec.parse(problem, "problem")
+        return planted.name, planted.factory(grid)
+    first = Spec.parse(algorithm).build(**{"N": 1} | {name: values[0] for name, values in grid.items()})
+    if loss is None:
+        raise click.UsageError("--data needs --loss, such as SubspaceLoss or mine.py:error, to judge the estimates by")
+    rows = open_samples(first, problem=None, n=None, dense=True, shuffle=False, seed=0, **source).rows
+    return source["data"].path.stem, sl.Dataset(rows=rows, loss=_loss(loss, rows), tolerance=tolerance, shuffle=shuffle)
 
 
-def _conduct(jobs: list[Job], subject: str, bench: Workbench, level: float | None) -> Findings:
-    def conclude(results: list[Any]) -> Findings:
-        name = f"{jobs[0].experiment.__name__}-{subject}"
-        return Findings(name=name, results=results, figure=sl.plots.overview(results))
-
-    bench.finish(findings := conduct(jobs, conclude, level=level, **bench.options))
-    return findings
-
-
-@click.command("sweep", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
+@click.command("sweep")
+@file_options
 @click.argument("algorithms", metavar="ALGORITHM...", nargs=-1, required=True)
 @click.option("-g", "--grid", "axes", metavar="NAME=LIST", multiple=True, help="An axis; repeat it.")
 @click.option("--frontier", is_flag=True, help="Compare the thresholds' N, T and s, and find the cheapest product.")
 @_subject_options
 @experiment_options
-def command(
-    algorithms: tuple[str, ...], axes: tuple[str, ...], frontier: bool, level: float | None, **given: Any
-) -> None:
+def command(algorithms: tuple[str, ...], axes: tuple[str, ...], frontier: bool, **given: Any) -> None:
     """Run trials over a grid, on a planted problem or on a data file.
 
     A grid with N gives success rates, and one without gives thresholds. On --data with no --tolerance it gives losses.
@@ -122,22 +105,23 @@ def command(
     if len(grid) < len(axes):
         raise click.UsageError("two axes have the same name; give all its values in one --grid")
     subject, judged = _subject(algorithms[0], grid, given)
-    made, bench = factories(algorithms, grid), Workbench(**given)
+    made = factories(algorithms, grid)
     if frontier and len(made) > 1:  # they enter one contest
         made = {"": made}
     experiment = sl.frontier if frontier else sl.sweep
     jobs = [
         Job(label, experiment, {"problem": judged, "algorithm": each, "grid": grid}) for label, each in made.items()
     ]
-    _conduct(jobs, files_name(algorithms, subject), bench, level)
+    perform(functools.partial(overview, jobs, f"{experiment.__name__}-{files_name(algorithms, subject)}"), **given)
 
 
-@click.command("shrink", params=[option for option in run.command.params if option.name in _FILE_OPTIONS])
+@click.command("shrink")
+@file_options
 @click.argument("algorithm")
 @click.option("-n", metavar="N", help="The number of samples.  [default: all the rows of --data]")
 @_subject_options
 @experiment_options
-def shrink(algorithm: str, n: str | None, level: float | None, **given: Any) -> None:
+def shrink(algorithm: str, n: str | None, **given: Any) -> None:
     """Find the smallest formats for an algorithm's fields with which it still succeeds.
 
     \b
@@ -147,8 +131,8 @@ def shrink(algorithm: str, n: str | None, level: float | None, **given: Any) -> 
     if n is None and given["problem"]:
         raise click.UsageError("--problem needs the number of samples; give -n")
     subject, judged = _subject(algorithm, {}, given)
-    ((label, made),), bench = factories([algorithm], ()).items(), Workbench(**given)
+    ((label, made),) = factories([algorithm], ()).items()
     job = Job(label, sl.shrink, {"problem": judged, "algorithm": made, "n": n and parse_value(n)})
-    findings = _conduct([job], files_name([algorithm], subject), bench, level)
-    if findings.results[0].formats is None:
+    findings = perform(functools.partial(overview, [job], f"shrink-{files_name([algorithm], subject)}"), **given)
+    if any(result.formats is None for result in findings):
         raise InputError("no formats were confirmed")

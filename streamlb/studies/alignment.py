@@ -128,7 +128,7 @@ def _draw_rates(table: "pd.DataFrame", ax: Any) -> Any:
     return canvas.legend(ax)
 
 
-def _estimates(problem: sl.MRA) -> dict[str, np.ndarray]:
+def _figure(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> Any:
     algorithms = [
         sl.MRALikelihood(sigma=problem.sigma, shifts=problem.shifts),
         sl.MRAInvariants(sigma=problem.sigma, shifts=problem.shifts),
@@ -136,15 +136,12 @@ def _estimates(problem: sl.MRA) -> dict[str, np.ndarray]:
     ]
     samples = problem.stream(_SHOWN_N)
     with context.trial():
-        return {type(each).__name__: each.run(samples, seed=problem.seed).estimate for each in algorithms}
-
-
-def _figure(problem: sl.MRA, rates: "pd.DataFrame", frontiers: list[Any]) -> Any:
+        estimates = {type(each).__name__: each.run(samples, seed=problem.seed).estimate for each in algorithms}
     figure = sl.plots.new_figure(3, (13.5, 4.8))
     by_noise, by_cost, recovered = figure.axes
     _draw_rates(rates, by_noise)
     sl.plots.thresholds(frontiers, by_cost, x="T", y="product")
-    sl.plots.recovery(problem, _estimates(problem), recovered)
+    sl.plots.recovery(problem, estimates, recovered)
     return figure
 
 

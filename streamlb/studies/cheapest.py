@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import streamlb as sl
@@ -37,51 +37,33 @@ class Contest(NamedTuple):
 
 
 _SIGNED = "λ and its sign"
+_USUAL = ("symmetric", "asymmetric", "sparse")
 
 
-def _symmetric() -> Contest:
-    entries = {
+def _contests() -> dict[str, Contest]:
+    symmetric = {
         "CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [5, 6, 7]}, 0.04, _SIGNED),
         "SmoothedSGD": Entry(sl.SmoothedSGD(), {"bits": [6, 7, 8]}, 0.1),
         "LaplacianPower": Entry(sl.LaplacianPower(rounding="stochastic"), {"T": [4, 5], "bits": [8, 9]}),
         "PartialTrace": Entry(sl.PartialTrace(rounding="stochastic"), {"T": [4, 5, 7], "bits": [11, 12]}),
     }
-    return Contest(sl.TensorPCA(d=64, k=4), 2**17, entries)
-
-
-def _large() -> Contest:
-    entries = {"CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [10]}, told=_SIGNED)}
-    return Contest(sl.TensorPCA(d=1024, k=4), 2**20, entries)
-
-
-def _asymmetric() -> Contest:
-    entries = {
+    asymmetric = {
         "AlternatingCounters": Entry(sl.AlternatingCounters(), {"bits": [5, 6, 7]}, 0.07),
         "CornerPower": Entry(sl.CornerPower(passes=16, rounding="stochastic"), {"corner": [8], "bits": [10]}),
         "AlternatingPower": Entry(sl.AlternatingPower(rounding="stochastic"), {"T": [8, 12], "bits": [10, 12]}),
         "Matricization": Entry(sl.Matricization(rounding="stochastic"), {"T": [4, 6], "bits": [9, 11]}),
     }
-    return Contest(sl.AsymmetricTensorPCA(d=16, k=4), 2**16, entries)
-
-
-def _sparse() -> Contest:
-    problem = sl.AsymmetricTensorPCA(d=8, k=4, snr=0.1, prior="sparse")
-    entries = {
-        "SequentialScan": Entry(
-            sl.SequentialScan(snr=problem.snr), {"slots": [32, 64, 128], "bits": [5, 6, 7]}, 0.1, _SIGNED
-        ),
+    sparse = {
+        "SequentialScan": Entry(sl.SequentialScan(snr=0.1), {"slots": [32, 64, 128], "bits": [5, 6, 7]}, 0.1, _SIGNED),
         "BlockScan": Entry(sl.BlockScan(passes=8), {"block": [256, 512]}),
     }
-    return Contest(problem, 2**19, entries)
-
-
-CONTESTS: dict[str, Callable[[], Contest]] = {
-    "symmetric": _symmetric,
-    "asymmetric": _asymmetric,
-    "sparse": _sparse,
-    "large": _large,
-}
-_USUAL = ("symmetric", "asymmetric", "sparse")
+    large = {"CounterDescent": Entry(sl.CounterDescent(snr=1.0), {"bits": [10]}, told=_SIGNED)}
+    return {
+        "symmetric": Contest(sl.TensorPCA(d=64, k=4), 2**17, symmetric),
+        "asymmetric": Contest(sl.AsymmetricTensorPCA(d=16, k=4), 2**16, asymmetric),
+        "sparse": Contest(sl.AsymmetricTensorPCA(d=8, k=4, snr=0.1, prior="sparse"), 2**19, sparse),
+        "large": Contest(sl.TensorPCA(d=1024, k=4), 2**20, large),
+    }
 
 
 def _refusal(algorithm: Any, contest: Contest) -> str:
@@ -115,14 +97,6 @@ def _section(family: str, contest: Contest, results: Mapping[str, Any], skipped:
     return Section(title, [*lines, *skipped], table)
 
 
-def _draw(results: Sequence[Any], ax: Any) -> Any:
-    """The plane, for the results that have trials, on a problem that has floors."""
-    from ..presentation.plots.tradeoff import goal_of
-
-    drawable = [result for result in results if goal_of(result)]
-    return sl.plots.plane(drawable, ax) if drawable else ax
-
-
 def records(
     *families: str,
     algorithms: Algorithms = None,
@@ -135,7 +109,8 @@ def records(
     symmetric at d = 1,024, takes seconds a trial, and is run only if it is named.
     """
     own = {} if algorithms is None else labelled(algorithms)
-    contests = {name: CONTESTS[one_of("family", name, tuple(CONTESTS))]() for name in families or _USUAL}
+    known = _contests()
+    contests = {name: known[one_of("family", name, tuple(known))] for name in families or _USUAL}
     jobs: dict[tuple[str, str], Job] = {}
     skipped: dict[str, list[str]] = {family: [] for family in contests}
     for family, contest in contests.items():
@@ -153,6 +128,8 @@ def records(
             jobs[family, name] = Job(f"{family}: {name}", sl.frontier, arguments, shown=False)
 
     def conclude(results: list[Any]) -> Findings:
+        from ..presentation.plots.tradeoff import goal_of
+
         figure, sections = sl.plots.new_figure(len(contests), (8.5, 3.8 * len(contests)), among=results), []
         rows = figure.add_gridspec(len(contests), 1)  # one above another, since each has a legend beside it
         for row, ax in enumerate(figure.axes):
@@ -160,7 +137,9 @@ def records(
         for (family, contest), ax in zip(contests.items(), figure.axes, strict=True):
             entered = {name: result for (its, name), result in zip(jobs, results, strict=True) if its == family}
             sections.append(_section(family, contest, entered, skipped[family]))
-            _draw(list(entered.values()), ax).set_title(sections[-1].title)
+            if drawable := list(filter(goal_of, entered.values())):  # those with trials, on a problem that has floors
+                sl.plots.plane(drawable, ax)
+            ax.set_title(sections[-1].title)
         name = "-".join(["records", *families])
         return Findings(name=name, title="Records of N·T·s", results=results, figure=figure, sections=sections)
 

@@ -1,40 +1,34 @@
 """What the main study finds: the gap between the algorithms and the proved floor, in words and in a figure."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 import streamlb as sl
 
+from ..presentation import conclusions, wording
+from ..presentation.plots import canvas
+from ..presentation.plots.floors import goals_of
 from ..presentation.section import Section
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ..results import LOGARITHMS
 
 
-def costs(studies: Sequence[Any]) -> "pd.DataFrame":
+def costs(studies: Sequence[Any]) -> pd.DataFrame:
     """A row for each `algorithm` and d that has a threshold, with the `floor` on N·T·s at any N.
 
     Where both engines ran, the row is that of the one which absorbs every sample.
     """
-    import pandas as pd
-
-    from ..presentation.plots.floors import goals_of
-
-    def floors(study: Any) -> "pd.Series":
-        return pd.Series(
-            {cell: goal and sl.theory.least_cost(*goal) for cell, goal in goals_of(study).items()}, dtype=float
-        )
-
-    rows = pd.concat(
-        [study.table.assign(algorithm=study.label, floor=floors(study)) for study in studies], ignore_index=True
-    )
+    tables = []
+    for study in studies:
+        floors = {cell: goal and sl.theory.least_cost(*goal) for cell, goal in goals_of(study).items()}
+        tables.append(study.table.assign(algorithm=study.label, floor=pd.Series(floors, dtype=float)))
+    rows = pd.concat(tables, ignore_index=True)
     return rows[~rows["censored"]].drop_duplicates(["algorithm", "d"])
 
 
-def finding(costs: "pd.DataFrame", power: float, results: Sequence[Any]) -> Section:
+def finding(costs: pd.DataFrame, power: float, results: Sequence[Any]) -> Section:
     """N·T·s over the theorem's power of d, and how far the cheapest lies above the floor."""
-    from ..presentation import conclusions, wording
-
     table = costs.pivot(index="d", columns="algorithm", values="product")[costs["algorithm"].unique()]
     table["proved floor"] = costs.groupby("d")["floor"].max()
     table = table.div(table.index.to_numpy(float) ** power, axis=0).T.map(
@@ -64,25 +58,14 @@ def finding(costs: "pd.DataFrame", power: float, results: Sequence[Any]) -> Sect
 
 def exponents(studies: Sequence[Any], power: float) -> Section:
     """Each algorithm's exponents, from the study that reaches its largest sizes."""
-    import pandas as pd
-
-    from ..results import LOGARITHMS
-
-    def row(study: Any) -> list[str]:
-        fit, aside = study.fit, " and ".join(LOGARITHMS[name] for name in study.logarithms)
-        return [
-            study.label,
-            f"{fit.sizes[0]:,} to {fit.sizes[-1]:,}",
-            *map(str, (fit.eta, fit.total)),
-            str(study.bound.compared),
-            aside,
-        ]
-
-    largest = {study.label: study for study in studies if study.fit and study.bound.compared}
-    table = pd.DataFrame(map(row, largest.values()), columns=["", "d", "N", "N·T·s", "logarithms aside", "in"])
-    return Section(
-        f"Exponents of d, beside Theorem 1's asymptotic {power:g} for N·T·s", table=table if largest else None
-    )
+    rows = {}
+    for study in studies:
+        if (fit := study.fit) and (compared := study.bound.compared):
+            sizes = f"{fit.sizes[0]:,} to {fit.sizes[-1]:,}"
+            aside = " and ".join(LOGARITHMS[name] for name in study.logarithms)
+            rows[study.label] = [study.label, sizes, str(fit.eta), str(fit.total), str(compared), aside]
+    table = pd.DataFrame(rows.values(), columns=["", "d", "N", "N·T·s", "logarithms aside", "in"])
+    return Section(f"Exponents of d, beside Theorem 1's asymptotic {power:g} for N·T·s", table=table if rows else None)
 
 
 def trade(corners: Any) -> Section:
@@ -96,10 +79,8 @@ def trade(corners: Any) -> Section:
     return Section(title, text if len(found) > 1 else "Too few thresholds were found.")
 
 
-def figure(costs: "pd.DataFrame", power: float, corners: Sequence[Any]) -> Any:
+def figure(costs: pd.DataFrame, power: float, corners: Sequence[Any]) -> Any:
     """The costs against d above the floor, and beside them N against s for the corners."""
-    from ..presentation.plots import canvas
-
     drawn = sl.plots.new_figure(1 + len(corners), (4.8 * (1 + len(corners)), 4.6))
     ax, products = drawn.axes[0], ["product", "product_low", "product_high", "floor"]
     scaled = costs.assign(**costs[products].div(costs["d"].astype(float) ** power, axis=0)).sort_values(

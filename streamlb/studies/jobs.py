@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import streamlb as sl
+
 from ..model.validate import real
 from .findings import Findings
 
@@ -55,3 +57,13 @@ def conduct(
     if options.get("dry_run"):
         return Findings(name="dry-run", costs={job.name: cost for job, cost in zip(jobs, results, strict=True)})
     return conclude(results)
+
+
+def overview(jobs: Sequence[Job], name: str, title: str | None = None, **options: Any) -> Findings:
+    """Run the jobs and draw their results together. The exponents of those that fit any are set side by side."""
+
+    def conclude(results: list[Any]) -> Findings:
+        compared = [results] if results[0].kind == "study" else []
+        return Findings(name=name, title=title, results=results, figure=sl.plots.overview(results), compared=compared)
+
+    return conduct(jobs, conclude, **options)

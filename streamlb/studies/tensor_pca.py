@@ -4,17 +4,64 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
+import protocols
 import streamlb as sl
 
-from . import gap
+from ..model import StreamlbError, context
+from ..model.method import STREAMING
+from ..presentation.section import Section
 from .arguments import ConflictError, Full, Order, Sizes, Strength, file_name, labelled
 from .findings import Findings
 from .jobs import Job, conduct
 from .pairings import Pairing, selected
-from .replay import replay
 
 SIZES = (8, 16, 32, 64)
 CORNERS = (6, 8, 11, 16, 32)
+MACHINES = 8
+_MOST_BITS = 2**30
+
+
+def _replay(study: Any, problem: Any, algorithm: Any) -> list[Section]:
+    """Fact 1: run at one of the study's thresholds, as a stream and as a relay, and check that the bits agree.
+
+    Args:
+        problem: as it was given to `sl.measure`; `algorithm` likewise.
+
+    Returns:
+        The sections for the report: none for a protocol, or if no threshold was found by absorbing every sample.
+    """
+    from ..experiments.design.grid import Factory
+
+    table, seed = study.table, study.method["seed"]
+    if study.accounting != STREAMING:
+        return []
+    found = table.index[~table["censored"] & ~table["summed"] & (MACHINES * table["T"] * table["s"] <= _MOST_BITS)]
+    if found.empty:
+        return []
+    row = found[(len(found) - 1) // 2]
+    size, n = table[study.axis][row].item(), -(-int(table["N"][row]) // MACHINES) * MACHINES
+    planted = Factory("problem", problem, [study.axis, "seed"])({study.axis: size, "seed": seed})
+    planted = dataclasses.replace(planted, seed=seed)
+    method = Factory("algorithm", algorithm, [study.axis, "N"])({study.axis: size, "N": n})
+    stream = planted.stream(n, matrix_free=True) if table["matrix_free"][row] else planted.stream(n)
+    with context.trial():  # the study has already checked this problem's samples, unless it was told not to
+        run = method.run(stream, seed=seed, assume=True)
+        relayed = protocols.StateRelay(algorithm=method, machines=MACHINES).run(stream, seed=seed, assume=True)
+    profile, board, written = run.profile, relayed.parameters, len(relayed.transcript or ())
+    last = relayed.turns[-1].bits
+    if last != run.state or written != MACHINES * profile.s * profile.T:
+        raise StreamlbError(
+            f"the relay's bits differ from the streaming run's at {study.axis} = {size}, N = {n}, so something besides "
+            "the state is carried between samples; run sl.check on the algorithm"
+        )
+    title = f"Fact 1: {type(method).__name__} at {study.axis} = {size}, replayed as a blackboard protocol"
+    lines = [
+        f"The stream (N, T, s) = ({profile.N}, {profile.T}, {profile.s}) is the relay (m, n, b) = ({board.m}, "
+        f"{board.n}, {board.b}), which writes {written:,} bits.",
+        f"Its last message is the stream's final state, {last[:24].to01()}{'…' * (len(last) > 24)}, in all "
+        f"{profile.s:,} bits.",
+    ]
+    return [Section(title, lines)]
 
 
 def _lines(k: int, snr: float, passes: int | None, full: bool, dense: bool) -> list[Pairing]:
@@ -35,12 +82,6 @@ def _lines(k: int, snr: float, passes: int | None, full: bool, dense: bool) -> l
     return lines
 
 
-def _corners(snr: float) -> Job:
-    problem, grid = sl.AsymmetricTensorPCA(d=32, k=4, snr=snr), {"corner": CORNERS}
-    arguments = {"problem": problem, "algorithm": sl.CornerPower, "grid": grid, "engine": "summed"}
-    return Job("corner power", sl.sweep, arguments)
-
-
 def tpca(
     d: Sizes = None,
     k: Order = 4,
@@ -56,19 +97,20 @@ def tpca(
     goes to larger d. At dimensions of your own there are no corners, and passes are summed only on request.
     """
     lines = selected(_lines(k, snr, passes, full, dense=options.get("matrix_free") is False), d, options)
-    jobs = [line.job(d, full) for line in lines]
+    jobs = [line.job(d, full)._replace(shown=False) for line in lines]
     if d is None and k == 4 and any(line.summed for line in lines):
-        jobs.append(_corners(snr))
-    # A trial at d = 2^20 holds about half a gigabyte, so by default only two run at once.
-    jobs = [
-        job._replace(shown=False, arguments={"executor": 2} | dict(job.arguments) if full else job.arguments)
-        for job in jobs
-    ]
+        problem, grid = sl.AsymmetricTensorPCA(d=32, k=4, snr=snr), {"corner": CORNERS}
+        arguments = {"problem": problem, "algorithm": sl.CornerPower, "grid": grid, "engine": "summed"}
+        jobs.append(Job("corner power", sl.sweep, arguments, shown=False))
+    if full and options.get("executor") is None:
+        options["executor"] = 2  # a trial at d = 2^20 holds about half a gigabyte
 
     def conclude(results: list[Any]) -> Findings:
+        from . import gap
+
         studies, corners = results[: len(lines)], results[len(lines) :]
         costs, power = gap.costs(studies), sl.theory.THEOREM_1.exponent(k)
-        replayed = replay(studies[0], jobs[0].arguments["problem"], jobs[0].arguments["algorithm"])
+        replayed = _replay(studies[0], jobs[0].arguments["problem"], jobs[0].arguments["algorithm"])
         return Findings(
             name=file_name("tpca", full, k),
             title=f"Tensor PCA at k = {k}, λ = {snr:g}: samples × passes × bits",
@@ -102,7 +144,7 @@ def custom(
     ]
 
     def conclude(studies: list[Any]) -> Findings:
-        sections = replay(studies[0], problem, jobs[0].arguments["algorithm"])
+        sections = _replay(studies[0], problem, jobs[0].arguments["algorithm"])
         figure = sl.plots.overview(studies)
         return Findings(name="custom", results=studies, figure=figure, compared=[studies], sections=sections)
 

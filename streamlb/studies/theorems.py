@@ -12,7 +12,7 @@ from ..presentation.section import Section
 from . import pairings
 from .arguments import Full, Order, Sizes, Strength, file_name
 from .findings import Findings
-from .jobs import conduct
+from .jobs import conduct, overview
 
 FAMILIES = {
     "tpca": pairings.symmetric,
@@ -29,10 +29,7 @@ FAMILIES = {
 def _compare(
     name: str, title: str, lines: Sequence[pairings.Pairing], d: Sizes, full: bool, options: Mapping[str, Any]
 ) -> Findings:
-    def conclude(studies: list[Any]) -> Findings:
-        return Findings(name=name, title=title, results=studies, figure=sl.plots.overview(studies), compared=[studies])
-
-    return conduct([line.job(d, full) for line in pairings.selected(lines, d, options)], conclude, **options)
+    return overview([line.job(d, full) for line in pairings.selected(lines, d, options)], name, title, **options)
 
 
 def atpca(d: Sizes = None, k: Order = 4, snr: Strength = 1.0, full: Full = False, **options: Any) -> Findings:

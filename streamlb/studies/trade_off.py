@@ -11,13 +11,6 @@ from .findings import Findings
 from .jobs import Job, conduct
 
 
-def _figure(results: list[Any]) -> Any:
-    figure = sl.plots.new_figure(2, among=results)
-    for ax, y in zip(figure.axes, ("N", "product"), strict=True):
-        sl.plots.thresholds(results, ax, x="block", y=y).set_xlabel("scores held at a time, B")
-    return figure
-
-
 def _summary(results: list[Any]) -> list[str]:
     import pandas as pd
 
@@ -44,7 +37,6 @@ def block_scan(
 
     A pair with T·B above d^k is left out, since its further passes would only read the same samples again.
     """
-
     problem, jobs = sl.AsymmetricTensorPCA(d=d, k=k, snr=snr, prior="sparse"), []
     for count in passes:
         scans = [sl.BlockScan(passes=count, block=block) for block in blocks]
@@ -55,7 +47,10 @@ def block_scan(
         raise ConflictError(f"every T·B is above d^k = {d**k:,}; give a larger d, fewer passes or smaller blocks")
 
     def conclude(results: list[Any]) -> Findings:
+        figure = sl.plots.new_figure(2, among=results)
+        for ax, y in zip(figure.axes, ("N", "product"), strict=True):
+            sl.plots.thresholds(results, ax, x="block", y=y).set_xlabel("scores held at a time, B")
         found = Section("The trade-off of Theorem 2", _summary(results), caption="N and N·T·s at the threshold.")
-        return Findings(name="block-scan", title="Block scan", results=results, figure=_figure(results), finding=found)
+        return Findings(name="block-scan", title="Block scan", results=results, figure=figure, finding=found)
 
     return conduct(jobs, conclude, **options)

@@ -159,6 +159,14 @@ def test_a_reports_command_reproduces_its_table(cli, own, undrawn, command):
     assert again == first
 
 
+@pytest.mark.parametrize("command", ["run own.py:Total -n 16", "sweep own.py:Total -g N=16", "list own.py"])
+def test_what_a_users_file_prints_stays_out_of_the_json(cli, undrawn, command):
+    Path("own.py").write_text(f"{OWN}\nprint('loaded')")
+    done = cli(*command.split(), *["--problem", "own.py:FOUR"] * ("Total" in command), "--json")
+    assert json.loads(done.stdout)
+    assert "loaded" in done.stderr
+
+
 def test_a_dry_run_counts_trials_and_writes_nothing(cli):
     (cost,) = json.loads(cli(*SWEEP, "--trials", 50, "--dry-run", "--json").stdout)
     assert cost["trials"] == 6 * 50

@@ -87,7 +87,7 @@ def test_the_main_study_sums_passes_only_at_its_own_sizes_or_on_request(given, e
 def test_records_rank_a_users_algorithm_and_set_the_cheapest_beside_the_floor(monkeypatch):
     problem = sl.AsymmetricTensorPCA(d=4, k=3, prior="sparse")
     ours = {"small": cheapest.Entry(sl.BlockScan(passes=1), {"block": [2]})}
-    monkeypatch.setitem(cheapest.CONTESTS, "sparse", lambda: cheapest.Contest(problem, 4096, ours))
+    monkeypatch.setattr(cheapest, "_contests", lambda: {"sparse": cheapest.Contest(problem, 4096, ours)})
     own = {"lean": sl.BlockScan(passes=1, block=64), "misfit": sl.Oja}
     findings = sl.studies.records("sparse", algorithms=own, precision=0.5, executor=1)
     (section,) = findings.summary

@@ -21,7 +21,7 @@ from ...estimators import RandomGuess
 from ...model import InputError, Source, real, whole
 from ...problems.testing import Test
 from .. import terminal
-from ..inputs import open_samples, require_output, sample_options
+from ..inputs import FILE, open_samples, require_output, sample_options
 from ..specs import parse_value
 from .evidence import Score
 from .examination import MARK, STACK, TASK, Mark, Rubric, main, scorer
@@ -116,7 +116,7 @@ def _show(table: "pd.DataFrame", resources: list[str]) -> None:
 @click.option("--pass-mark", type=float, help="The least mean score that passes.  [default: 1/2, or 2/3 for a Test]")
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), default=120, show_default=True, help="Seconds.")
 @click.option("--ram", type=click.FloatRange(1), default=4, show_default=True, help="GB for each process, on Linux.")
-@click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Write the table to this file.")
+@click.option("--csv", type=FILE, help="Write the table to this file.")
 def command(
     folder: Path,
     class_name: str | None,
