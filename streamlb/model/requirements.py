@@ -1,6 +1,5 @@
 """What an estimator assumes of its samples, checked outside the algorithm and so at no cost in bits."""
 
-import dataclasses
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -13,7 +12,7 @@ from .data.samples import Source
 from .data.spectrum import Spectrum, fold
 from .data.streams import LazySamples
 from .errors import InputError
-from .parameters import Parameters
+from .parameters import Parameters, checked
 from .validate import one_of, real, whole
 
 _CHANCE = 1e-5
@@ -32,12 +31,7 @@ class Requirement(Parameters):
 
 
 class _OnFeatures(Requirement):
-    labelled: bool = False
-
-    def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            if isinstance(field.default, bool):
-                one_of(field.name, getattr(self, field.name), (False, True))
+    labelled: bool = checked(one_of, (False, True), default=False)
 
     @property
     def _whiten(self) -> str:
@@ -52,7 +46,7 @@ class Centred(_OnFeatures):
         median: ask this of the features' signs instead, for an estimator that reads nothing else.
     """
 
-    median: bool = False
+    median: bool = checked(one_of, (False, True), default=False)
 
     def check(self, source: Source) -> None:
         features = Features(source, self.labelled)
@@ -86,7 +80,7 @@ class White(_OnFeatures):
             direction must then have variance 1, since nothing else tells the two apart.
     """
 
-    spiked: bool = False
+    spiked: bool = checked(one_of, (False, True), default=False)
 
     def check(self, source: Source) -> None:
         features = Features(source, self.labelled)
@@ -177,12 +171,8 @@ class NoOutliers(_OnFeatures):
         share: far rows are allowed if they add less than this to that moment, in units of a feature's spread.
     """
 
-    order: int = 2
-    share: float = 0.01
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(order=whole("order", self.order), share=real("share", self.share, 0))
+    order: int = checked(whole, default=2)
+    share: float = checked(real, 0, default=0.01)
 
     def check(self, source: Source) -> None:
         if found := self.find(source):
