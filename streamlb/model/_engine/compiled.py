@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._leaks.reach import Reach
-from .._numba.compiler import MachineCode, Subject, compile_loop
+from .._numba.compiler import MachineCode, compile_loop
 from .._numba.kinds import frozen
 from .._numba.probes import oracle_address
 from .._numba.selftest import NotCompiled, Unsupported
 from .._numba.state import WANTED
+from .._numba.translate import Subject
 from ..context import warn
 from ..data.answers import NO_LAW, Oracle
 from ..errors import EngineWarning

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import overload
 
 from .._numba import state
+from .._numba.idioms.calls import by_type, listed
 from .._numba.intrinsics import prefetch, read_window, window
 from .._numba.jit import address_of, kernel
 from .._numba.probes import as_request, call_oracle
@@ -140,12 +140,9 @@ def _clip(values: np.ndarray, row: Any, tally: np.ndarray) -> bool:
     return True
 
 
-def _put(rows: Any, r: int, value: Any) -> None:
+@by_type
+def _put(rows: Any, r: Any, value: Any) -> Any:
     """In compiled code: `rows[r] = value`. It raises if that would change or broadcast the value."""
-
-
-@overload(_put, jit_options={"forceinline": True}, strict=False)
-def _putting(rows: Any, r: Any, value: Any) -> Any:
     is_integer = isinstance(value, numba.types.Integer)
 
     def number(rows: Any, r: Any, value: Any) -> None:
@@ -177,7 +174,7 @@ def _writer(predict: Any) -> Any:
 _SOURCE = """
 def absorb(fixed, words, memory, block, count, first, t, key, shared, stride, vetted, asking, writing):
     parameters, table, extents, used, longest, T, N = fixed
-    self, shape, size = {parameters}, {shape}, {size}
+    self, shape, size = ({parameters}), ({shape}), {size}
     scratch = window(memory, to_line(memory), (memory.size - LINE,), np.int64)
     workspace = window(scratch, used + longest, (scratch.size - used - longest,), np.int64)
     scratch[0] = scratch[WANTED] = 0
@@ -242,22 +239,18 @@ _ASK = """
 """The answer's size is worked out here and not by the oracle, so that the optimiser sees which extent it equals."""
 
 
-def _tuple(items: Any) -> str:
-    return "(" + "".join(f"{item}, " for item in items) + ")"
-
-
 def build(loop: Loop, update: Any = None, probe: Any = None, predict: Any = None) -> Any:
     """The loop around these hooks, as a Python function that is ready to compile.
 
     With a `probe`, `x` is the answer to the sample's own. Otherwise it is the feed's row.
     """
     row, shape = ([f"extents[{place}]" for place in places] for places in (loop.row_extents, loop.sample_extents))
-    read = f"x = read_window(block, r * size, {_tuple(row)}, block.dtype)" if row else "x = block[r]"
+    read = f"x = read_window(block, r * size, ({listed(row)}), block.dtype)" if row else "x = block[r]"
     view = "read_window({0}, 0, {0}.shape, {0}.dtype)"
     parameters = ((view if rank else "{0}").format(f"parameters[{p}]") for p, rank in enumerate(loop.parameter_ranks))
     source = _SOURCE.format(
-        parameters=_tuple(parameters),
-        shape=_tuple(shape),
+        parameters=listed(parameters),
+        shape=listed(shape),
         size=" * ".join(row) or "1",
         is_real=loop.x_dtype == "float64",
         before_hooks=_BEFORE_ASKING if probe else _BEFORE_PREDICTING if predict else "",

@@ -14,14 +14,12 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numba.np import arrayobj
 
-from .._leaks.reach import Reach
 from ..context import warn
 from ..errors import EngineWarning
-from ..state.layout import Layout
 from .explain import explain
 from .jit import JIT_DISABLED, DiskCache, substituted
 from .selftest import NotCompiled, Unsupported
-from .translate import Translator
+from .translate import Subject, Translator
 
 
 class MachineCode(NamedTuple):
@@ -29,19 +27,6 @@ class MachineCode(NamedTuple):
 
     call: Callable[..., Any]
     owners: Any
-
-
-class Subject(NamedTuple):
-    """The algorithm whose `update` is to be compiled."""
-
-    algorithm: Any
-    parameters: list[str]
-    """The attributes that the loop passes as `self`, in order."""
-    reach: Reach
-    """All else that `update` depends on."""
-    layout: Layout
-    hooks: tuple[str, ...] = ("update",)
-    """The methods that the loop calls."""
 
 
 _built: dict[str, MachineCode | NotCompiled] = {}
@@ -100,12 +85,10 @@ def compile_loop(
 
 def _compile(subject: Subject, around: Callable[..., Any], signature: Any, key: str) -> MachineCode | NotCompiled:
     """Each time that a library's call does not compile, the attempt is repeated with that call delegated."""
-    algorithm, parameters, reach, layout, _ = subject
     first_failures: dict[Any, NotCompiled] = {}
     while True:
-        tag = f"{key[:16]}_{len(first_failures)}"
-        translator = Translator(algorithm, parameters, reach, tag, layout, set(first_failures))
-        outcome = _attempt(subject, translator, around, signature, key)
+        translator = Translator(subject, f"{key[:16]}_{len(first_failures)}", set(first_failures))
+        outcome = _attempt(translator, around, signature, key)
         if isinstance(outcome, MachineCode) or not translator.untyped:
             return outcome
         if translator.untyped <= first_failures.keys():
@@ -113,11 +96,9 @@ def _compile(subject: Subject, around: Callable[..., Any], signature: Any, key: 
         first_failures = dict.fromkeys(translator.untyped, outcome) | first_failures
 
 
-def _attempt(
-    subject: Subject, translator: Translator, around: Callable[..., Any], signature: Any, key: str
-) -> MachineCode | NotCompiled:
-    algorithm, reach, translated = subject.algorithm, subject.reach, []
-    methods = {hook: translator.plain_function(getattr(type(algorithm), hook)) for hook in subject.hooks}
+def _attempt(translator: Translator, around: Callable[..., Any], signature: Any, key: str) -> MachineCode | NotCompiled:
+    algorithm, reach, translated = translator.algorithm, translator.reach, []
+    methods = {hook: translator.plain_function(getattr(type(algorithm), hook)) for hook in translator.hooks}
     try:
         for hook, method in methods.items():
             if method is None:
@@ -126,7 +107,7 @@ def _attempt(
         function = around(**dict(zip(methods, translated, strict=True)))
         function.__qualname__ = f"absorb_{key[:16]}"
         # Only a probe gives the loop arrays to own. Otherwise counting references would leak samples at an exception.
-        options = {"_nrt": "probe" in subject.hooks, "no_cfunc_wrapper": True}
+        options = {"_nrt": "probe" in methods, "no_cfunc_wrapper": True}
         compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
         cache = None if reach.unknown else DiskCache(compiled, lambda: key, translator.verify)
         with compiling():

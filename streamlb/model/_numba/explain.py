@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ from numba.core.utils import OPERATORS_TO_BUILTINS
 
 from .._leaks.bytecode import Place
 from .._leaks.origins import module_of, within
+from .idioms.known import Known
 from .idioms.syntax import HELPERS
 from .idioms.table import has_idiom
-from .kinds import BINARY, READS, node_of, op_of, statements_of
+from .kinds import BINARY, READS, node_of, op_of
 from .selftest import NotCompiled
 
 _LOOP = "write it as a loop over entries, or from simpler NumPy functions"
@@ -31,13 +32,13 @@ class Site(NamedTuple):
     """The function that is called or named there, if that is known."""
 
 
-def sites_of(function_ir: Any, known: Callable[[Any], Any]) -> list[tuple[Any, Site | None]]:
+def sites_of(known: Known) -> list[tuple[Any, Site | None]]:
     """Give each statement a location object of its own, so that an error tells which one failed, and describe it."""
 
     def written(node: Any) -> str:
         """An expression such as `np.linalg.norm`, or as much of its end as has names."""
         if isinstance(node, ir.Var):
-            return written(function_ir._definitions[node.name][0]) if node.is_temp else node.unversioned_name
+            return written(known.values(node)[0]) if node.is_temp else node.unversioned_name
         if op_of(node) == "getattr":
             return f"{written(node.value)}.{node.attr}"
         return node.name if isinstance(node, ir.Global | ir.FreeVar | ir.Arg) else ""
@@ -57,7 +58,7 @@ def sites_of(function_ir: Any, known: Callable[[Any], Any]) -> list[tuple[Any, S
         return None
 
     sites = []
-    for statement in statements_of(function_ir):
+    for statement in known.places:
         node = node_of(statement)
         statement.loc = statement.loc.with_lineno(statement.loc.line)
         if not isinstance(node, ir.Var):

@@ -13,10 +13,11 @@ from numba.core.typing.context import BaseContext
 from ..coins import Coins
 from . import kinds
 from .arrays import formulas
+from .arrays.checks import operand_for
 from .idioms import native
 from .jit import is_kernel
 from .selftest import Extension, attest, overrides
-from .state import StateType, assign, operand_for
+from .state import StateType, assign
 
 _ELEMENTWISE = {*kinds.IN_PLACE.values(), *kinds.COMPARISONS, operator.contains, operand_for} - {operator.truediv}
 

@@ -16,10 +16,6 @@ _STACK = 2048
 _BYTES, _WORD = ir.IntType(8).as_pointer(), ir.IntType(64)
 
 
-def _items(builder: Any, values: Any, count: int) -> list[Any]:
-    return [builder.extract_value(values, place) for place in range(count)]
-
-
 def array_at(context: Any, builder: Any, kind: Any, start: Any, extents: list[Any], owner: Any = None) -> Any:
     """Emit a C-ordered array of this type, which begins at the pointer `start` and keeps any `owner` alive."""
     size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
@@ -117,19 +113,6 @@ def call_at(context: Any, builder: Any, address: Any, signature: Any, given: Any
     return value
 
 
-def caller(result: Any, arguments: tuple[Any, ...]) -> Any:
-    """call(address, arguments), for a kernel of these types."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return call_at(context, builder, args[0], result(*arguments), _items(builder, args[1], len(arguments)))
-
-    @intrinsic
-    def call(typing: Any, address: Any, given: Any) -> Any:
-        return result(types.intp, types.Tuple(arguments)), build
-
-    return call
-
-
 def _window(readonly: bool) -> Any:
     def window(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> Any:
         result = types.Array(dtype.dtype, len(shape), "C", readonly=readonly)
@@ -137,7 +120,7 @@ def _window(readonly: bool) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             is_array = isinstance(buffer, types.Array)
             start = context.make_array(buffer)(context, builder, args[0]).data if is_array else args[0]
-            extents = _items(builder, args[2], len(shape))
+            extents = [builder.extract_value(args[2], axis) for axis in range(len(shape))]
             return array_at(context, builder, result, builder.gep(start, [args[1]]), extents)
 
         return result(buffer, types.intp, types.UniTuple(types.intp, len(shape)), dtype), build

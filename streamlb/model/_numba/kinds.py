@@ -5,8 +5,8 @@ A signed machine integer or a boolean stands for Python's own, and an unsigned o
 
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite.ir import IntType
@@ -196,10 +196,37 @@ def is_copy(statement: Any) -> bool:
     return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Var)
 
 
-def index_of(node: Any) -> Any:
+def array_of(statement: Any) -> Any:
+    """The variable that a statement indexes, if it reads or writes `a[i]`."""
+    if isinstance(statement, WRITES):
+        return statement.target
+    return statement.value.value if op_of(statement) in READS else None
+
+
+def index_of(statement: Any) -> Any:
     """The variable that holds the index of a read or a write, if one does."""
-    static = isinstance(node, ir.StaticSetItem) or op_of(node) == "static_getitem"
-    return node.index_var if static else node.index
+    node = node_of(statement)
+    return node.index_var if isinstance(node, ir.StaticSetItem) or op_of(node) == "static_getitem" else node.index
+
+
+class Operation(NamedTuple):
+    """An operator or a call, and its operands. `callee` is the operator, or numba's type for what is called."""
+
+    callee: Any
+    operands: list[ir.Var]
+    keywords: Sequence[ir.Var] = ()
+    starred: ir.Var | None = None
+
+
+def operation_of(expr: ir.Expr, kind: Callable[[ir.Var], Any]) -> Operation:
+    """`kind` gives a variable's type. The callee is None if the expression is not one of `OPERATIONS`."""
+    if expr.op in BINARY:
+        return Operation(expr.fn, [expr.lhs, expr.rhs])
+    if expr.op == "unary":
+        return Operation(expr.fn, [expr.value])
+    if expr.op == "call":
+        return Operation(kind(expr.func), list(expr.args), list(dict(expr.kws).values()), expr.vararg)
+    return Operation(None, [])
 
 
 def statements_of(function_ir: Any) -> list[Any]:

@@ -15,13 +15,14 @@ from ..state.integers import EXACT_FLOATS
 from . import kinds
 from .arrays import checks
 from .arrays.formulas import Map
+from .arrays.loops import overlap
 from .arrays.lowering import ArrayLower, FuseArrays
 from .idioms.native import method_name, needs_python
 from .inference import passes_on
-from .kinds import READS, REMAINDERS, WRITES, function_of, index_of, op_of, owner_of
+from .kinds import REMAINDERS, WRITES, array_of, function_of, index_of, op_of
 from .scalars import ScalarLower
 from .selftest import Extension, attest, overrides
-from .state import assign
+from .state import assign, call_kernel
 
 HAS_BITS = "streamlb_has_bits"
 """The key, in a function's metadata, for whether the state has a `Bits` field."""
@@ -50,54 +51,63 @@ class CheckedLower(ArrayLower):
         attest(self.metadata, Extension.ARRAY_OVERFLOW, FuseArrays in self.metadata)
 
     def _emit(self, check: Any, *arguments: tuple[Any, Any]) -> None:
-        given, values = zip(*arguments, strict=True)
-        self.context.compile_internal(self.builder, check, types.none(*given), values)
+        call_kernel(self.context, self.builder, check, *zip(*arguments, strict=True))
 
     def lower_inst(self, inst: Any) -> None:
-        operation = op_of(inst)
-        if isinstance(inst, WRITES):
-            if isinstance(self._kind(inst.target), types.Array):
-                self._before_store(self._kind(inst.target), inst.value)
-                self._before_scattering(inst)
-            elif isinstance(self._kind(inst.target), types.NumpyFlatType):
-                self._before_store(self._kind(inst.target).array_type, inst.value)
-            self._lower_indexing(inst, inst.target, index_of(inst))
+        self._follow_unset(inst)
+        if array_of(inst):
+            self._lower_indexing(inst)
             return
-        if operation in READS:
-            self._lower_indexing(inst, inst.value.value, index_of(inst.value))
-            return
-        if operation and self._needs_python(inst.value):
-            self._exact.leave_if(cgutils.true_bit)
-        if operation in kinds.BINARY:
-            self._before_arithmetic(inst.value)
-        elif operation == "call":
-            self._before_call(inst.value)
-        if operation in kinds.OPERATIONS:
-            self._before_growth(inst.value)
-            self._before_inversion(inst)
+        if op_of(inst) in kinds.OPERATIONS:
+            self._before_operation(inst)
+        elif op_of(inst) in ("getiter", "exhaust_iter") and isinstance(self._kind(inst.value.value), types.Set):
+            self._exact.leave_if(cgutils.true_bit)  # compiled code orders a set in another way
         super().lower_inst(inst)
+
+    def _before_operation(self, inst: ir.Assign) -> None:
+        callee, operands, keywords, starred = kinds.operation_of(inst.value, self._kind)
+        function, given = function_of(callee), [*operands, *keywords]
+        if self._needs_python(inst.value, callee, [*given, starred] if starred else given):
+            self._exact.leave_if(cgutils.true_bit)
+        if inst.value.op == "inplace_binop":
+            self._before_changing(*operands)
+        elif function in (operator.invert, np.invert) and operands and self.metadata.get(HAS_BITS):
+            self._before_inversion(inst.target, function, operands[0])
+        # The next three are the only functions that are allowed to write into an argument.
+        elif method_name(callee) == "sort":
+            self._require_writable(callee.this)
+        elif method_name(callee) == "fill":
+            self._before_store(callee.this, given[0])
+        elif function is np.fill_diagonal:
+            self._before_store(self._kind(given[0]), given[1])
+        self._before_growth(inst.value, callee, given)
 
     def _may_be_bits(self, kind: Any) -> bool:
         return bool(self.metadata.get(HAS_BITS) and kinds.is_integer_array(kind) and kind.ndim)
 
-    def _before_inversion(self, inst: ir.Assign) -> None:
+    def _before_inversion(self, result: ir.Var, function: Any, operand: ir.Var) -> None:
         """`~` on bits is an error, except in `a & ~b`."""
-        function, operands, *_ = self._operation_of(inst.value)
-        if not (function in (operator.invert, np.invert) and operands and self.metadata.get(HAS_BITS)):
+        clears = all(_is_right_of_and(result, use) for use in self._flow.uses[result.name])
+        if clears and result.is_temp and function is operator.invert:
             return
-        clears = all(_is_right_of_and(inst.target, use) for use in self._flow.uses[inst.target.name])
-        if clears and inst.target.is_temp and function is operator.invert:
-            return
-        kind = kinds.plain(self._kind(operands[0]))
+        kind = kinds.plain(self._kind(operand))
         if kind == types.int64 or self._may_be_bits(kind):
-            self._emit(checks.check_not_bits, self._number(operands[0]))
+            self._emit(checks.check_not_bits, self._number(operand))
 
-    def _lower_indexing(self, inst: Any, array: ir.Var, index: ir.Var | None) -> None:
+    def _lower_indexing(self, inst: Any) -> None:
         """numba is asked to check the index of a row. If it does, the code gains a branch."""
-        self._before_indexing(array, index)
+        array, index = array_of(inst), index_of(inst)
+        kind = self._kind(array)
+        is_flat, is_array = isinstance(kind, types.NumpyFlatType), isinstance(kind, types.Array)
+        if isinstance(inst, WRITES) and (is_array or is_flat):
+            self._before_store(kind.array_type if is_flat else kind, inst.value)
+        if index and is_flat:
+            self._emit(checks.check_place, self._value(array), (types.intp, self._cast_var(index, types.intp)))
+        elif index and is_array and not self._picks_one_entry(inst):
+            self._check_index_arrays(array, index, isinstance(inst, WRITES))
         before = len(self.function.blocks)
         super().lower_inst(inst)
-        if index and isinstance(self._kind(array), types.Array) and isinstance(self._kind(index), types.Integer):
+        if index and is_array and isinstance(self._kind(index), types.Integer):
             attest(self.metadata, Extension.BOUNDS, len(self.function.blocks) > before)
 
     def _before_store(self, target: Any, value: ir.Var) -> None:
@@ -106,21 +116,12 @@ class CheckedLower(ArrayLower):
         if kinds.is_integer(self._kind(value)):
             self._require_fit(value, target.dtype)
         elif kinds.is_integer_array(target):
-            self._emit(checks.check_store, (target, self.context.get_constant_null(target)), self._value(value))
+            dtype = types.NumberClass(target.dtype), self.context.get_dummy_value()
+            self._emit(checks.require_exact, self._value(value), dtype)
 
-    def _before_scattering(self, write: Any) -> None:
-        """In `a[a] = ...`, numba would read positions that it has just written."""
-        for part in self._index_parts(index) if (index := index_of(write)) else ():
-            if kinds.is_integer_array(part[0]) and kinds.is_integer_array(self._kind(write.target)):
-                self._emit(checks.check_apart, self._value(write.target), part)
-
-    def _before_indexing(self, target: ir.Var, index: ir.Var | None) -> None:
-        """numba checks single indices, but not arrays of them, nor any index of `a.flat`."""
+    def _check_index_arrays(self, target: ir.Var, index: ir.Var, writes: bool) -> None:
+        """numba checks single indices, but not arrays of them."""
         kind = self._kind(target)
-        if index and isinstance(kind, types.NumpyFlatType):
-            self._emit(checks.check_place, self._value(target), (types.intp, self._cast_var(index, types.intp)))
-        if index is None or not isinstance(kind, types.Array) or self._picks_one_entry(target, index):
-            return
         parts = [part for part in self._index_parts(index) if part[0] != types.none]
         array = self.context.make_array(kind)(self.context, self.builder, self.loadvar(target.name))
         extents = cgutils.unpack_tuple(self.builder, array.shape, kind.ndim)
@@ -131,25 +132,27 @@ class CheckedLower(ArrayLower):
                 self._emit(checks.check_index, part, extent)
                 if self._may_be_bits(part[0]):
                     self._emit(checks.check_not_mask, part, extent)
+                # In `a[a] = ...`, numba would read positions that it has just written.
+                if writes and kinds.is_integer_array(part[0]) and kinds.is_integer_array(kind):
+                    self._exact.leave_if(overlap(self.context, self.builder, self._value(target), part))
 
-    def _before_arithmetic(self, expr: ir.Expr) -> None:
-        left, right = self._kind(expr.lhs), self._kind(expr.rhs)
-        if expr.op == "inplace_binop" and isinstance(left, types.Array):
-            self._require_writable(left)
-            if isinstance(right, types.Array) and right.ndim:
-                self._emit(checks.check_broadcast, self._value(expr.lhs), self._value(expr.rhs))
+    def _before_changing(self, target: ir.Var, operand: ir.Var) -> None:
+        """For `target += operand` and the like."""
+        self._require_writable(self._kind(target))
+        kind = self._kind(operand)
+        if isinstance(self._kind(target), types.Array) and isinstance(kind, types.Array) and kind.ndim:
+            arrays = self._value(target), self._value(operand)
+            self._emit(checks.check_broadcast, *arrays, (types.boolean, overlap(self.context, self.builder, *arrays)))
 
-    def _before_growth(self, expr: ir.Expr) -> None:
+    def _before_growth(self, expr: ir.Expr, callee: Any, operands: list[ir.Var]) -> None:
         """Leave unless NumPy's result is sure to fit its integer type, and no large float is taken for an integer."""
-        function, operands, keywords, _ = self._operation_of(expr)
-        signature = self.fndesc.calltypes[expr]
+        function, signature = function_of(callee), self.fndesc.calltypes[expr]
         if kinds.result_type(function, signature.args) or not isinstance(signature.return_type, _NUMERIC):
             return
-        given = [self._value(variable) for variable in (*operands, *dict(keywords).values())]
-        if expr.op == "call" and isinstance(this := owner_of(self._kind(expr.func)), types.Array):
-            method = str(method_name(self._kind(expr.func)))
+        given = list(map(self._value, operands))
+        if method := method_name(callee):
             function = growth.METHODS.get(method, getattr(np.ndarray, method, None))
-            given.insert(0, (this, self.loadvar(expr.func.name)))
+            given.insert(0, (callee.this, self.loadvar(expr.func.name)))
         if len(given) == 1 and getattr(given[0][0], "dtype", None) == types.boolean:  # a count cannot overflow
             return
         dtype = getattr(signature.return_type, "dtype", signature.return_type)
@@ -179,24 +182,8 @@ class CheckedLower(ArrayLower):
         values = [self.context.cast(self.builder, value, source, target) for (source, value), target in casts]
         self._emit(checks.check_below(bound, limit), (kind, self.context.make_tuple(self.builder, kind, values)))
 
-    def _before_call(self, expr: ir.Expr) -> None:
-        """For the only functions that are allowed to write into an argument."""
-        callee, given = self._kind(expr.func), [*expr.args, *dict(expr.kws).values()]
-        if method_name(callee) == "sort":
-            self._require_writable(callee.this)
-        elif method_name(callee) == "fill":
-            self._before_store(callee.this, given[0])
-        elif function_of(callee) is np.fill_diagonal:
-            self._before_store(self._kind(given[0]), given[1])
-
-    def _needs_python(self, expr: ir.Expr) -> bool:
-        if expr.op in ("getiter", "exhaust_iter"):
-            return isinstance(self._kind(expr.value), types.Set)
-        if expr.op not in kinds.OPERATIONS:
-            return False
-        function, operands, keywords, starred = self._operation_of(expr)
-        callee = self._kind(expr.func) if expr.op == "call" else function
-        given = [self._kind(variable) for variable in (*operands, *dict(keywords).values(), starred) if variable]
+    def _needs_python(self, expr: ir.Expr, callee: Any, operands: list[ir.Var]) -> bool:
+        function, given = function_of(callee), list(map(self._kind, operands))
         result = self.fndesc.calltypes[expr].return_type
         # Except in a fused loop, numba takes the floor of a quotient that it has already rounded.
         floors = function is np.floor_divide or (function is operator.floordiv and isinstance(result, types.Array))

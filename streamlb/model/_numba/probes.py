@@ -8,14 +8,15 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core import imputils
+from numba.core import cgutils, imputils
 from numba.extending import intrinsic, overload
 
 from ..data import contractions, probes
 from ..data.answers import NO_LAW, Oracle
 from ..data.contractions import Request, outline_of
 from ..data.probes import NO_INDICES, NO_NUMBERS
-from .intrinsics import array_at, caller
+from .idioms.calls import by_type
+from .intrinsics import array_at, call_at
 from .jit import address_of, kernel
 
 _as_int: Any = np.int64
@@ -27,7 +28,16 @@ _ORACLE = (
     types.float64[::1],
 )
 """The types that an oracle takes."""
-call_oracle = caller(types.boolean, _ORACLE)
+
+
+@intrinsic
+def call_oracle(typing: Any, address: Any, given: Any) -> Any:
+    """Call the oracle whose machine code lies at `address`, with a tuple of arguments."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_at(context, builder, args[0], types.boolean(*_ORACLE), cgutils.unpack_tuple(builder, args[1]))
+
+    return types.boolean(types.intp, types.Tuple(_ORACLE)), build
 
 
 def oracle_address(oracle: Oracle) -> int:
@@ -48,16 +58,9 @@ def _flat_view(typing: Any, array: Any) -> Any:
     return flat(array), build
 
 
-def _compiled(function: Any) -> Any:
-    return overload(function, jit_options={"forceinline": True}, strict=False)
-
-
+@by_type
 def _as_array(values: Any, dtype: Any) -> Any:
     """In compiled code: a C-ordered array of `dtype`, which is `values` itself if that is one."""
-
-
-@_compiled(_as_array)
-def _convert(values: Any, dtype: Any) -> Any:
     if not isinstance(values, types.Array):
         return lambda values, dtype: _as_array(np.array(values), dtype)
     if values.layout == "C" and values.dtype == dtype.dtype:
@@ -77,56 +80,8 @@ def _bare(kind: int, start: int, stop: int) -> Request:
     return Request(kind, NO_NUMBERS, 0, NO_INDICES, 0, _as_int(start), _as_int(stop))
 
 
-def _is_absent(kind: Any) -> bool:
-    return kind is None or isinstance(kind, types.NoneType | types.Omitted)
-
-
-def _is_switch(kind: Any) -> bool:
-    return isinstance(kind, bool | types.Boolean | types.Omitted)
-
-
-@_compiled(probes.PowerProbe)
-def _power(u: Any) -> Any:
-    return lambda u: _holding(contractions.POWER, u)
-
-
-@_compiled(probes.GradientProbe)
-def _gradient(u: Any) -> Any:
-    return lambda u: _holding(contractions.GRADIENT, u)
-
-
-@_compiled(probes.DenseProbe)
-def _dense(psi: Any) -> Any:
-    return lambda psi: _holding(contractions.DENSE, psi)
-
-
-@_compiled(probes.TraceProbe)
-def _trace(u: Any = None, symmetrize: Any = False) -> Any:
-    def of_vector(u: Any = None, symmetrize: Any = False) -> Any:
-        return _holding(contractions.SYMMETRIC_TRACE if symmetrize else contractions.TRACE, u)
-
-    if _is_absent(u):
-        return lambda u=None, symmetrize=False: _bare(contractions.TRACE, 0, 0)
-    return of_vector if _is_switch(symmetrize) else None
-
-
-@_compiled(probes.LaplacianProbe)
-def _laplacian(u: Any = None) -> Any:
-    if _is_absent(u):
-        return lambda u=None: _bare(contractions.LAPLACIAN, 0, 0)
-    return lambda u=None: _holding(contractions.LAPLACIAN, u)
-
-
-@_compiled(probes.MatrixProbe)
-def _matrix(v: Any, transpose: Any = False) -> Any:
-    def make(v: Any, transpose: Any = False) -> Any:
-        return _holding(contractions.TRANSPOSED if transpose else contractions.MATRIX, v)
-
-    return make if _is_switch(transpose) else None
-
-
-@_compiled(probes.ModeProbe)
-def _mode(vectors: Any, mode: Any) -> Any:
+@by_type
+def _of_modes(vectors: Any, mode: Any) -> Any:
     def of_rows(vectors: Any, mode: Any) -> Any:
         outline = 0
         for _ in range(len(vectors)):
@@ -145,39 +100,58 @@ def _mode(vectors: Any, mode: Any) -> Any:
             start += vector.size
         return Request(contractions.MODE, _flat_view(joined), outline, NO_INDICES, _as_int(mode), 0, 0)
 
-    if not isinstance(mode, types.Integer):
-        return None
     return of_rows if getattr(vectors, "ndim", None) == 2 else of_sequence
 
 
-@_compiled(probes.TraceMatrixProbe)
-def _trace_matrix() -> Any:
-    return lambda: _bare(contractions.TRACE_MATRIX, 0, 0)
-
-
-@_compiled(probes.EntriesProbe)
-def _entries(start: Any, stop: Any) -> Any:
-    whole = isinstance(start, types.Integer) and isinstance(stop, types.Integer)
-    return (lambda start, stop: _bare(contractions.RANGE, start, stop)) if whole else None
-
-
-@_compiled(probes.IndexProbe)
 def _indexed(indices: Any) -> Any:
-    def make(indices: Any) -> Any:
-        array = _as_array(indices, np.int64)
-        if array.ndim != 1:
-            raise ValueError
-        return Request(contractions.INDEXED, NO_NUMBERS, 0, _flat_view(array), 0, 0, 0)
-
-    return make
+    array = _as_array(indices, np.int64)
+    if array.ndim != 1:
+        raise ValueError
+    return Request(contractions.INDEXED, NO_NUMBERS, 0, _flat_view(array), 0, 0, 0)
 
 
+def _trace(u: Any = None, symmetrize: Any = False) -> Any:
+    if u is None:
+        return _bare(contractions.TRACE, 0, 0)
+    return _holding(contractions.SYMMETRIC_TRACE if _switch(symmetrize) else contractions.TRACE, u)
+
+
+def _laplacian(u: Any = None) -> Any:
+    return _bare(contractions.LAPLACIAN, 0, 0) if u is None else _holding(contractions.LAPLACIAN, u)
+
+
+def _matrix(v: Any, transpose: Any = False) -> Any:
+    return _holding(contractions.TRANSPOSED if _switch(transpose) else contractions.MATRIX, v)
+
+
+def _only(wanted: type, kind: Any) -> Any:
+    """A value as it is, which compiles only if its type is of the `wanted` class."""
+    return (lambda value: value) if isinstance(kind, wanted) else None
+
+
+def _compile_as(probe: type, body: Any) -> None:
+    """Have compiled code run `body` in place of a constructor, whose signature it has."""
+    body.__qualname__ = probe.__name__  # a name must never stand for two bodies
+    overload(probe, jit_options={"forceinline": True}, strict=False)(lambda *kinds, **named: body)
+
+
+_whole, _switch = by_type(_only, types.Integer), by_type(_only, types.Boolean)
+_compile_as(probes.PowerProbe, lambda u: _holding(contractions.POWER, u))
+_compile_as(probes.GradientProbe, lambda u: _holding(contractions.GRADIENT, u))
+_compile_as(probes.DenseProbe, lambda psi: _holding(contractions.DENSE, psi))
+_compile_as(probes.TraceProbe, _trace)
+_compile_as(probes.LaplacianProbe, _laplacian)
+_compile_as(probes.MatrixProbe, _matrix)
+_compile_as(probes.ModeProbe, lambda vectors, mode: _of_modes(vectors, _whole(mode)))
+_compile_as(probes.TraceMatrixProbe, lambda: _bare(contractions.TRACE_MATRIX, 0, 0))
+_compile_as(probes.EntriesProbe, lambda start, stop: _bare(contractions.RANGE, _whole(start), _whole(stop)))
+_compile_as(probes.IndexProbe, _indexed)
+
+
+@by_type
 def as_request(returned: Any) -> Any:
     """In compiled code: what `probe` returned, as one request."""
 
-
-@_compiled(as_request)
-def _as_request(returned: Any) -> Any:
     def of_several(returned: Any) -> Any:
         numbers, indices = contractions.join(returned)
         return Request(contractions.JOINT, _flat_view(numbers), 0, _flat_view(indices), 0, 0, len(returned))

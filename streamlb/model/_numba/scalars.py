@@ -5,15 +5,14 @@ Where a machine number would differ, the code raises a bare exception, which sen
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils, ir, ir_utils, lowering
+from numba.core import cgutils, ir, lowering
 
 from . import kinds
-from .arrays.flow import Flow
+from .arrays.flow import TypedFlow
 from .exact import Exact
 from .idioms.native import is_short_float
 from .inference import ExactTyping
@@ -41,8 +40,8 @@ class Sizes:
     same while j runs, provided that j is known to be small.
     """
 
-    def __init__(self, definitions: dict[str, list[Any]], kind_of: Callable[[ir.Var], Any]) -> None:
-        self._definitions, self._kind = definitions, kind_of
+    def __init__(self, flow: TypedFlow) -> None:
+        self._flow, self._kind = flow, flow.kind
         self._known: dict[str, int | None] = {}
 
     def of_variable(self, variable: ir.Var) -> int | None:
@@ -51,7 +50,7 @@ class Sizes:
         return self._known[variable.name]
 
     def _find(self, variable: ir.Var) -> int | None:
-        kind, (node, *others) = self._kind(variable), self._definitions[variable.name]
+        kind, (node, *others) = self._kind(variable), self._flow.values(variable)
         if plain(kind) != types.int64:
             return 1 if plain(kind) == types.boolean else None
         if isinstance(kind, types.IntegerLiteral):
@@ -61,13 +60,13 @@ class Sizes:
         if isinstance(node, ir.Var):
             return self.of_variable(node)
         if op_of(node) == "pair_first":
-            iterator = self._definitions[node.value.name][0].value
+            iterator = self._flow.values(node.value)[0].value
             return LOOP_SIZE if isinstance(self._kind(iterator), types.RangeIteratorType) else None
         return self.of_result(node)
 
     def _is_unit(self, variable: ir.Var) -> bool:
         """Whether a variable is the constant 1, a boolean, or `int` of one."""
-        kind, (node, *others) = self._kind(variable), self._definitions[variable.name]
+        kind, (node, *others) = self._kind(variable), self._flow.values(variable)
         if not others and op_of(node) == "call" and function_of(self._kind(node.func)) is int:
             return len(node.args) == 1 and self._is_unit(node.args[0])
         return bool(plain(kind) == types.boolean or kind == types.IntegerLiteral(1))
@@ -75,10 +74,7 @@ class Sizes:
     def _counts(self, node: Any, seen: set[str]) -> bool:
         """Whether a value starts as a small constant, and then only ever changes by one."""
         if isinstance(node, ir.Var):
-            if node.name in seen:
-                return True
-            seen.add(node.name)
-            return all(self._counts(given, seen) for given in self._definitions[node.name])
+            return all(self._counts(origin, seen) for origin in self._flow.origins(node, seen))
         if isinstance(node, ir.Const):
             return isinstance(node.value, int) and abs(node.value) < LOOP_SIZE
         return operator_of(node) in _SUMS and self._is_unit(node.rhs) and self._counts(node.lhs, seen)
@@ -95,23 +91,13 @@ class Sizes:
         return bound if bound < 2**63 else None
 
 
-class Operation(NamedTuple):
-    """An operator or a call, and its operands."""
-
-    function: Any
-    operands: list[ir.Var]
-    keywords: Sequence[tuple[str, ir.Var]] = ()
-    starred: ir.Var | None = None
-
-
 class ScalarLower(lowering.Lower):
     """The part of lowering a user's function that concerns single numbers."""
 
-    def init(self) -> None:
-        super().init()
-        self._definitions = ir_utils.build_definitions(self.func_ir.blocks)
-        self._sizes = Sizes(self._definitions, self._kind)
-        self._flow, statements = Flow(self.func_ir, self._kind), statements_of(self.func_ir)
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self._flow = TypedFlow(self.func_ir, self._kind)
+        self._sizes, statements = Sizes(self._flow), self._flow.places
         self._unchecked = {statement.value for statement in statements if op_of(statement) in kinds.OPERATIONS}
         """The operations that have yet to pass through `lower_expr`."""
         self._unset: dict[str, Any] = {}
@@ -119,11 +105,8 @@ class ScalarLower(lowering.Lower):
         names = [statement.target.name for statement in statements if op_of(statement) == "null"]
         for name in names:
             if name not in self._unset:
-                self._unset[name] = None
+                self._unset[name] = cgutils.alloca_once(self.builder, cgutils.bool_t)
                 names += [use.target.name for use in self._flow.uses[name] if is_copy(use)]
-
-    def pre_lower(self) -> None:
-        super().pre_lower()
         self._undefined = cgutils.alloca_once(self.builder, cgutils.bool_t)
         """Whether Python may have raised. It is tested only at the end, so that loops still vectorise."""
 
@@ -151,18 +134,9 @@ class ScalarLower(lowering.Lower):
     def _number(self, variable: ir.Var) -> tuple[Any, Any]:
         return self._as_number(*self._value(variable))
 
-    def _operation_of(self, expr: ir.Expr) -> Operation:
-        if expr.op in kinds.BINARY:
-            return Operation(function_of(expr.fn), [expr.lhs, expr.rhs])
-        if expr.op == "unary":
-            return Operation(expr.fn, [expr.value])
-        if expr.op == "call":
-            return Operation(function_of(self._kind(expr.func)), list(expr.args), expr.kws, expr.vararg)
-        return Operation(None, [])
-
     def lower_expr(self, target: Any, expr: ir.Expr) -> Any:
-        function, operands, keywords, starred = self._operation_of(expr)
-        signature = self.fndesc.calltypes.get(expr)
+        callee, operands, keywords, starred = kinds.operation_of(expr, self._kind)
+        function, signature = function_of(callee), self.fndesc.calltypes.get(expr)
         result = None if function is None or keywords else kinds.result_type(function, signature.args)
         self._unchecked.discard(expr)
         if function is not None:
@@ -202,7 +176,7 @@ class ScalarLower(lowering.Lower):
 
     def _is_numpys(self, variable: ir.Var) -> bool:
         """Whether a variable is surely NumPy's float and not Python's: an array's entry, or computed from one."""
-        node, *others = self._definitions[variable.name]
+        node, *others = self._flow.values(variable)
         if others or self._kind(variable) != types.float64:
             return False
         if op_of(node) in kinds.READS:
@@ -221,26 +195,20 @@ class ScalarLower(lowering.Lower):
         return self._exact.unchecked(function, *values)
 
     def lower_inst(self, inst: Any) -> None:
-        self._follow_unset(inst)
         if isinstance(inst, ir.Return):
             self._exact.leave_if(self.builder.load(self._undefined))
         if op_of(inst) == "cast" or is_copy(inst):
-            self._before_widening(self._kind(inst.target), [inst.value if is_copy(inst) else inst.value.value])
+            self._before_widening(self._kind(inst.target), reads(inst))
         super().lower_inst(inst)
-
-    def _unset_flag(self, name: str) -> Any:
-        if self._unset[name] is None:
-            self._unset[name] = cgutils.alloca_once(self.builder, cgutils.bool_t)
-        return self._unset[name]
 
     def _follow_unset(self, inst: Any) -> None:
         """numba reads a variable that was never assigned as zero."""
-        flags = [self.builder.load(self._unset_flag(v.name)) for v in reads(inst) if v.name in self._unset]
+        flags = [self.builder.load(self._unset[v.name]) for v in reads(inst) if v.name in self._unset]
         for flag in () if is_copy(inst) else flags:
             self._exact.leave_if(flag)
         if isinstance(inst, ir.Assign) and inst.target.name in self._unset:
             flag = flags[0] if flags and is_copy(inst) else cgutils.bool_t(op_of(inst) == "null")
-            self.builder.store(flag, self._unset_flag(inst.target.name))
+            self.builder.store(flag, self._unset[inst.target.name])
 
     def _require_fit(self, variable: ir.Var, target: Any) -> None:
         """numba cuts an integer to the width that a function or an array takes."""

@@ -8,15 +8,14 @@ written, and the workspace, in which a step's temporary arrays lie.
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba import types
 from numba.core import cgutils, errors, imputils
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, overload, register_model
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 from ..state import rounding
-from ..state.integers import EXACT_FLOATS
 from ..state.rounding import ONE_ENTRY, coin_seed, coin_step
+from .arrays.checks import converted
 from .exact import Exact
 from .intrinsics import array_at
 from .kinds import NATURAL
@@ -115,6 +114,7 @@ class Slot:
         """`rounded` counts the entries that were rounded as they were written. That is not done `at_once` if an audit
         is to see the values before rounding."""
         self.storage, self.row, self.log, self.spec = parts[6:]
+        self._rounder: Any = ONE_ENTRY.get(self.field.rounder)
 
     def column(self, column: int) -> Any:
         """A word of the field's row in the table."""
@@ -164,16 +164,12 @@ class Slot:
     def _round(self, value: Any, seed: Any) -> Any:
         """The rounded value of an entry, and a word for `_is_outside`."""
         builder, kinds = self.builder, (getattr(types, self.field.dtype), self.field.spec, types.uint64, types.uint32)
-        kernel, given = (
-            ONE_ENTRY[self.field.rounder].kernel,
-            (value, builder.load(self.spec), builder.load(self.key), seed),
-        )
-        return cgutils.unpack_tuple(builder, call_kernel(self.context, builder, kernel, kinds, given))
+        given = value, builder.load(self.spec), builder.load(self.key), seed
+        return cgutils.unpack_tuple(builder, call_kernel(self.context, builder, self._rounder.kernel, kinds, given))
 
     def _is_outside(self, flags: Any) -> Any:
         """Whether any entry whose word went into `flags` is out of range."""
-        flag = ONE_ENTRY[self.field.rounder].flag
-        return cgutils.is_not_null(self.builder, self.builder.and_(flags, flags.type(flag)))
+        return cgutils.is_not_null(self.builder, self.builder.and_(flags, flags.type(self._rounder.flag)))
 
     def last_write(self, value: Any, place: Any, before_loop: Any) -> Any:
         """What to store as the last value that this step gives the entry with this number."""
@@ -203,13 +199,9 @@ class Slot:
         context, builder, flat = self.context, self.builder, types.Array(getattr(types, self.field.dtype), 1, "C")
         storage, writes = self.array(self.storage), builder.load(self.writes)
         with builder.if_then(builder.and_(cgutils.is_not_null(builder, writes), builder.load(self.at_once))):
-            given = (
-                array_at(context, builder, flat, storage.data, [storage.nitems]),
-                *map(builder.load, (self.spec, self.key)),
-            )
-            fits = call_kernel(
-                context, builder, getattr(rounding, self.field.rounder), (flat, self.field.spec, types.uint64), given
-            )
+            entries = array_at(context, builder, flat, storage.data, [storage.nitems])
+            kinds, given = (flat, self.field.spec, types.uint64), (entries, *map(builder.load, (self.spec, self.key)))
+            fits = call_kernel(context, builder, getattr(rounding, self.field.rounder), kinds, given)
             builder.store(builder.select(fits, writes.type(0), writes), self.writes)
 
     def unrounded_writes(self) -> Any:
@@ -277,99 +269,6 @@ def _get_field(context: Any, builder: Any, kind: StateType, state: Any, name: st
     return slot.load()
 
 
-def require_exact(value: Any, dtype: Any) -> None:
-    """In compiled code: raise unless an array of `dtype` can hold `value`, a number or an array, unchanged."""
-
-
-@overload(require_exact, jit_options={"forceinline": True, "fastmath": False}, strict=False)
-def _require_exact(value: Any, dtype: Any) -> Any:
-    source, target = types.unliteral(getattr(value, "dtype", value)), dtype.dtype
-    if isinstance(source, types.Complex):
-        raise errors.TypingError("a complex number cannot be stored in a real array")
-    if not isinstance(target, types.Integer) or source in (target, types.boolean):
-        return lambda value, dtype: None
-    low, high = max(target.minval, -EXACT_FLOATS), min(target.maxval, EXACT_FLOATS)
-
-    def each(value: Any, dtype: Any) -> None:
-        for entry in value.flat:
-            require_exact(entry, dtype)
-
-    def listed(value: Any, dtype: Any) -> None:
-        for entry in value:
-            require_exact(entry, dtype)
-
-    def real(value: Any, dtype: Any) -> None:
-        if not (low <= value <= high and value == np.floor(value)):
-            raise ValueError
-
-    def integer(value: Any, dtype: Any) -> None:
-        if not least <= value <= most:
-            raise ValueError
-
-    if isinstance(value, types.Array):
-        return each
-    if not isinstance(value, types.Number):
-        return listed
-    if isinstance(source, types.Integer):
-        as_source = np.dtype(source.name).type
-        least, most = as_source(max(source.minval, target.minval)), as_source(min(source.maxval, target.maxval))
-        return integer
-    return real
-
-
-def operand_for(target: Any, value: Any) -> Any:
-    """In compiled code: the right side of `target += value`, converted exactly if `target` is an integer array."""
-
-
-@overload(operand_for, jit_options={"forceinline": True}, strict=False)
-def _operand_for(target: Any, value: Any) -> Any:
-    if not (isinstance(target, types.Array) and isinstance(target.dtype, types.Integer)):
-        return lambda target, value: value
-    dtype = target.dtype
-
-    def array(target: Any, value: Any) -> Any:
-        require_exact(value, dtype)
-        return value.astype(dtype)
-
-    def number(target: Any, value: Any) -> Any:
-        require_exact(value, dtype)
-        return dtype(value)
-
-    if getattr(value, "dtype", None) == dtype:
-        return lambda target, value: value
-    return array if isinstance(value, types.Array) else number
-
-
-def _converted(present: Any, value: Any) -> Any:
-    """In compiled code: `value`, with the type of a field that now holds `present`."""
-
-
-@overload(_converted, jit_options={"forceinline": True}, strict=False)
-def _conversion(present: Any, value: Any) -> Any:
-    dtype = getattr(present, "dtype", present)
-
-    def number(present: Any, value: Any) -> Any:
-        require_exact(value, dtype)
-        return dtype(value)
-
-    def broadcast(present: Any, value: Any) -> Any:
-        require_exact(value, dtype)
-        return np.full(present.shape, dtype(value))
-
-    def copied(present: Any, value: Any) -> Any:
-        array = np.asarray(value)
-        require_exact(array, dtype)
-        fresh = np.empty(array.shape, dtype)
-        flat = fresh.reshape(-1)
-        for j, entry in enumerate(array.flat):
-            flat[j] = entry
-        return fresh
-
-    if not isinstance(present, types.Array):
-        return number
-    return broadcast if isinstance(value, types.Number | types.Boolean) else copied
-
-
 @intrinsic(prefer_literal=True)
 def assign(typing: Any, state: Any, name: Any, value: Any) -> Any:
     """`state.name = value`. The code is left if the shapes differ."""
@@ -378,7 +277,7 @@ def assign(typing: Any, state: Any, name: Any, value: Any) -> Any:
     field, value = state.field(name.literal_value), types.unliteral(value)
     if field is None or field.read_only:
         raise errors.TypingError(f"'{name.literal_value}' is not a field that update may assign")
-    converter, conversion = typing.resolve_value_type(_converted), None
+    converter, conversion = typing.resolve_value_type(converted), None
     if value != field.type:
         is_number = isinstance(value, types.Number | types.Boolean)
         if is_number or (field.ndim and getattr(value, "ndim", field.ndim) == field.ndim):

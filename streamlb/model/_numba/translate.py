@@ -7,12 +7,12 @@ globals and closure variables are resolved now, and each plain function among th
 import operator
 import random
 import types as pytypes
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.core import compiler, errors, ir, ir_utils
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
 from numba.core.untyped_passes import InlineClosureLikes
 
@@ -20,22 +20,24 @@ from .._leaks.bytecode import Place, mentions
 from .._leaks.origins import module_of, within
 from .._leaks.reach import Reach
 from ..state.layout import Layout
+from .arrays.checks import operand_for
+from .arrays.flow import Flow
 from .arrays.lowering import FuseArrays
 from .explain import Site, explain, explain_site, sites_of
 from .idioms import syntax, table, views
 from .idioms.calls import TRANSLATED, UNKNOWN, Argument, Call
-from .idioms.closures import InlineClosures
+from .idioms.closures import inlining
 from .idioms.finding import CallSite, Replacements
 from .idioms.known import Known
 from .idioms.products import product
 from .idioms.sequences import beside
 from .inference import ExactTyping
 from .jit import is_kernel
-from .kinds import BINARY, WideConstant, frozen, op_of, operator_of, statements_of, widen
+from .kinds import BINARY, WideConstant, frozen, node_of, op_of, operator_of, statements_of, widen
 from .lowering import HAS_BITS, CheckedLowering
 from .objects import is_jitted
 from .selftest import Extension, NotCompiled, attest, verify
-from .state import assign, operand_for
+from .state import assign
 
 _RANDOM = (random.__name__, np.random.__name__)
 _ARITHMETIC = (operator.iadd, operator.isub, operator.imul)
@@ -43,16 +45,24 @@ _REDUCING = (operator.mod, operator.floordiv, operator.rshift, operator.and_)
 _GROWING = (operator.mul, operator.lshift, operator.pow)
 
 
+class Subject(NamedTuple):
+    """The algorithm whose `update` is to be compiled."""
+
+    algorithm: Any
+    parameters: list[str]
+    """The attributes that the loop passes as `self`, in order."""
+    reach: Reach
+    """All else that `update` depends on."""
+    layout: Layout
+    hooks: tuple[str, ...] = ("update",)
+    """The methods that the loop calls."""
+
+
 class Translator:
-    """Translates the functions of one algorithm.
+    """Translates the functions of one algorithm. The `delegated` calls are left to their libraries."""
 
-    `parameters` names the entries of the `self` tuple, and `delegated` the calls that are left to their libraries.
-    """
-
-    def __init__(
-        self, algorithm: Any, parameters: list[str], reach: Reach, tag: str, layout: Layout, delegated: set[CallSite]
-    ) -> None:
-        self.algorithm, self.parameters, self.reach, self.layout = algorithm, parameters, reach, layout
+    def __init__(self, subject: Subject, tag: str, delegated: set[CallSite]) -> None:
+        self.algorithm, self.parameters, self.reach, self.layout, self.hooks = subject
         self.constants: list[Any] = []
         """Arrays whose addresses are compiled in, and which must therefore live as long as the code."""
         self.failures: dict[Any, NotCompiled] = {}
@@ -126,22 +136,23 @@ class _Rewriter:
     def __init__(self, state: Any) -> None:
         function_ir, translator, (self_at, owner) = state.func_ir, state.pipeline.translator, state.pipeline.bound
         self.ir, self.translator, self.owner = function_ir, translator, owner
-        self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
         self.algorithm, self.scope = translator.algorithm, next(iter(self.ir.blocks.values())).scope
         self.known = Known(function_ir, self.algorithm, translator.parameters, self_at, owner)
-        self.statements = statements_of(self.ir)
-        arguments = (s for s in self.statements if isinstance(s, ir.Assign) and isinstance(s.value, ir.Arg))
+        statements = self.known.places
+        arguments = (s for s in statements if isinstance(s, ir.Assign) and isinstance(s.value, ir.Arg))
         self.self_variable = next((s.target for s in arguments if s.value.index == self_at), None)
         self.widened: set[ir.Expr] = set()
         """Products that are later reduced, as in `(a * x + b) % p`, and so are worth computing past 64 bits."""
-        for statement in self.statements:
+        for statement in statements:
             if isinstance(statement, ir.Assign) and operator_of(statement.value) in _REDUCING:
                 self._widen_products(statement.value, set())
-        aliases = views.Aliases(self.ir.blocks, self.known, state.args, state.pipeline.is_outermost)
-        self.replaced = Replacements(self.statements, self.known, aliases, translator.delegated)
-        views_assigned = filter(self._may_assign_view, self.statements)
-        self.aliased = {id(s) for s in views_assigned if aliases.between(s.value, s) is not views.Alias.UNSEEN}
+        aliases = views.Aliases(self.known, state.args, state.pipeline.is_outermost)
+        self.replaced = Replacements(self.known, aliases, translator.delegated)
+        views_assigned = filter(self._may_assign_view, statements)
+        self.aliased = {s for s in views_assigned if aliases.between(s.value, s) is not views.Alias.UNSEEN}
         """The assignments to fields after which a copy could be told from a view."""
+        self.body: list[Any] = []
+        """The new statements of the block in hand."""
 
     def _may_assign_view(self, statement: Any) -> bool:
         declared = self.translator.layout.formats.get(statement.attr) if isinstance(statement, ir.SetAttr) else None
@@ -158,46 +169,35 @@ class _Rewriter:
 
     def _is_integer_field(self, variable: ir.Var) -> bool:
         """Whether a variable looks like `state.counts` or `state.counts[j]`."""
-        node = self.ir._definitions[variable.name][0]
+        node = self.known.values(variable)[0]
         if op_of(node) == "getitem":
             return self._is_integer_field(node.value)
         declared = self.translator.layout.formats.get(node.attr) if op_of(node) == "getattr" else None
         return declared is not None and declared.dtype is not np.float64
 
-    def _constant(self, value: Any, near: Any, body: list[Any]) -> ir.Var:
-        variable = near.scope.redefine("$constant", near.loc)
-        node = ir.Const(value, near.loc) if isinstance(value, str | None) else ir.Global("constant", value, near.loc)
-        body.append(ir.Assign(node, variable, near.loc))
+    def _variable(self, operand: Any, loc: ir.Loc) -> ir.Var:
+        """A variable that holds an operand of a `Call`. Any statements that compute it are added to the block."""
+        if isinstance(operand, Argument | ir.Var):
+            return operand.variable if isinstance(operand, Argument) else operand
+        if isinstance(operand, Call):
+            node = self._expression(operand, loc)
+        else:
+            node = ir.Const(operand, loc) if isinstance(operand, str | None) else ir.Global("constant", operand, loc)
+        self.body.append(ir.Assign(node, variable := self.scope.redefine("$operand", loc), loc))
         return variable
 
-    def _applied(self, function: Any, arguments: list[ir.Var], body: list[Any]) -> ir.Var:
-        near = arguments[0]
-        call = ir.Expr.call(self._constant(function, near, body), arguments, (), near.loc)
-        body.append(ir.Assign(call, variable := near.scope.redefine("$applied", near.loc), near.loc))
-        return variable
-
-    def _emitted(self, call: Call, at: Any, body: list[Any]) -> ir.Expr:
-        """The expression for a call in place of the node `at`. What it needs first is added to `body`."""
-        near, operands = ir.Var(self.scope, "", at.loc), []
-        for operand in call.operands:
-            if isinstance(operand, Call):
-                operands.append(near.scope.redefine("$operand", at.loc))
-                body.append(ir.Assign(self._emitted(operand, at, body), operands[-1], at.loc))
-            else:
-                is_given = isinstance(operand, Argument)
-                operands.append(operand.variable if is_given else self._constant(operand, near, body))
+    def _expression(self, call: Call, loc: ir.Loc) -> ir.Expr:
+        operands = [self._variable(operand, loc) for operand in call.operands]
         if call.function is tuple:
-            return ir.Expr.build_tuple(operands, at.loc)
-        function = self.translator.translate(call.function) if call.function in TRANSLATED else call.function
-        return ir.Expr.call(self._constant(function, near, body), operands, (), at.loc)
+            return ir.Expr.build_tuple(operands, loc)
+        return ir.Expr.call(self._variable(self._compilable(call.function), loc), operands, (), loc)
 
-    def _call(self, call: ir.Expr, near: ir.Var, body: list[Any]) -> ir.Expr:
+    def _compilable(self, ours: Any) -> Any:
+        return self.translator.translate(ours) if ours in TRANSLATED else ours
+
+    def _call(self, call: ir.Expr) -> ir.Expr:
+        """A call of one of the user's functions or methods goes to its translation."""
         callee, arguments = self.known(call.func), list(call.args)
-        origin = self.known.origins(call.func)[0]
-        name = origin.attr if op_of(origin) == "getattr" else None
-        if callee is np.argsort or (name == "argsort" and callee is UNKNOWN):
-            stable = dict(call.kws) | {"kind": self._constant("mergesort", near, body)}
-            return ir.Expr.call(call.func, arguments, list(stable.items()), call.loc)
         if callable(callee) and self.translator.plain_function(type(callee).__call__):
             callee = callee.__call__
         method = isinstance(callee, pytypes.MethodType)
@@ -207,47 +207,57 @@ class _Rewriter:
         self_at: int | None
         if method:  # any object but the algorithm is constant through and through, so nothing need be passed
             self_at, owner = 0, callee.__self__
-            arguments.insert(0, self.self_variable if owner is self.algorithm else self._constant(None, near, body))
+            arguments.insert(0, self.self_variable if owner is self.algorithm else self._variable(None, call.loc))
         else:
             places = (at for at, given in enumerate(arguments) if self.known(given) is self.owner is not None)
             self_at, owner = next(((at, self.owner) for at in places), (None, None))
-        target = self._constant(self.translator.translate(function, self_at, owner), near, body)
+        target = self._variable(self.translator.translate(function, self_at, owner), call.loc)
         return ir.Expr.call(target, arguments, call.kws, call.loc, vararg=call.vararg)
 
-    def _value(self, statement: ir.Assign, body: list[Any]) -> Any:
-        node, near = statement.value, statement.target
+    def _binary(self, node: ir.Expr) -> ir.Expr:
+        loc, takes_arrays = node.loc, node.fn is not operator.contains
+        if takes_arrays and self.replaced.is_list(node.rhs):
+            node.rhs = self._variable(Call(beside, node.lhs, node.rhs), loc)
+        elif takes_arrays and node.op == "binop" and self.replaced.is_list(node.lhs):
+            node.lhs = self._variable(Call(beside, node.rhs, node.lhs), loc)
+        if node.fn in _ARITHMETIC and self._is_integer_field(node.lhs):
+            node.rhs = self._variable(Call(operand_for, node.lhs, node.rhs), loc)
+        if node in self.widened:
+            node.lhs = self._variable(Call(widen, node.lhs), loc)
+        return self._expression(Call(product, node.lhs, node.rhs), loc) if node.fn is operator.matmul else node
+
+    def _attribute(self, node: ir.Expr) -> Any:
+        place = self.replaced.place_in_result(node)
+        if self.known(node.value) is self.algorithm and node.attr in self.translator.parameters:
+            place = self.translator.parameters.index(node.attr)
+        if place is not None:
+            return ir.Expr.static_getitem(node.value, place, self._variable(place, node.loc), node.loc)
+        return node.value if node in self.replaced.methods else node
+
+    def _value(self, node: Any) -> Any:
         if isinstance(node, ir.Arg | ir.Var | ir.Const):
             return node
-        operation, value = op_of(node), self.known(node)
+        if (value := self.known(node)) is not UNKNOWN:
+            return self._constant(node, value)
+        if node in self.replaced.calls:
+            return self._expression(self.replaced.calls[node], node.loc)
+        if op_of(node) in BINARY:
+            return self._binary(node)
+        if op_of(node) == "getattr":
+            return self._attribute(node)
+        return self._call(node) if op_of(node) == "call" else node
+
+    def _constant(self, node: Any, value: Any) -> Any:
+        """What stands for a node whose value is settled before running."""
+        operation = op_of(node)
         owner = self.known(node.value) if operation == "getattr" else None
-        if value is UNKNOWN:
-            if operation and node in self.replaced.calls:
-                return self._emitted(self.replaced.calls[node], node, body)
-            place = self.replaced.place_in_result(node) if operation == "getattr" else None
-            if owner is self.algorithm and node.attr in self.translator.parameters:
-                place = self.translator.parameters.index(node.attr)
-            if place is not None:
-                return ir.Expr.static_getitem(node.value, place, self._constant(place, near, body), node.loc)
-            if operation in BINARY and self.replaced.is_list(node.rhs) and node.fn is not operator.contains:
-                node.rhs = self._applied(beside, [node.lhs, node.rhs], body)
-            elif operation == "binop" and self.replaced.is_list(node.lhs) and node.fn is not operator.contains:
-                node.lhs = self._applied(beside, [node.rhs, node.lhs], body)
-            if operation == "inplace_binop" and node.fn in _ARITHMETIC and self._is_integer_field(node.lhs):
-                node.rhs = self._applied(operand_for, [node.lhs, node.rhs], body)
-            if operation and node in self.widened:
-                node.lhs = self._applied(widen, [node.lhs], body)
-            if operation and node in self.replaced.methods:
-                return node.value
-            if operation == "binop" and node.fn is operator.matmul:
-                return ir.Expr.call(self._constant(product, near, body), [node.lhs, node.rhs], (), node.loc)
-            return self._call(node, near, body) if operation == "call" else node
         if _within_random(value):
             raise errors.TypingError("a generator that keeps its own state cannot be compiled", loc=node.loc)
-        if id(node) in self.replaced.dtypes:
+        if node in self.replaced.dtypes:
             return ir.Global(value.__name__, np.dtype(value).type, node.loc)
         if ours := table.stand_in(value):
-            return ir.Global(value.__name__, self.translator.translate(ours) if ours in TRANSLATED else ours, node.loc)
-        if table.has_idiom(value) or id(node) in self.replaced.bypassed:  # dropped if all its uses are replaced
+            return ir.Global(value.__name__, self._compilable(ours), node.loc)
+        if table.has_idiom(value) or node in self.replaced.bypassed:  # dropped if all its uses are replaced
             return ir.Global(getattr(value, "__name__", "constant"), value, node.loc)
         if isinstance(owner, pytypes.ModuleType) and self.translator.reach.is_library(owner):
             return node
@@ -263,42 +273,32 @@ class _Rewriter:
         )
 
     def rewrite(self) -> None:
-        changes = {}
-        for label, block in self.ir.blocks.items():
-            body: list[Any] = []
+        for block in self.ir.blocks.values():
+            self.body = []
             for statement in block.body:
-                indexing = statement.value if isinstance(statement, ir.Assign) else statement
-                if index := self.replaced.index(indexing):
-                    indexing.index = self.scope.redefine("$index", statement.loc)
-                    body.append(ir.Assign(self._emitted(index, statement, body), indexing.index, statement.loc))
+                node, loc = node_of(statement), statement.loc
+                if index := self.replaced.index(node):
+                    node.index = self._variable(index, loc)
+                if statement in self.aliased:
+                    self._variable(Call(views.require_contiguous, statement.value), loc)
                 if isinstance(statement, ir.SetAttr):
-                    near = statement.target
-                    if id(statement) in self.aliased:
-                        self._applied(views.require_contiguous, [statement.value], body)
-                    arguments = [near, self._constant(statement.attr, near, body), statement.value]
-                    call = ir.Expr.call(self._constant(assign, near, body), arguments, (), statement.loc)
-                    statement = ir.Assign(call, near.scope.redefine("$assigned", near.loc), statement.loc)
+                    self._variable(Call(assign, statement.target, statement.attr, statement.value), loc)
                 elif isinstance(statement, ir.Assign):
-                    statement = ir.Assign(self._value(statement, body), statement.target, statement.loc)
-                body.append(statement)
-            changes[label] = body
-        for label, body in changes.items():
-            self.ir.blocks[label].body = body
+                    self.body.append(ir.Assign(self._value(node), statement.target, loc))
+                else:
+                    self.body.append(statement)
+            block.body = self.body
         self._drop_unused_objects()
         self.ir._definitions = ir_utils.build_definitions(self.ir.blocks)
 
     def _drop_unused_objects(self) -> None:
         """Classes, modules and methods that were only looked through have no compiled form."""
-        statements = statements_of(self.ir)
-        self.ir._definitions, read = ir_utils.build_definitions(self.ir.blocks), set[str]()
-        for used in (s.value if isinstance(s, ir.Assign) else s for s in statements):
-            for variable in used.list_vars() if isinstance(used, ir.Inst) else ():
-                self.known.origins(variable, read)
-        for statement in statements:
+        needed = Flow(self.ir).needed()
+        for statement in statements_of(self.ir):
             if not (isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Global | ir.FreeVar)):
                 continue
             held = statement.value.value
-            if statement.target.name not in read:
+            if statement.target.name not in needed:
                 statement.value = ir.Const(None, statement.loc)
             elif isinstance(held, pytypes.ModuleType) and not self.translator.reach.is_library(held):
                 # numba would keep what it first found there, whatever was edited later.
@@ -313,16 +313,17 @@ def _within_random(value: Any) -> bool:
     return within(module_of(value if isinstance(value, pytypes.ModuleType) else type(value)), _RANDOM)
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Translate(FunctionPass):
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Translate(InlineClosureLikes):
+    """Translates a function once its inner functions are inlined."""
+
     _name = "streamlb_translate"
 
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
     def run_pass(self, state: Any) -> bool:
+        with inlining(state.func_ir):
+            super().run_pass(state)
         rewriter = _Rewriter(state)
-        state.pipeline.sites = sites_of(state.func_ir, rewriter.known)
+        state.pipeline.sites = sites_of(rewriter.known)
         state.pipeline.delegable = rewriter.replaced.delegable()
         rewriter.rewrite()
         state.metadata[HAS_BITS] = state.pipeline.translator.layout.has_bits
@@ -374,9 +375,8 @@ class _Pipeline(compiler.Compiler):
 
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_Translate, InlineClosureLikes)
         ours = {NativeLowering: CheckedLowering, NopythonRewrites: FuseArrays, NopythonTypeInference: _InferTypes}
-        ours[InlineClosureLikes] = InlineClosures
+        ours[InlineClosureLikes] = _Translate
         passes.passes = [(ours.get(step, step), text) for step, text in passes.passes]
         self.state.typingctx = ExactTyping(self.state.typingctx, self.state.metadata)
         passes.finalize()

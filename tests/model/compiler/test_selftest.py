@@ -24,7 +24,7 @@ def doubled(v, n):
 
 def compile_alone(function):
     """Translate a function and compile it, as one that `update` calls would be."""
-    translator = translate.Translator(object(), [], Reach(), "selftest", sl.Layout({}), set())
+    translator = translate.Translator(translate.Subject(object(), [], Reach(), sl.Layout({})), "selftest", set())
     with compiler.compiling():
         translator.translate(function).compile((numba.typeof(np.zeros(1, np.int64)), numba.int64))
     translator.verify()
@@ -113,7 +113,7 @@ def test_the_python_engine_needs_no_private_name():
 def test_a_disk_cache_that_numba_ignores_only_costs_time(monkeypatch):
     monkeypatch.setattr(jit.DiskCache, "load_overload", lambda *_: None)
     monkeypatch.setattr(jit.DiskCache, "save_overload", lambda *_: None)
-    subject = compiler.Subject(object(), [], Reach(), sl.Layout({}), hooks=())
+    subject = translate.Subject(object(), [], Reach(), sl.Layout({}), hooks=())
     with pytest.warns(sl.EngineWarning, match="disk cache"):
         code = compiler.compile_loop(subject, lambda design: lambda n: n + design, 1, (0,))
     assert code.call(2) == 3

@@ -8,7 +8,7 @@ from numba.core import ir
 from ..kinds import op_of
 from ..state import Field, StateType
 from . import fusion
-from .flow import Access, Flow
+from .flow import Access, TypedFlow
 from .formulas import Operand
 from .fusion import Fusion
 
@@ -34,14 +34,14 @@ class InPlaceWrites:
                 statement.value.in_workspace = not flow.loops(statement)
         return self._last_writes
 
-    def _flow(self) -> Flow:
-        return Flow(self._fusion.ir, self._fusion.kind)
+    def _flow(self) -> TypedFlow:
+        return TypedFlow(self._fusion.ir, self._fusion.kind)
 
     def _assigned(self, statement: Any) -> str | None:
         name = fusion.assigned_field(statement, self._fusion.kind)
         return name if name and statement.value.args[0] == self._state != statement.value.args[2] else None
 
-    def _loads(self, flow: Flow, field: Field) -> dict[Any, list[Access] | None]:
+    def _loads(self, flow: TypedFlow, field: Field) -> dict[Any, list[Access] | None]:
         """Each `state.name` that is read, with what is done through it."""
         loads = [use for use in flow.uses[self._state.name] if op_of(use) == "getattr" and use.value.attr == field.name]
         return {load: flow.accesses(load.target) for load in loads}
@@ -60,7 +60,7 @@ class InPlaceWrites:
             self._write_in_place(flow, store, source, field)
         return True
 
-    def _movable(self, flow: Flow, store: Any, field: Field) -> Any:
+    def _movable(self, flow: TypedFlow, store: Any, field: Field) -> Any:
         """The statement whose work can be done straight into the field, for one assignment; None if there is none.
 
         That is the fused loop just before it, if nothing else uses its array, or else an assignment that copies anyway.
@@ -77,7 +77,7 @@ class InPlaceWrites:
             return source
         return store if not isinstance(kind, types.Array) or not kind.mutable else None
 
-    def _write_in_place(self, flow: Flow, store: Any, source: Any, field: Field) -> None:
+    def _write_in_place(self, flow: TypedFlow, store: Any, source: Any, field: Field) -> None:
         value, loc = store.value.args[2], store.loc
         formula = Operand(self._fusion.kind(value), value) if source is store else source.value.formula
         storage = self._fusion.variable(field.type, self._state)
@@ -104,7 +104,7 @@ class InPlaceWrites:
                 for access in rereads:  # they must see the value as it was before rounding
                     access.statement.value = write.statement.value
 
-    def _separates(self, flow: Flow, loop: Any, accesses: list[Access]) -> bool:
+    def _separates(self, flow: TypedFlow, loop: Any, accesses: list[Access]) -> bool:
         """Whether these accesses all lie in the loop, and those of different turns touch different entries."""
         if (counter := flow.counters.get(loop.header)) is None:
             return False
@@ -112,7 +112,7 @@ class InPlaceWrites:
         inside = all(flow.places[access.statement][0] in loop.body for access in accesses)
         return inside and bool(set.intersection(*axes))
 
-    def _is_reread(self, flow: Flow, write: Access, access: Access, field: Field) -> bool:
+    def _is_reread(self, flow: TypedFlow, write: Access, access: Access, field: Field) -> bool:
         """Whether an access only reads the entry that was just written, and so can be given the value instead."""
         if access.writes or not (write.is_single and access.is_single) or len(write.leading) != field.ndim:
             return False
@@ -124,7 +124,7 @@ class InPlaceWrites:
         return same_entry and holds_it and flow.places[access.statement][0] == flow.places[write.statement][0]
 
 
-def _outlives(flow: Flow, load: Any, accesses: list[Access] | None, store: Any) -> bool:
+def _outlives(flow: TypedFlow, load: Any, accesses: list[Access] | None, store: Any) -> bool:
     """Whether the array that was loaded before a field is assigned may be used afterwards."""
     follows = flow.after(store, stops=[flow.places[load][0]])
     loaded_since = flow.places[load][0] == flow.places[store][0] and follows(load)

@@ -101,12 +101,9 @@ class Fusion:
         return [ir.Assign(fused(formula, loc), statement.target, loc)]
 
     def _formula(self, expr: ir.Expr) -> Formula | None:
-        if expr.op == "call" and (expr.kws or expr.vararg):
-            return None
-        function = function_of(self.kind(expr.func) if expr.op == "call" else expr.fn)
-        given = expr.args if expr.op == "call" else [expr.value] if expr.op == "unary" else [expr.lhs, expr.rhs]
-        signature = self._calltypes[expr]
-        if len(signature.args) != len(given):
+        callee, given, keywords, starred = kinds.operation_of(expr, self.kind)
+        function, signature = function_of(callee), self._calltypes[expr]
+        if keywords or starred or len(signature.args) != len(given):
             return None
         operands = tuple(map(Operand, signature.args, given))
         if declared := formulas.meaning(function, operands):

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.np import arrayobj
 
 from ..exact import Exact
 from ..intrinsics import array_at, whole_power
@@ -48,6 +49,16 @@ class _Distinct(ir.MDValue):
     def descr(self, text: list[str]) -> None:
         text.append("distinct ")
         super().descr(text)
+
+
+def overlap(context: Any, builder: Any, *arrays: tuple[Any, Any]) -> Any:
+    """Emit the test of whether two arrays, each a type and a value, span any of the same addresses."""
+    ends = []
+    for kind, value in arrays:
+        array = context.make_array(kind)(context, builder, value)
+        shape, strides = cgutils.unpack_tuple(builder, array.shape), cgutils.unpack_tuple(builder, array.strides)
+        ends += arrayobj.get_array_memory_extents(context, builder, kind, array, shape, strides, array.data)
+    return arrayobj.extents_may_overlap(context, builder, *ends)
 
 
 class FusedLoop:
@@ -156,30 +167,13 @@ class FusedLoop:
         builder.cbranch(builder.icmp_signed("<", following, extent), body, after).set_metadata("llvm.loop", loop)
         builder.position_at_end(after)
 
-    def _span(self, kind: Any, array: Any) -> tuple[Any, Any]:
-        """An array's first address, and the one after its last."""
-        builder = self._builder
-        low = builder.ptrtoint(array.data, cgutils.intp_t)
-        if kind.layout != "A":
-            return low, builder.add(low, builder.mul(array.nitems, array.itemsize))
-        high = builder.add(low, array.itemsize)
-        for extent, stride in zip(
-            *(cgutils.unpack_tuple(builder, part) for part in (array.shape, array.strides)), strict=True
-        ):
-            reach = builder.mul(builder.sub(extent, _ONE), stride)
-            backwards = cgutils.is_neg_int(builder, reach)
-            low = builder.select(backwards, builder.add(low, reach), low)
-            high = builder.select(backwards, high, builder.add(high, reach))
-        return low, high
-
     def _aliases(self, read: _Read, kind: Any, target: Any) -> Any:
-        builder = self._builder
-        (low, high), (start, stop) = self._span(read.kind, read.array), self._span(kind, target)
-        overlaps = builder.and_(builder.icmp_unsigned("<", low, stop), builder.icmp_unsigned("<", start, high))
+        builder, array = self._builder, read.array
+        overlaps = overlap(self._context, builder, (read.kind, array._getvalue()), (kind, target._getvalue()))
         if not (read.in_step and (read.kind.layout, read.kind.ndim, read.kind.dtype) == ("C", kind.ndim, kind.dtype)):
             return overlaps
-        differs = builder.or_(builder.icmp_unsigned("!=", low, start), builder.icmp_unsigned("!=", high, stop))
-        return builder.and_(overlaps, differs)
+        shifted = builder.icmp_unsigned("!=", array.data, target.data)
+        return builder.and_(overlaps, builder.or_(shifted, builder.icmp_unsigned("!=", array.nitems, target.nitems)))
 
     def _prepared(self, formula: Formula, in_step: bool) -> Entries:
         """Emit the checks on shapes, and all else that is the same for every entry."""
@@ -198,14 +192,11 @@ class FusedLoop:
             value = self._load(operand.variable, operand.dtype)
             return Entries([], lambda index: value)
         array = context.make_array(kind)(context, builder, self._load(operand.variable, kind))
-        data, shape, strides = (
-            array.data,
-            *(cgutils.unpack_tuple(builder, part) for part in (array.shape, array.strides)),
-        )
+        shape, strides = cgutils.unpack_tuple(builder, array.shape), cgutils.unpack_tuple(builder, array.strides)
         self._reads.append(_Read(kind, array, in_step))
 
         def at(index: Sequence[Any]) -> Any:
-            pointer = cgutils.get_item_pointer2(context, builder, data, shape, strides, kind.layout, index)
+            pointer = cgutils.get_item_pointer2(context, builder, array.data, shape, strides, kind.layout, index)
             entry = builder.load(pointer, align=None if kind.aligned else 1)
             entry.set_metadata("llvm.access.group", self._independent)
             return context.data_model_manager[kind.dtype].from_data(builder, entry)

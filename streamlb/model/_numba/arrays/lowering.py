@@ -8,7 +8,7 @@ from numba.core import cgutils, ir, ir_utils
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NopythonRewrites
 
-from ..kinds import BINARY, READS, WRITES, index_of, is_integer_array, op_of, parts_of, statements_of
+from ..kinds import BINARY, WRITES, array_of, index_of, is_integer_array, op_of, parts_of, statements_of
 from ..scalars import ScalarLower
 from ..state import Slot, StateType, Workspace
 from .fields import InPlaceWrites
@@ -42,16 +42,13 @@ class FuseArrays(NopythonRewrites):
 class ArrayLower(ScalarLower):
     """Lowers fused loops, fields, and reads and writes of one entry."""
 
-    def init(self) -> None:
-        super().init()
+    def pre_lower(self) -> None:
+        super().pre_lower()
         self._last_writes: dict[Any, str] = self.metadata.get(FuseArrays, {})
         self._logged: dict[Any, Slot] = {}
         """The writes of single entries that are to be noted, and where."""
-        self._waiting = set(statements_of(self.func_ir))
+        self._waiting = set(self._flow.places)
         """The statements that have yet to pass through `lower_inst`."""
-
-    def pre_lower(self) -> None:
-        super().pre_lower()
         self._used = cgutils.alloca_once(self.builder, cgutils.intp_t)
         """The words of the workspace that are taken."""
         self._counts = {c: cgutils.alloca_once(self.builder, cgutils.intp_t) for c in self._flow.counters.values()}
@@ -63,13 +60,10 @@ class ArrayLower(ScalarLower):
         self._waiting.discard(inst)
         operation = op_of(inst)
         if operation == "fused":
-            self._follow_unset(inst)
             self.storevar(self._fused_loop(inst), inst.target.name)
-        elif isinstance(inst, WRITES) and self._picks_one_entry(inst.target, index_of(inst)):
-            self._follow_unset(inst)
+        elif isinstance(inst, WRITES) and self._picks_one_entry(inst):
             self._write_entry(inst)
-        elif operation in READS and self._picks_one_entry(inst.value.value, index_of(inst.value)):
-            self._follow_unset(inst)
+        elif array_of(inst) and self._picks_one_entry(inst):
             self.storevar(self._read_entry(inst), inst.target.name)
         elif (accesses := self._watched(inst)) is not None:
             self._load_field(inst, accesses)
@@ -91,17 +85,16 @@ class ArrayLower(ScalarLower):
             return [(kind, value)]
         return list(zip(kind, cgutils.unpack_tuple(self.builder, value, len(kind)), strict=True))
 
-    def _picks_one_entry(self, array: ir.Var, index: ir.Var | None) -> bool:
-        kind = self._kind(array)
-        if index is None or not (
-            isinstance(kind, types.Array) and isinstance(kind.dtype, types.Number | types.Boolean)
-        ):
+    def _picks_one_entry(self, inst: Any) -> bool:
+        kind, index = self._kind(array_of(inst)), index_of(inst)
+        if not (index and isinstance(kind, types.Array) and isinstance(kind.dtype, types.Number | types.Boolean)):
             return False
         parts = parts_of(self._kind(index))
         return len(parts) == kind.ndim and all(isinstance(part, types.Integer) for part in parts)
 
-    def _entry(self, variable: ir.Var, index: ir.Var) -> Any:
-        """A pointer to the entry. The code is left if there is none."""
+    def _entry(self, inst: Any) -> Any:
+        """A pointer to the entry that is read or written. The code is left if there is none."""
+        variable, index = array_of(inst), index_of(inst)
         context, builder, kind = self.context, self.builder, self._kind(variable)
         array, positions = context.make_array(kind)(context, builder, self.loadvar(variable.name)), []
         extents = cgutils.unpack_tuple(builder, array.shape, kind.ndim)
@@ -122,21 +115,19 @@ class ArrayLower(ScalarLower):
         return cgutils.get_item_pointer(context, builder, kind, array, positions)
 
     def _read_entry(self, inst: ir.Assign) -> Any:
-        kind, pointer = self._kind(inst.value.value), self._entry(inst.value.value, index_of(inst.value))
+        kind, pointer = self._kind(inst.value.value), self._entry(inst)
         value = self.context.unpack_value(self.builder, kind.dtype, pointer, None if kind.aligned else 1)
         return self.context.cast(self.builder, value, kind.dtype, self._kind(inst.target))
 
     def _write_entry(self, inst: Any) -> None:
         context, builder, kind = self.context, self.builder, self._kind(inst.target)
-        taken_as, pointer = self.fndesc.calltypes[inst].args[2], self._entry(inst.target, index_of(inst))
+        taken_as, pointer = self.fndesc.calltypes[inst].args[2], self._entry(inst)
         value = context.cast(builder, self._cast_var(inst.value, taken_as), taken_as, kind.dtype)
-        if inst in self._last_writes:
-            slot = Slot(context, builder, *self._state(), self._last_writes[inst])
+        if slot := self._rounded_in(inst):
             # The write is in every turn if the loop is only a test and one block.
-            counters = [
-                self._flow.counters.get(loop.header) for loop in self._flow.loops(inst)[:1] if len(loop.body) == 2
-            ]
-            value = slot.last_write(value, slot.place_of(pointer), self._starts.get(*counters) if counters else None)
+            loop, *_ = self._flow.loops(inst) or [None]
+            counter = self._flow.counters.get(loop.header) if loop and len(loop.body) == 2 else None
+            value = slot.last_write(value, slot.place_of(pointer), self._starts.get(counter))
         elif inst in self._logged:
             self._logged[inst].mark_entry(self._logged[inst].place_of(pointer))
         context.pack_value(builder, kind.dtype, value, pointer, None if kind.aligned else 1)
@@ -146,20 +137,21 @@ class ArrayLower(ScalarLower):
         arguments = zip(self.fndesc.argtypes, self.fnargs, strict=True)
         return next(argument for argument in arguments if isinstance(argument[0], StateType))
 
+    def _rounded_in(self, inst: Any) -> Slot | None:
+        """The field that a statement writes, if it is a last write."""
+        name = self._last_writes.get(inst)
+        return Slot(self.context, self.builder, *self._state(), name) if name else None
+
     def _fused_loop(self, inst: ir.Assign) -> Any:
         context, builder, expr = self.context, self.builder, inst.value
         loop = FusedLoop(context, builder, self._cast_var, expr.formula)
         if expr.into:
-            is_last = inst in self._last_writes
-            slot = Slot(context, builder, *self._state(), self._last_writes[inst]) if is_last else None
-            loop.into(*self._value(expr.into), expr.exact, slot)
-            value = context.get_dummy_value()
-        else:
-            workspace = Workspace(context, builder, *self._state()) if expr.in_workspace else None
-            take = functools.partial(workspace.take, self._used) if workspace else None
-            value = loop.new_array(take) if expr.formula.ndim else loop.number()
-            value = context.cast(builder, value, type_of(expr.formula), self._kind(inst.target))
-        return value
+            loop.into(*self._value(expr.into), expr.exact, self._rounded_in(inst))
+            return context.get_dummy_value()
+        workspace = Workspace(context, builder, *self._state()) if expr.in_workspace else None
+        take = functools.partial(workspace.take, self._used) if workspace else None
+        value = loop.new_array(take) if expr.formula.ndim else loop.number()
+        return context.cast(builder, value, type_of(expr.formula), self._kind(inst.target))
 
     def _watched(self, inst: Any) -> list[Access] | None:
         """All that is done through the array, if the statement reads a field and its array is not passed on."""

@@ -7,7 +7,7 @@ import operator
 from typing import Any
 
 from ..kinds import is_copy, op_of, operator_of
-from .flow import Flow
+from .flow import TypedFlow
 from .fusion import assigned_field
 
 
@@ -19,7 +19,7 @@ def loosen(addition: Any) -> None:
             term.flags[:] = ["contract"]
 
 
-def adds_to_total(flow: Flow, statement: Any) -> bool:
+def adds_to_total(flow: TypedFlow, statement: Any) -> bool:
     """Whether a statement adds to a variable or a field that the loop around it only ever adds to."""
     loops = flow.loops(statement) if operator_of(statement.value) in (operator.add, operator.sub) else []
     if not loops:
@@ -44,7 +44,7 @@ def adds_to_total(flow: Flow, statement: Any) -> bool:
     return statement in dict(readers) and all(_only_adds(flow, use, total, holders) for use, total in readers)
 
 
-def _only_adds(flow: Flow, use: Any, total: Any, holders: list[Any]) -> bool:
+def _only_adds(flow: TypedFlow, use: Any, total: Any, holders: list[Any]) -> bool:
     """`(total + big) - big` is no such use, since it rounds on purpose."""
     function = operator_of(use.value) if op_of(use) else None
     if function not in (operator.add, operator.sub) or (function is operator.sub and use.value.lhs != total):

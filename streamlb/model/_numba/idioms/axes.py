@@ -35,7 +35,7 @@ def _reduce(function: Any, kernel: Any, axis: Any, keepdims: bool, options: tupl
     lines, names = [_extents(a.ndim)], {"np": np, "kernel": kernel, "dtype": dtype.type, "options": options}
     if function in growth.BOUNDS and dtype.kind == "i" and a.dtype != types.boolean:
         lines.append("check((a,))")
-        names["check"] = inlined(check_below(growth.BOUNDS[function], growth.safe_size(dtype)))
+        names["check"] = check_below(growth.BOUNDS[function], growth.safe_size(dtype))
     value = f"kernel(a[{listed(index)}], *options)"
     place = [part.replace(":", "0") for part in index] if keepdims else loops
     if not place:
@@ -44,9 +44,9 @@ def _reduce(function: Any, kernel: Any, axis: Any, keepdims: bool, options: tupl
     return generated(["a"], [*lines, *nested(loops, [f"out[{listed(place)}] = {value}"]), "return out"], **names)
 
 
-def reduced(function: Any, kernel: Any, a: Argument, axis: Any, keepdims: Any, *options: Any) -> Call:
-    """NumPy's `function` along `axis`, given that `kernel(part, *options)` is its value for one slice."""
-    return Call(by_type(_reduce, function, kernel, setting(axis), bool(setting(keepdims)), options), a)
+def reduced(function: Any, kernel: Any, /, a: Argument, axis: Any = None, *, keepdims: Any = False) -> Call:
+    """NumPy's `function` along `axis`, given that `kernel(part)` is its value for one slice."""
+    return Call(by_type(_reduce, function, kernel, setting(axis), bool(setting(keepdims)), ()), a)
 
 
 def _transform(kernel: Any, axis: Any, a: Any) -> Any:
@@ -58,16 +58,16 @@ def _transform(kernel: Any, axis: Any, a: Any) -> Any:
     return generated(["a"], lines, np=np, kernel=kernel, dtype=np.result_type(as_dtype(a.dtype), 1.0).type)
 
 
-def transformed(kernel: Any, a: Argument, axis: Any) -> Call:
-    """An array of floats like `a`, each of whose slices along `axis` is filled by `kernel(part, out)`."""
-    return Call(by_type(_transform, kernel, setting(axis)), a)
+def transformed(kernel: Any, /, x: Argument, axis: Any = None) -> Call:
+    """An array of floats like `x`, each of whose slices along `axis` is filled by `kernel(part, out)`."""
+    return Call(by_type(_transform, kernel, setting(axis)), x)
 
 
 def reduction(function: Any, a: Argument, axis: Any = None, *, keepdims: Any = False) -> Call:
     """`np.sum`, `np.max` and their like."""
     if setting(axis) is None and not setting(keepdims):
         return Call(function, a)
-    call = reduced(function, function, a, axis, keepdims)
+    call = reduced(function, function, a, axis, keepdims=keepdims)
     if function in (np.sum, np.mean) and not setting(keepdims):
         formulas.means(call.function, functools.partial(formulas.total, setting(axis), function is np.mean))
     return call
@@ -85,7 +85,8 @@ def _deviation(a: Any, ddof: float) -> Any:
 
 def spread(function: Any, a: Argument, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Call:
     """`np.var` and `np.std`."""
-    return reduced(function, _variance if function is np.var else _deviation, a, axis, keepdims, setting(ddof))
+    kernel = _variance if function is np.var else _deviation
+    return Call(by_type(_reduce, function, kernel, setting(axis), bool(setting(keepdims)), (setting(ddof),)), a)
 
 
 def _length(a: Any) -> Any:

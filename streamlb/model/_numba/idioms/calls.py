@@ -69,7 +69,10 @@ def translated(function: Any) -> Any:
 
 @functools.lru_cache(maxsize=None, typed=True)
 def by_type(choose: Callable[..., Any], *settings: Any) -> Any:
-    """A function for compiled code, whose body is `choose(*settings, *types)`. None refuses those types."""
+    """A function for compiled code, whose body is `choose(*settings, *types)`. None refuses those types.
+
+    With no settings it serves as a decorator.
+    """
 
     def function(*operands: Any) -> None: ...
 

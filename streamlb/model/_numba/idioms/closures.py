@@ -1,11 +1,10 @@
 """Inlining comprehensions, generator expressions and inner functions."""
 
+import contextlib
 import operator
 from typing import Any
 
 from numba.core import inline_closurecall, ir, ir_utils
-from numba.core.compiler_machinery import register_pass
-from numba.core.untyped_passes import InlineClosureLikes
 
 from ..jit import substituted
 from ..kinds import op_of, written_through
@@ -41,14 +40,8 @@ def _drop_all_but_writes(function_ir: Any) -> None:
         block.body = [statement for statement in block.body if id(statement) not in readers]
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class InlineClosures(InlineClosureLikes):
-    """Takes the place of numba's pass."""
-
-    _name = "streamlb_inline_closures"
-
-    def run_pass(self, state: Any) -> bool:
-        _inline_keyed_searches(state.func_ir)
-        # numba would turn `np.array([... for ...])` into a vector, though the items may be arrays.
-        with substituted(inline_closurecall, dead_code_elimination=_drop_all_but_writes, enable_inline_arraycall=False):
-            return bool(super().run_pass(state))
+def inlining(function_ir: Any) -> contextlib.AbstractContextManager[None]:
+    """The context in which numba's own pass inlines a function's closures."""
+    _inline_keyed_searches(function_ir)
+    # numba would turn `np.array([... for ...])` into a vector, though the items may be arrays.
+    return substituted(inline_closurecall, dead_code_elimination=_drop_all_but_writes, enable_inline_arraycall=False)

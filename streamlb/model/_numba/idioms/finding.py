@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import ir
 
 from ..._leaks.origins import module_of, within
-from ..kinds import INTEGER_METHODS, is_copy, op_of, reads
+from ..kinds import INTEGER_METHODS, op_of
 from . import delegates, python, sequences, table, views
 from .calls import UNKNOWN, Argument, Call
 from .known import Known
@@ -28,27 +28,27 @@ def _as_tuples(value: Any) -> Any:
 
 
 class Replacements:
-    """What to compile in place of some of the statements' expressions. The `delegated` calls are left to Python."""
+    """What to compile in place of some of a function's expressions. The `delegated` calls are left to Python."""
 
-    def __init__(self, statements: list[Any], known: Known, aliases: views.Aliases, delegated: set[CallSite]) -> None:
-        self._statements, self._known, self._origins, self._aliases = statements, known, known.origins, aliases
-        calls = [statement.value for statement in statements if op_of(statement) == "call"]
+    def __init__(self, known: Known, aliases: views.Aliases, delegated: set[CallSite]) -> None:
+        self._known, self._origins, self._aliases = known, known.origins, aliases
+        calls = {statement.value: statement for statement in known.places if op_of(statement) == "call"}
         for call in calls:
             if call.args and any(self._known(call.func) is maker for maker in (np.array, np.asarray)):
                 self._make_tuples(call.args[0], nested=False)
         self._sites = {call: site for call in calls if (site := self._site(call))}
         self._delegated = {call for call, site in self._sites.items() if site in delegated}
-        self.calls = {call: ours for call in calls if (ours := self._replacement(call))}
+        self.calls = {call: ours for call, statement in calls.items() if (ours := self._replacement(statement))}
         self.methods = {origin for call in self.calls if (origin := self._method(call))}
         """The attributes whose calls are replaced. Each must be made to give its owner, which is then an argument."""
-        items = [statement.value for statement in statements if op_of(statement) == "getitem"]
+        items = [statement.value for statement in known.places if op_of(statement) == "getitem"]
         joins = {read: ours for read in items if (ours := self._joined(read))}
         self.calls |= joins
         unused = [call.func for call in self._delegated] + [read.value for read in joins]
-        self.bypassed = {id(origin) for variable in unused for origin in self._origins(variable)}
+        self.bypassed = {origin for variable in unused for origin in self._origins(variable)}
         """The nodes that name a delegated function, `np.r_` or `np.c_`, none of which numba need know."""
         passed = (node for call in calls if self._takes_dtype(call) for node in self._arguments_of(call))
-        self.dtypes = {id(node) for node in passed if any(known(node) is kind for kind in (int, float, bool))}
+        self.dtypes = {node for node in passed if any(known(node) is kind for kind in (int, float, bool))}
         """The nodes that give NumPy one of Python's types as a dtype, where numba wants NumPy's own."""
 
     def _takes_dtype(self, call: ir.Expr) -> bool:
@@ -110,11 +110,9 @@ class Replacements:
 
     def _display(self, variable: ir.Var) -> ir.Expr | None:
         """The tuple or list that is written in place as this argument. Any other list may have been changed."""
-        origin, *others = self._origins(variable)
-        if others or op_of(origin) not in ("build_tuple", "build_list") or not variable.is_temp:
-            return None
-        uses = [statement for statement in self._statements if variable in statement.list_vars()]
-        return origin if len(uses) == 2 and uses[0].value is origin else None
+        value, *others = self._known.values(variable)
+        is_in_place = variable.is_temp and not others and len(self._known.uses[variable.name]) == 1
+        return value if is_in_place and op_of(value) in ("build_tuple", "build_list") else None
 
     def _argument(self, variable: ir.Var) -> Argument:
         value, items = _as_tuples(self._known(variable)), tuple[Argument, ...]()
@@ -123,13 +121,8 @@ class Replacements:
             value = UNKNOWN if any(item.value is UNKNOWN for item in items) else tuple(item.value for item in items)
         return Argument(variable, value, self.is_list(variable), items)
 
-    def _is_read(self, expr: ir.Expr) -> bool:
-        variables = (
-            variable for statement in self._statements if not is_copy(statement) for variable in reads(statement)
-        )
-        return any(origin is expr for variable in variables for origin in self._origins(variable))
-
-    def _replacement(self, call: ir.Expr) -> Call | None:
+    def _replacement(self, statement: ir.Assign) -> Call | None:
+        call = statement.value
         function, arguments = self._known(call.func), list(map(self._argument, call.args))
         if method := self._method(call):
             owner = Argument(call.func, UNKNOWN)
@@ -137,13 +130,14 @@ class Replacements:
                 return Call(INTEGER_METHODS[method.attr], owner)
             function, arguments = table.METHODS.get(method.attr), [owner, *arguments]
         keywords = {name: self._argument(variable) for name, variable in call.kws}
-        if function is python.starred and not self._is_read(call):  # so its items may differ in type
-            return Call(python.require_enough, *arguments)
+        if function is python.starred and statement.target.name not in self._known.needed():
+            return Call(python.require_enough, *arguments)  # no list is made, so its items may differ in type
         if call in self._delegated:
             return delegates.delegated(self._sites[call].function, arguments, keywords)
         if any(function is reshaping for reshaping in views.RESHAPING) and arguments and not keywords:
             shape = [*arguments[1:], *([Argument(call.vararg, UNKNOWN)] if call.vararg else [])]
-            return views.reshaped(function, self._aliases.between(arguments[0].variable, call), arguments[0], *shape)
+            alias = self._aliases.between(arguments[0].variable, statement)
+            return views.reshaped(function, alias, arguments[0], *shape)
         ours = None if call.vararg else table.replacement(function, arguments, keywords)
         if ours and ours.function in sequences.JOINERS and call.args and (display := self._display(call.args[0])):
             display.op = "build_tuple"  # the parts may differ in type, which a compiled list does not allow

@@ -5,29 +5,21 @@ from typing import Any
 import numpy as np
 from numba.core import ir
 
+from ..arrays.flow import Flow
 from ..kinds import op_of
 from .calls import UNKNOWN
 
 
-class Known:
+class Known(Flow):
     """For the intermediate form `source` of one function, whose argument number `self_at` is `owner`.
 
     The `parameters` of `algorithm` may vary from run to run, and so are not known.
     """
 
     def __init__(self, source: Any, algorithm: Any, parameters: list[str], self_at: int | None, owner: Any) -> None:
-        self._ir, self._algorithm, self._parameters = source, algorithm, parameters
+        super().__init__(source)
+        self._function, self._algorithm, self._parameters = source.func_id.func, algorithm, parameters
         self._self_at, self._owner = self_at, owner
-
-    def origins(self, node: Any, seen: set[str] | None = None) -> list[Any]:
-        """The expressions that a variable may hold. One that outlives a branch is copied along each arm."""
-        if not isinstance(node, ir.Var):
-            return [node]
-        seen = set() if seen is None else seen
-        if node.name in seen:
-            return []
-        seen.add(node.name)
-        return [origin for given in self._ir._definitions[node.name] for origin in self.origins(given, seen)]
 
     def __call__(self, node: Any) -> Any:
         """The Python object that a variable or expression stands for, if that is settled before running."""
@@ -58,7 +50,6 @@ class Known:
         if callee is type and len(arguments) == 1 and arguments[0] is self._owner:
             return type(self._owner)
         if callee is super and self._self_at is not None:
-            function = self._ir.func_id.func
-            cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+            cells = dict(zip(self._function.__code__.co_freevars, self._function.__closure__ or (), strict=True))
             return super(arguments[0] if arguments else cells["__class__"].cell_contents, self._owner)
         return UNKNOWN

@@ -25,7 +25,7 @@ _OTHERS = {
     1: "sum prod mean min max amin amax ptp argmin argmax any all count_nonzero cumsum cumprod nansum nanmean copy "
     "flatten item shape size ndim isscalar sort unique nonzero flatnonzero argwhere diff angle conj conjugate "
     "nan_to_num vstack hstack column_stack ndenumerate dtype finfo iinfo cholesky det slogdet inv eigh eigvalsh qr",
-    2: "array astype fill zeros ones zeros_like ones_like identity concatenate stack argsort take repeat roll round "
+    2: "array astype fill zeros ones zeros_like ones_like identity concatenate stack take repeat roll round "
     "outer vdot cross convolve trace triu tril fill_diagonal array_equal isin digitize svd",
     3: "full full_like linspace where append searchsorted bincount interp triu_indices tril_indices",
     4: "arange eye",

@@ -1,5 +1,6 @@
 """`@`, `dot`, `tensordot` and `einsum`. Each is spelt out as subscripts, from which plain loops are written."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,11 +69,7 @@ def _matmul(a: Any, b: Any) -> Any:
     return _loops([left, right], _labels("s", max(a.ndim, b.ndim) - 2) + rows + columns, (a, b))
 
 
-product = formulas.means(by_type(_matmul), formulas.product)
-"""In compiled code: `a @ b`."""
-
-
-def _tensordot(axes: Any, a: Any, b: Any) -> Any:
+def tensordot(axes: Any, a: Any, b: Any) -> Any:
     if not _are_arrays(a, b):
         return None
     left, right = _labels("i", a.ndim), _labels("k", b.ndim)
@@ -82,29 +79,16 @@ def _tensordot(axes: Any, a: Any, b: Any) -> Any:
     return _loops([left, right], [label for label in left + right if (left + right).count(label) == 1], (a, b))
 
 
-def tensordot(a: Argument, b: Argument, axes: Any = 2) -> Call:
-    """`np.tensordot`."""
-    return Call(by_type(_tensordot, setting(axes)), a, b)
-
-
 def _dot(a: Any, b: Any) -> Any:
     if not _are_arrays(a, b):
         return None
-    return _matmul(a, b) if b.ndim <= 2 else _tensordot((-1, -2), a, b)
+    return _matmul(a, b) if b.ndim <= 2 else tensordot((-1, -2), a, b)
 
 
-def dot(a: Argument, b: Argument) -> Call:
-    """`np.dot`."""
-    return Call(formulas.means(by_type(_dot), formulas.product), a, b)
-
-
-def _inner(a: Any, b: Any) -> Any:
-    return _tensordot((-1, -1), a, b)
-
-
-def inner(a: Argument, b: Argument) -> Call:
-    """`np.inner`."""
-    return Call(formulas.means(by_type(_inner), formulas.product), a, b)
+product = formulas.means(by_type(_matmul), formulas.product)
+"""In compiled code: `a @ b`."""
+dot = formulas.means(by_type(_dot), formulas.product)
+inner = formulas.means(by_type(functools.partial(tensordot, (-1, -1))), formulas.product)
 
 
 def _spelt(subscripts: str, stretch: int) -> list[str]:

@@ -127,11 +127,9 @@ def starred(items: Any, before: int, after: int) -> Any:
     return [items[j] for j in range(before, len(items) - after)]
 
 
-def _is_sequence(kind: Any) -> Any:
+@by_type
+def is_sequence(kind: Any) -> Any:
+    """Whether a pattern such as `case (a, b)` can match a value. It never matches an array."""
     if isinstance(kind, types.BaseTuple | types.List):
         return lambda value: True
     return (lambda value: False) if isinstance(kind, types.Array) else None
-
-
-is_sequence = by_type(_is_sequence)
-"""Whether a pattern such as `case (a, b)` can match a value. It never matches an array."""

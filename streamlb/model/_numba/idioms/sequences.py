@@ -57,12 +57,10 @@ def array(items: Argument, dtype: Any = None) -> Call:
     return Call(_converted, Call(by_type(_copy), items), dtype)
 
 
-def _beside(other: Any, items: Any) -> Any:
+@by_type
+def beside(other: Any, items: Any) -> Any:
+    """In compiled code: a list as an operator should see it, which is as an array if the other operand is one."""
     return (lambda other, items: np.array(items)) if isinstance(other, types.Array) else lambda other, items: items
-
-
-beside = by_type(_beside)
-"""In compiled code: a list as an operator should see it, which is as an array if the other operand is one."""
 
 
 def join(function: Any, parts: Argument, *rest: Argument, axis: Any = None) -> Call:

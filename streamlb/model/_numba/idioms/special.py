@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .axes import reduced, transformed
 from .calls import Argument, Call, Declined, by_type, generated, inlined, translated
 
 
@@ -44,13 +43,13 @@ def _log_of_shifted_sum(a: Any, top: float) -> float:
 
 
 @inlined
-def _logsumexp(a: Any) -> float:
+def logsumexp(a: Any) -> float:
     top = np.float64(np.max(a))
     return top + _log_of_shifted_sum(a, top) if math.isfinite(top) else top
 
 
 @inlined
-def _softmax(a: Any, out: Any) -> None:
+def softmax(a: Any, out: Any) -> None:
     top, total = np.float64(np.max(a)), 0.0
     for place in np.ndindex(a.shape):
         out[place] = math.exp(a[place] - top)
@@ -60,25 +59,13 @@ def _softmax(a: Any, out: Any) -> None:
 
 
 @inlined
-def _log_softmax(a: Any, out: Any) -> None:
+def log_softmax(a: Any, out: Any) -> None:
     top = np.float64(np.max(a))
     if not math.isfinite(top):
         raise ValueError
     shift = _log_of_shifted_sum(a, top)
     for place in np.ndindex(a.shape):
         out[place] = (a[place] - top) - shift
-
-
-def logsumexp(a: Argument, axis: Any = None, *, keepdims: Any = False) -> Call:
-    return reduced(np.mean, _logsumexp, a, axis, keepdims)  # its result has the shape and the type of a mean
-
-
-def softmax(x: Argument, axis: Any = None) -> Call:
-    return transformed(_softmax, x, axis)
-
-
-def log_softmax(x: Argument, axis: Any = None) -> Call:
-    return transformed(_log_softmax, x, axis)
 
 
 def _spread(a: Any, b: Any) -> Any:

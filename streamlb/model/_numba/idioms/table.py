@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._leaks.origins import module_of, within
 from . import axes, mended, products, python, sequences, special, views
-from .calls import Argument, Call, Declined
+from .calls import Argument, Call, Declined, by_type, setting
 
 
 class _Special(NamedTuple):
@@ -49,30 +49,30 @@ _IDIOMS: dict[Any, Any] = {
     **{function: functools.partial(sequences.join, function) for function in sequences.JOINERS},
     **{function: functools.partial(mended.split, function) for function in (np.split, np.array_split)},
     np.array: sequences.array,
-    np.diag: views.diag,
-    np.diagonal: views.diagonal,
+    np.diag: lambda v, k=0: Call(by_type(views.diagonal, True), v, k),
+    np.diagonal: lambda a, offset=0: Call(by_type(views.diagonal, False), a, offset),
     np.linalg.norm: axes.norm,
-    np.linalg.solve: mended.solve,
-    np.kron: mended.kron,
-    np.isclose: mended.isclose,
-    np.take: mended.take,
-    np.delete: mended.delete,
-    np.median: mended.median,
-    np.dot: products.dot,
-    np.inner: products.inner,
-    np.tensordot: products.tensordot,
+    np.linalg.solve: lambda a, b: Call(mended.solve, a, b),
+    np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: Call(mended.isclose, a, b, rtol, atol),
+    np.take: lambda a, indices, axis: Call(mended.take, a, indices, axis),
+    np.delete: lambda arr, obj: Call(mended.delete, arr, obj),
+    np.argsort: lambda a, *, kind=None: Call(mended.argsort, a),
+    np.median: functools.partial(axes.reduced, np.median, mended.median),
+    np.dot: lambda a, b: Call(products.dot, a, b),
+    np.inner: lambda a, b: Call(products.inner, a, b),
+    np.tensordot: lambda a, b, axes=2: Call(by_type(products.tensordot, setting(axes)), a, b),
     np.einsum: products.einsum,
     np.clip: special.clip,
-    _Special("logsumexp"): special.logsumexp,
-    _Special("softmax"): special.softmax,
-    _Special("log_softmax"): special.log_softmax,
+    _Special("logsumexp"): functools.partial(axes.reduced, np.mean, special.logsumexp),  # typed and shaped as a mean
+    _Special("softmax"): functools.partial(axes.transformed, special.softmax),
+    _Special("log_softmax"): functools.partial(axes.transformed, special.log_softmax),
     round: lambda number, ndigits: Call(round, Call(python.untied, number, ndigits), ndigits),
     math.log: lambda x, base: Call(python.logarithm, x, base),
     next: lambda iterator, default: Call(python.next_or, iterator, default),
 }
 """Functions whose calls are replaced one by one, according to their arguments."""
 
-_OTHER_METHODS = ("var", "std", "dot", "clip", "take", "diagonal", "ravel", "reshape")
+_OTHER_METHODS = ("var", "std", "dot", "clip", "take", "argsort", "diagonal", "ravel", "reshape")
 METHODS = {name: getattr(np, name) for name in (*_REDUCING_METHODS, *_OTHER_METHODS)}
 """The functions that the methods of an array stand for."""
 _OUT_AT = {np.dot: 2, np.outer: 2, np.round: 2, np.clip: 3}
@@ -115,7 +115,7 @@ def replacement(function: Any, arguments: list[Argument], keywords: dict[str, Ar
     operands = list(map(sequences.as_array, arguments))
     if idiom:
         return _tried(idiom, operands, keywords)
-    takes_arrays = within(module_of(function), ["numpy"]) and function is not np.argsort  # that is made stable later
+    takes_arrays = within(module_of(function), ["numpy"])
     given_lists = not keywords and any(argument.is_list for argument in arguments)
     return Call(stand_in(function) or function, *operands) if takes_arrays and given_lists else None
 

@@ -15,7 +15,7 @@ from numba.core import ir
 from numpy.lib.stride_tricks import as_strided
 
 from ..._leaks.origins import module_of, within
-from ..kinds import READS, node_of, op_of, reads, written_through
+from ..kinds import READS, op_of, reads, written_through
 from ..state import StateType
 from . import native
 from .calls import UNKNOWN, Argument, Call, by_type, inlined, leave_if, translated
@@ -40,8 +40,8 @@ class Aliases:
     An array's base is the name of the field that it lies in, or the node that made it.
     """
 
-    def __init__(self, blocks: Any, known: Known, arguments: Sequence[Any], is_outermost: bool) -> None:
-        self._blocks, self._known, self._arguments, self._is_outermost = blocks, known, arguments, is_outermost
+    def __init__(self, known: Known, arguments: Sequence[Any], is_outermost: bool) -> None:
+        self._known, self._arguments, self._is_outermost = known, arguments, is_outermost
 
     def _fields(self, node: Any) -> Collection[str]:
         """The names of the fields, if the node is the state."""
@@ -89,22 +89,13 @@ class Aliases:
             return [] if is_for_value else reads(statement)
         return reads(statement) if isinstance(statement, ir.Return) else written_through(statement)
 
-    def _following(self, node: Any) -> tuple[Any, list[Any]]:
-        """The statement that is or assigns a node, and those that may run after it."""
-        places = ((block, at, s) for block in self._blocks.values() for at, s in enumerate(block.body))
-        block, at, statement = next(place for place in places if node is node_of(place[2]))
-        labels = list(block.terminator.get_targets())
-        for label in labels:
-            labels += set(self._blocks[label].terminator.get_targets()).difference(labels)
-        return statement, block.body[at + 1 :] + [s for label in labels for s in self._blocks[label].body]
-
-    def between(self, source: ir.Var, node: Any) -> Alias:
-        """For a call that reshapes `source`, or an assignment of it to a field."""
-        (statement, later), bases = self._following(node), self._bases(source, set())
+    def between(self, source: ir.Var, statement: Any) -> Alias:
+        """For a statement that reshapes `source`, or assigns it to a field."""
+        later, bases = list(filter(self._known.after(statement), self._known.places)), self._bases(source, set())
         read = {variable.name for other in later for variable in reads(other)}
         written = {base for other in later for v in self._written(other, read) for base in self._bases(v, set())}
-        assigns = isinstance(node, ir.SetAttr)
-        if not (written & bases or (assigns and (node.attr in written or not self._is_outermost))):
+        assigns = isinstance(statement, ir.SetAttr)
+        if not (written & bases or (assigns and (statement.attr in written or not self._is_outermost))):
             return Alias.UNSEEN
         # The source can be seen if it outlives the function, or is read again other than through the result.
         named = (variable for other in later for variable in reads(other) if not variable.is_temp)
@@ -146,16 +137,16 @@ def reshaped(function: Any, alias: Alias, a: Argument, *shape: Argument) -> Call
     return Call(_reshape, contiguous, Call(tuple, *shape) if len(shape) > 1 else shape[0] if shape else -1)
 
 
-def _require_contiguous(value: Any) -> Any:
+@by_type
+def require_contiguous(value: Any) -> Any:
+    """In compiled code: leave if a field that is assigned this value would copy it, where Python's would not."""
     is_copied = isinstance(value, types.Array) and value.mutable and value.layout != "C"
     return lambda value: leave_if(is_copied)
 
 
-require_contiguous = by_type(_require_contiguous)
-"""In compiled code: leave if a field that is assigned this value would copy it, where Python's would not."""
+def diagonal(builds: bool, a: Any, offset: Any) -> Any:
+    """A matrix's diagonal as a view, where numba's is a copy. `np.diag` also `builds` a matrix from a vector."""
 
-
-def _diagonal(builds: bool, a: Any, offset: Any) -> Any:
     def view(a: Any, offset: int) -> Any:
         corner = a[max(-offset, 0) :, max(offset, 0) :]
         shape = (min(corner.shape),)
@@ -163,16 +154,6 @@ def _diagonal(builds: bool, a: Any, offset: Any) -> Any:
 
     rank = a.ndim if isinstance(a, types.Array) else 0
     return view if rank == 2 else (lambda a, offset: np.diag(a, offset)) if builds and rank == 1 else None
-
-
-def diag(v: Argument, k: Any = 0) -> Call:
-    """`np.diag`, which for a matrix is a view, where numba's is a copy."""
-    return Call(by_type(_diagonal, True), v, k)
-
-
-def diagonal(a: Argument, offset: Any = 0) -> Call:
-    """`np.diagonal`."""
-    return Call(by_type(_diagonal, False), a, offset)
 
 
 def _fitting(is_ufunc: bool, out: Any, result: Any) -> Any:
