@@ -1,14 +1,13 @@
 """Estimators, each an ordinary subclass of `MemoryBoundedAlgorithm`."""
 
-from .base import BlockFloatAlgorithm as BlockFloatAlgorithm
-from .base import ProbeSum as ProbeSum
 from .convergence import convergence as convergence
-from .convergence import movement as movement
 from .guess import RandomGuess as RandomGuess
+from .pca.frequent_directions import FrequentDirections as FrequentDirections
 from .pca.oja import Oja as Oja
 from .pca.power_pca import PowerPCA as PowerPCA
-from .pca.summaries import FrequentDirections as FrequentDirections
-from .pca.summaries import StoredCovariance as StoredCovariance
+from .pca.stored_covariance import StoredCovariance as StoredCovariance
+from .precision import BlockFloatAlgorithm as BlockFloatAlgorithm
+from .precision import movement as movement
 from .search.block_scan import BlockScan as BlockScan
 from .search.block_scan import CCABlockScan as CCABlockScan
 from .search.block_scan import ParityBlockScan as ParityBlockScan
@@ -22,8 +21,9 @@ from .search.sequential import SequentialScan as SequentialScan
 from .single_index import SingleIndexSGD as SingleIndexSGD
 from .single_index import SmoothedSingleIndexSGD as SmoothedSingleIndexSGD
 from .spectral.cca import CCASpectral as CCASpectral
-from .spectral.moments import MomentPower as MomentPower
-from .spectral.moments import NGCASpectral as NGCASpectral
+from .spectral.moment_power import MomentPower as MomentPower
+from .spectral.ngca import NGCASpectral as NGCASpectral
+from .summing import ProbeSum as ProbeSum
 from .tensor.alternating import AlternatingPower as AlternatingPower
 from .tensor.amp import AMP as AMP
 from .tensor.corner import CornerPower as CornerPower
@@ -32,7 +32,6 @@ from .tensor.counters import CounterDescent as CounterDescent
 from .tensor.gradient import GradientDescent as GradientDescent
 from .tensor.homotopy import Homotopy as Homotopy
 from .tensor.iteration import TensorIteration as TensorIteration
-from .tensor.iteration import TensorPower as TensorPower
 from .tensor.kikuchi import Kikuchi as Kikuchi
 from .tensor.matricization import Matricization as Matricization
 from .tensor.online import OnlineGradientDescent as OnlineGradientDescent
@@ -42,3 +41,4 @@ from .tensor.smoothed import SmoothedSGD as SmoothedSGD
 from .tensor.stored import StoredMeanTensor as StoredMeanTensor
 from .tensor.stored import StoredPartialTrace as StoredPartialTrace
 from .tensor.symmetry import SymmetricMean as SymmetricMean
+from .tensor.tensor_power import TensorPower as TensorPower

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..model import Float
-from ..model.vectors import unit
 
 SETTLED = 1e-6
 """The squared sine below which a direction counts as still: a turn of 0.001 radians."""
@@ -14,12 +13,6 @@ _FEWEST_BITS = 11
 
 MOVEMENT = Float((), 8, 7, per_pass=True)
 """The format, of 16 bits, of a movement that must be remembered."""
-
-
-def movement(before: Any, after: Any) -> float:
-    """The squared sine of the angle between two iterates; 0 if either is zero."""
-    a, b = unit(before), unit(after)
-    return float(np.sum((b - np.vdot(a, b) * a) ** 2)) if a.any() else 0.0
 
 
 def convergence(movement: float, bits: int, found: bool | np.bool_ = True) -> dict[str, Any]:

@@ -4,10 +4,12 @@ Each part owns one field, which its small `State` declares. An estimator's state
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..model import Float, State, Step
+from ..model.validate import one_of
 
 
 class UnitState(State):
@@ -107,3 +109,8 @@ def late_weight(step: Step) -> float:
     With the seventh power, the first half of the run has 0.4% of the weight, and the last quarter has 90%.
     """
     return progress(step) ** 7
+
+
+def flag(name: str, value: Any) -> bool:
+    """The check of a parameter that is true or false."""
+    return bool(one_of(name, value, (False, True)))

@@ -9,8 +9,7 @@ from ..model import Array, Centred, Float, Format, Requirement, Step, White
 from ..model.parameters import checked
 from ..model.validate import one_of, real, whole
 from ..model.vectors import spike_direction, unit
-from .base import BlockFloatAlgorithm
-from .convergence import convergence, movement
+from .convergence import convergence
 from .parts import (
     LevelState,
     SpreadState,
@@ -21,9 +20,10 @@ from .parts import (
     scatter_weight,
     spread_format,
 )
+from .precision import BlockFloatAlgorithm, movement
 from .rehearsal import HarmlessLabels, HarmlessOrder, HarmlessOutliers
 from .shapes import require_shape
-from .spectral.moments import hermite_pair
+from .spectral.moment_power import hermite_pair
 from .subsets import choose
 
 

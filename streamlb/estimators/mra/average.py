@@ -7,8 +7,9 @@ import numpy as np
 from ...model import Array, Format, Requirement, Step
 from ...model.vectors import unit
 from ...problems.mra.orbit import as_signal, coordinates, from_coordinates
-from ..convergence import convergence, movement
+from ..convergence import convergence
 from ..parts import LevelState, amplitude, largest, learn_level, unit_for
+from ..precision import movement
 from .base import MEAN, UNUSED, MRAAlgorithm
 from .places import PLAIN_GRID, add_aligned, grid_precision, onto_grid
 

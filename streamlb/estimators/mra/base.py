@@ -8,8 +8,8 @@ from ...model import Float, InputError, Requirement
 from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...problems.mra.orbit import MAX_LENGTH, Shifts, group_order
-from ..base import BlockFloatAlgorithm
 from ..parts import UnitState, amplitude, raise_unit
+from ..precision import BlockFloatAlgorithm
 from .requirements import ROWS, SamplesInRows, WholeShifts
 
 AssumedShifts = Literal["auto", "continuous", "discrete"]

@@ -1,5 +1,8 @@
 """Passes over the likelihood (2.2) of Bandeira, Rigollet and Weed, and expectation-maximisation."""
 
+# mypy: disable-error-code="override"
+# The hooks here take a state with more fields than their parents' do.
+
 import math
 from abc import abstractmethod
 from typing import Any, ClassVar

@@ -1,22 +1,26 @@
 """Maximum likelihood by a bispectrum start and scoring, and the modified MLE (5.11) of Bandeira, Rigollet and Weed."""
 
+# mypy: disable-error-code="override"
+# The hooks here take a state with more fields than their parents' do.
+
 from typing import Any
 
 import numpy as np
 
 from ...model import Array, Bits, Format, InputError, Step
 from ...model.parameters import checked
-from ..base import flag
+from ..parts import flag
+from . import lbfgs
 from .bispectrum import MomentState, add_moments, mean_products, polar, require_few, shrink_moments, triples
 from .phases import Bispectrum
-from .quasi_newton import MRAQuasiNewton, SearchState, advance, next_point, restart
+from .quasi_newton import MRAQuasiNewton
 from .support import SupportRule
 
 _SAMPLES_PER_COORDINATE = 500
 """So many scores give the information matrix to about 10%, which is all that the choice of a step needs."""
 
 
-class ScoringState(SearchState, MomentState):
+class ScoringState(lbfgs.SearchState, MomentState):
     """After the first pass, `products` holds the lower triangle of the information matrix."""
 
     guessed: int
@@ -95,14 +99,14 @@ class MRALikelihood(MRAQuasiNewton):
             values, axes = self._curvatures(state, slope, step)
             return np.asarray(axes @ (vector @ axes / values))
 
-        if (move := advance(state, slope, n, scoring_step, step)) is not None:
+        if (move := lbfgs.advance(state, slope, n, scoring_step, step)) is not None:
             self.settle_if_near(state, slope, n * max(slope @ move, slope @ slope), step)
         if state.settled and state.guessed:
             # The score vanishes at a saddle too, and a guess may lie on one. Only a maximum draws a nudged point back.
             values, axes = self._curvatures(state, slope, step)
-            restart(state, state.base + axes @ (3 * np.sqrt(self.tolerance / (n * values))))
+            lbfgs.restart(state, state.base + axes @ (3 * np.sqrt(self.tolerance / (n * values))))
             state.settled = state.guessed = 0
-        state.point = next_point(state)
+        state.point = lbfgs.next_point(state)
 
     def _curvatures(self, state: ScoringState, slope: np.ndarray, step: Step) -> tuple[np.ndarray, np.ndarray]:
         """The eigenvalues of the information matrix on the fitted coordinates, and its axes as columns."""

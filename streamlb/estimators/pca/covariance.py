@@ -10,8 +10,9 @@ from ...model import Array, Float, Format, InputError, Step
 from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed, unit
-from ..base import BlockFloatAlgorithm, flag
-from ..parts import UnitState, raise_unit, scatter_weight, unit_format
+from ..parts import UnitState, flag, raise_unit, scatter_weight, unit_format
+from ..precision import BlockFloatAlgorithm
+from .rows import orthonormal
 
 NO_VARIANCE = {
     "converged": False,
@@ -95,8 +96,3 @@ class CovarianceAlgorithm(BlockFloatAlgorithm):
     @abstractmethod
     def shrink_sums(self, state: Any, shrink: float) -> None:
         """Bring the sums to a unit that has just risen; `shrink` is the old unit over the new."""
-
-
-def orthonormal(rows: np.ndarray) -> np.ndarray:
-    """Orthonormal rows, of which the first j span what the first j of these do, if they are independent."""
-    return np.ascontiguousarray(np.linalg.qr(np.array([unit(row) for row in rows]).T)[0].T)

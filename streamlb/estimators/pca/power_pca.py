@@ -8,8 +8,10 @@ from ...model import Array, Format, InputError, Step
 from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed, unit
-from ..convergence import convergence, movement
-from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState, orthonormal
+from ..convergence import convergence
+from ..precision import movement
+from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState
+from .rows import orthonormal
 
 
 class PowerState(CovarianceState):

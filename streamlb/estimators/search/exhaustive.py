@@ -4,6 +4,9 @@ These maximise an additive score over the prior's support. They stand in for the
 estimators search nets with unspecified constants, and are not those estimators.
 """
 
+# mypy: disable-error-code="override"
+# The hooks here take a state with more fields than their parents' do.
+
 import math
 from typing import Any, ClassVar
 
@@ -15,10 +18,10 @@ from ...model.validate import one_of, whole
 from ...model.vectors import signed, unit
 from ...problems.ngca.assumptions import as_law
 from ...problems.rank_one import RankOne
-from ..base import flag
-from ..parts import SpreadState, learn_spread, spread_format
+from ..parts import SpreadState, flag, learn_spread, spread_format
 from ..shapes import label_sign, require_cubical, require_vectors, require_views
-from ..spectral.moments import divisor, hermite_pair, moment_requirements, standard_features
+from ..spectral.moment_power import hermite_pair
+from ..spectral.standardised import divisor, moment_requirements, standard_features
 from ..tensor.symmetry import SymmetricMean
 from .scan import MAX_CANDIDATES, CandidateScan, CountingScan, ScanState
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...model import Array, Format, InputError, Int, Source, State, Step
 from ...model.parameters import checked
 from ...model.validate import whole
-from ..base import BlockFloatAlgorithm
+from ..precision import BlockFloatAlgorithm
 from ..rehearsal import HarmlessOrder
 
 MAX_CANDIDATES = 2**36

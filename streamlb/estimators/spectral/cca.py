@@ -6,7 +6,7 @@ from ...model import Array, Centred, Format, Requirement, Step, UncorrelatedView
 from ..parts import largest, raised, unit_format
 from ..rehearsal import HarmlessOutliers
 from ..shapes import require_views
-from ..tensor.matricization import SingularIteration, SingularState
+from ..singular import SingularIteration, SingularState
 
 
 def _product(views: np.ndarray, units: np.ndarray, place: int) -> float:

@@ -8,9 +8,10 @@ from ...model import Array, Format, InputError, State, Step
 from ...model.data.probes import ModeProbe
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..base import ProbeSum
-from ..convergence import MOVEMENT, convergence, movement
+from ..convergence import MOVEMENT, convergence
+from ..precision import movement
 from ..shapes import require_tensors
+from ..summing import ProbeSum
 
 
 class AlternatingState(State):

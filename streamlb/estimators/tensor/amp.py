@@ -1,5 +1,8 @@
 """Approximate message passing for Tensor PCA."""
 
+# mypy: disable-error-code="override"
+# The hooks here take a state with more fields than their parents' do.
+
 import math
 
 import numpy as np

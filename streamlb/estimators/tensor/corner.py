@@ -11,9 +11,9 @@ from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..base import ProbeSum
 from ..shapes import require_cubical
-from .matricization import SingularIteration, SingularState, sketch
+from ..singular import SingularIteration, SingularState, sketch
+from ..summing import ProbeSum
 
 
 class CornerPower(SingularIteration, ProbeSum):

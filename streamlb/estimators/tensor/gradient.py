@@ -1,5 +1,8 @@
 """Gradient descent on the likelihood of symmetric Tensor PCA, one step a pass."""
 
+# mypy: disable-error-code="override"
+# The hooks here take a state with more fields than their parents' do.
+
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -8,8 +11,8 @@ from ...model import Array, Format, GradientProbe, Step
 from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...model.vectors import spike_direction, unit
-from ..base import BlockFloatAlgorithm
-from ..convergence import MOVEMENT, convergence, movement
+from ..convergence import MOVEMENT, convergence
+from ..precision import BlockFloatAlgorithm, movement
 from .iteration import IterationState, TensorIteration
 from .symmetry import SymmetricMean
 

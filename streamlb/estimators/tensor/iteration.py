@@ -1,15 +1,16 @@
-"""The general iteration (8) for Tensor PCA, in the form of Figure 5, and the power method (Section 4.4.2)."""
+"""The general iteration (8) for Tensor PCA, in the memory-bounded form of Figure 5."""
 
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
-from ...model import Array, DenseProbe, Format, PowerProbe, Probe, State, Step
+from ...model import Array, DenseProbe, Format, Probe, State, Step
 from ...model.vectors import spike_direction, unit
-from ..base import ProbeSum
-from ..convergence import convergence, movement
+from ..convergence import convergence
+from ..precision import movement
 from ..shapes import require_cubical
+from ..summing import ProbeSum
 from .symmetry import SymmetricMean
 
 
@@ -76,19 +77,3 @@ class SpikeIteration(TensorIteration):
 
     def estimate(self, state: IterationState, step: Step) -> np.ndarray:
         return spike_direction(state.partial_sum, len(step.shape))
-
-
-class TensorPower(SpikeIteration):
-    """Iteration (8) with ψ(u) = (u / ‖u‖)^⊗(k-1), from a random start. The estimate is a unit vector.
-
-    It needs Nλ² of order d^(k-1), and s = 2 (d w + 11) bits.
-
-    >>> import streamlb as sl
-    >>> problem = sl.TensorPCA(d=16, k=3, snr=1.0, seed=0)
-    >>> run = sl.TensorPower(passes=12).run(problem.stream(2000, matrix_free=True))
-    >>> problem.success(run.estimate), run.profile.s
-    (True, 758)
-    """
-
-    def psi(self, u: np.ndarray, step: Step) -> PowerProbe:
-        return PowerProbe(unit(u))

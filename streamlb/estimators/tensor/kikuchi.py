@@ -8,8 +8,8 @@ from ...model import Format, Step
 from ...model.parameters import checked
 from ...model.validate import fits_in_memory, whole
 from ...model.vectors import signed, unit
-from ..base import BlockFloatAlgorithm
-from ..convergence import convergence, movement
+from ..convergence import convergence
+from ..precision import BlockFloatAlgorithm, movement
 from ..shapes import require_cubical, require_shape
 from ..subsets import choose, unions
 from .iteration import IterationState

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...model import Array, Format, GradientProbe, State, Step
 from ...model.vectors import length, spike_direction, unit
-from ..convergence import convergence, movement
+from ..convergence import convergence
 from ..parts import late_weight
+from ..precision import movement
 from ..shapes import require_cubical
 from .gradient import Descent
 

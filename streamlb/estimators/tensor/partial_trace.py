@@ -8,7 +8,7 @@ from ...model import Format, LaplacianProbe, Probe, Step, TraceProbe
 from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...model.vectors import length, unit
-from ..convergence import movement
+from ..precision import movement
 from .iteration import IterationState, SpikeIteration
 
 

@@ -11,9 +11,10 @@ from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import signed, signed_factors, unit
 from ...problems.rank_one import RankOne
-from ..base import ProbeSum, SumState
-from ..convergence import SETTLED, convergence, movement
+from ..convergence import SETTLED, convergence
+from ..precision import movement
 from ..shapes import require_cubical, require_shape, require_tensors
+from ..summing import ProbeSum, SumState
 from .symmetry import SymmetricMean
 
 _MOST_ROUNDS = 300

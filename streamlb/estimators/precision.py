@@ -1,19 +1,14 @@
-"""The classes that estimators derive from: word lengths that suit N, and the update that only sums a probe."""
+"""The choice of word length that the built-in estimators share."""
 
 from typing import Any
 
 import numpy as np
 
-from ..model import Array, BlockFloat, Float, MemoryBoundedAlgorithm, State, Step
-from ..model._engine.summed import adds_to
+from ..model import BlockFloat, Float, MemoryBoundedAlgorithm
 from ..model.parameters import checked
 from ..model.state.formats import Rounding
 from ..model.validate import one_of, whole
-
-
-def flag(name: str, value: Any) -> bool:
-    """The check of a parameter that is true or false."""
-    return bool(one_of(name, value, (False, True)))
+from ..model.vectors import unit
 
 
 class BlockFloatAlgorithm(MemoryBoundedAlgorithm):
@@ -46,16 +41,7 @@ class BlockFloatAlgorithm(MemoryBoundedAlgorithm):
         return BlockFloat(shape, self.word_length(n), rounding=self.rounding, per_pass=per_pass, as_whole=True)
 
 
-class SumState(State):
-    partial_sum: Array
-
-
-class ProbeSum(BlockFloatAlgorithm):
-    """Adds each sample's contraction to the front of the field `partial_sum`. The other hooks do all the rest.
-
-    A subclass that keeps this `update` can run with `engine="summed"`.
-    """
-
-    @adds_to("partial_sum")
-    def update(self, state: SumState, x: np.ndarray, step: Step) -> None:
-        state.partial_sum[: x.size] += x
+def movement(before: Any, after: Any) -> float:
+    """The squared sine of the angle between two iterates; 0 if either is zero."""
+    a, b = unit(before), unit(after)
+    return float(np.sum((b - np.vdot(a, b) * a) ** 2)) if a.any() else 0.0
