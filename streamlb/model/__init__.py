@@ -75,6 +75,7 @@ from .method import Accounting as Accounting
 from .method import Examination as Examination
 from .method import Method as Method
 from .method import TrialSettings as TrialSettings
+from .parameters import checked as checked
 from .pausing.resuming import Handover as Handover
 from .pausing.resuming import Notes as Notes
 from .pausing.resuming import Paused as Paused
