@@ -58,8 +58,8 @@ from .step import Step as Step
 
 # isort: split
 # What `protocols` builds on besides. These are not in `sl`, and may change in any release.
-from ._engine.arithmetic import under_rules as under_rules
 from ._engine.blas import serial_blas as serial_blas
+from ._engine.rewrite import under_rules as under_rules
 from ._leaks.guard import Guard as Guard
 from ._leaks.shipping import Parcel as Parcel
 from .check import same as same

@@ -1,32 +1,29 @@
 """Arithmetic on the Python engine: single integers and booleans are Python's, and signed arrays never wrap.
 
 NumPy hands out numbers of its own, from an index, a sum or a comparison, and they follow other rules. So hooks,
-and the user's functions that they call, are rewritten to pass each operand through the rules here.
+and the user's functions that they call, are rewritten to pass each operand through the rules here. A rule is given a
+value or a tuple of operands, and returns what to use instead.
 """
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType
 from typing import Any
 
 import numpy as np
 
-from .._leaks.origins import Origin, is_library, module_of, origin_of, own_packages, package_of
-from .._numba.jit import is_kernel
-from .._numba.objects import is_jitted
 from ..errors import InputError
 from ..state import integers
 from ..state.integers import EXACT_FLOATS, Bit, BitsField, IntegerField, RoundedKey, refuse_rounded_key
 from . import growth
 from .overflow import UNBOUNDED, call_checked, require_room
-from .rewrite import REAL, Rules, rewritten
 
 _sample: ContextVar[Any] = ContextVar("sample", default=None)
 """The `x` of the `update` that is running, if one is."""
+REAL = np.dtype(np.float64)
 _SIMPLE = frozenset({int, float, bool, np.float64, Bit})
 
 
@@ -36,7 +33,7 @@ def _single(value: Any) -> Any:
     return value.item() if isinstance(value, np.signedinteger | np.bool_) else value
 
 
-def _comparable(value: Any) -> Any:
+def comparable(value: Any) -> Any:
     return value.item() if isinstance(value, np.integer | np.float64 | np.bool_) else value
 
 
@@ -55,7 +52,7 @@ def _require_exact_key(value: Any) -> None:
         refuse_rounded_key(growth.largest(value))
 
 
-def _binary(function: Any, in_place: bool, pair: tuple[Any, Any]) -> tuple[Any, Any]:
+def binary(function: Any, in_place: bool, pair: tuple[Any, Any]) -> tuple[Any, Any]:
     a, b = pair
     if function is operator.mod:
         _require_exact_key(a)
@@ -81,23 +78,24 @@ def _quiet_pair(function: Any, a: Any, b: Any) -> tuple[Any, Any]:
     return (a, np.asarray(b, unsigned.dtype)) if isinstance(unsigned, np.unsignedinteger) else (a, b)
 
 
-def _unary(function: Any, value: Any) -> Any:
+def unary(function: Any, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         require_room(function, (value,))
     return np.asarray(value) if isinstance(value, np.unsignedinteger) else _single(value)
 
 
-def _compared(pair: tuple[Any, Any]) -> tuple[Any, Any]:
-    a, b = map(_comparable, pair)
+def compared(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    a, b = map(comparable, pair)
     return (a, b) if type(a) in _SIMPLE and type(b) in _SIMPLE else pair
 
 
-def _identified(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+def identified(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    """The operands of `is`, which `match` also uses."""
     a, b = (bool(value) if isinstance(value, np.bool_) else value for value in pair)
     return a, b
 
 
-def _indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+def indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
     array, index = pair
     parts = index if type(index) is tuple else (index,)
     if BitsField in map(type, parts) and isinstance(array, np.ndarray):
@@ -109,13 +107,14 @@ def _indexed(pair: tuple[Any, Any]) -> tuple[Any, Any]:
     return pair
 
 
-def _stored(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+def stored(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A value, the container that it is written into, and any index."""
     if (field := integers.field_behind(operands[1])) is not None:
         field.require_holds(operands[0])
     return operands
 
 
-def _inverted(clears: bool, value: Any) -> Any:
+def inverted(clears: bool, value: Any) -> Any:
     """`~`. On the right of `&` it `clears` bits, and then integers and booleans give the same."""
     if type(value) is Bit and value in (0, 1) and not clears:
         raise InputError(
@@ -128,7 +127,7 @@ def _inverted(clears: bool, value: Any) -> Any:
 
 
 def _operate(function: Any, a: Any, b: Any) -> Any:
-    return function(*_binary(function, False, (a, b)))
+    return function(*binary(function, False, (a, b)))
 
 
 def _fold(builtin: Any, function: Any, identity: int, items: Any, /, start: Any = None) -> Any:
@@ -140,22 +139,22 @@ def _fold(builtin: Any, function: Any, identity: int, items: Any, /, start: Any 
 
 
 def _divmod(a: Any, b: Any) -> Any:
-    a, b = _binary(operator.mod, False, (a, b))
+    a, b = binary(operator.mod, False, (a, b))
     return divmod(a, b)
 
 
 def _power(base: Any, exp: Any, mod: Any = None) -> Any:
-    return _operate(operator.pow, base, exp) if mod is None else pow(*map(_comparable, (base, exp, mod)))
+    return _operate(operator.pow, base, exp) if mod is None else pow(*map(comparable, (base, exp, mod)))
 
 
 def _to_integer(function: Any, *args: Any, **kwargs: Any) -> Any:
-    result = function(*map(_comparable if function is not round else _single, args), **kwargs)
+    result = function(*map(comparable if function is not round else _single, args), **kwargs)
     return RoundedKey(result) if args and type(result) is int and _may_be_rounded_key(args[0]) else result
 
 
 def _on_singles(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is np.invert and args and type(args[0]) is Bit:
-        return _inverted(False, args[0])
+        return inverted(False, args[0])
     return function(*map(_single, args), **kwargs)
 
 
@@ -186,33 +185,23 @@ _WRAPPED: list[tuple[Any, list[Any]]] = [
 """Each wrapper, and the functions that are called through it. A later line overrides an earlier one."""
 _STAND_INS: dict[Any, Any] = {f: functools.partial(wrapper, f) for wrapper, functions in _WRAPPED for f in functions}
 _STAND_INS |= {
-    abs: lambda value: abs(_unary(abs, value)),
+    abs: lambda value: abs(unary(abs, value)),
     divmod: _divmod,
     pow: _power,
     sum: functools.partial(_fold, sum, operator.add, 0),
     math.prod: functools.partial(_fold, math.prod, operator.mul, 1),
-    min: functools.partial(min, key=_comparable),
-    max: functools.partial(max, key=_comparable),
+    min: functools.partial(min, key=comparable),
+    max: functools.partial(max, key=comparable),
     np.argsort: _argsort,
-    operator.invert: functools.partial(_inverted, False),
+    operator.invert: functools.partial(inverted, False),
 }
 _BY_ID = {id(function): stand_in for function, stand_in in _STAND_INS.items()}  # a callee need not be hashable
 _ARRAY_METHODS: dict[str, Any] = {name: _STAND_INS[function] for name, function in growth.METHODS.items()}
 _ARRAY_METHODS |= {"argsort": _argsort, "astype": _astype}
 
 
-_TAKE_FUNCTIONS = (map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap)
-_HIGHER_ORDER = frozenset(map(id, _TAKE_FUNCTIONS))
-
-
-def _passing_on(own: frozenset[str], function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call one of Python's functions that takes another, such as `map`, so that the other follows the rules too."""
-    named = {name: _called(own, value) if callable(value) else value for name, value in kwargs.items()}
-    return function(*(_called(own, value) if callable(value) else value for value in args), **named)
-
-
-def _of_numpy(callee: Any) -> Any:
-    """What to call in place of one of NumPy's functions or methods; None for any other callee."""
+def library_function(callee: Any) -> Any:
+    """A function or method of NumPy's or Python's, as a user's hook calls it. Any other callee is returned as it is."""
     owner = callee.__self__ if isinstance(callee, BuiltinMethodType) else None
     if isinstance(callee, np.ufunc):
         return _writing(functools.partial(_on_singles, _STAND_INS.get(callee, callee)))
@@ -222,8 +211,8 @@ def _of_numpy(callee: Any) -> Any:
         return _writing(functools.partial(call_checked, callee) if owner in growth.BOUNDS else callee)
     if isinstance(owner, np.ndarray) and (name := callee.__name__) not in ("tofile", "dump"):  # not to be repeated
         method = _ARRAY_METHODS.get(name) or getattr(np.ndarray, name, None)
-        return method and _writing(method, owner)
-    return None
+        return _writing(method, owner) if method else callee
+    return _BY_ID.get(id(callee), callee)
 
 
 def _writing(function: Any, *args: Any) -> Any:
@@ -233,58 +222,8 @@ def _writing(function: Any, *args: Any) -> Any:
     return functools.partial(function, *args) if args else function
 
 
-def _called(own: frozenset[str], callee: Any) -> Any:
-    """What to call in place of `callee`, for an algorithm that is defined in the packages `own`."""
-    if stand_in := _of_numpy(callee) or _BY_ID.get(id(callee)):
-        return stand_in
-    if id(callee) in _HIGHER_ORDER:
-        return functools.partial(_passing_on, own, callee)
-    if type(callee) in (type, BuiltinMethodType):
-        return callee
-    if type(callee) is functools.partial:
-        return functools.partial(_called(own, callee.func), *callee.args, **callee.keywords)
-    if isinstance(callee, MethodType):
-        function = _called(own, callee.__func__)
-        return callee if function is callee.__func__ else MethodType(function, callee.__self__)
-    if is_jitted(callee):  # the compiled engine, too, takes the function behind the user's @njit
-        return callee if is_kernel(callee) or _sample.get() is None else _called(own, callee.py_func)
-    if isinstance(callee, FunctionType):
-        return _rewritten_function(own, callee)
-    if callable(callee) and not isinstance(callee, type) and isinstance(type(callee).__call__, FunctionType):
-        return _called(own, callee.__call__)
-    return callee
-
-
-_NEGATED = functools.partial(_unary, operator.neg)
-_RULES = Rules(_binary, _NEGATED, _compared, _identified, _indexed, _stored, _inverted, _comparable, _called)
-
-
-def _rewritten_function(own: frozenset[str], function: FunctionType) -> FunctionType:
-    """A copy of one of the user's functions that follows the rules. A library's expects NumPy's, and is left alone."""
-    if is_library(function, own):
-        return function
-    code = rewritten(function.__code__, _RULES, own)
-    if code is function.__code__:
-        return function
-    copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
-
-
-def library_function(function: Any) -> Any:
-    """One of NumPy's or SciPy's functions, as a user's hook would call it."""
-    return _called(frozenset(), function)
-
-
-def under_rules(hook: Callable[..., Any]) -> Callable[..., Any]:
-    """One of an algorithm's methods, in a form that follows these rules."""
-    owner: Any = getattr(hook, "__self__", None)
-    own = own_packages(owner.__class__) | {package_of(module_of(hook))}
-    if all(origin_of(part, own) is not Origin.USER for part in (hook, owner, *getattr(owner, "__dict__", {}).values())):
-        return hook  # a built-in algorithm with none of the user's parts has no need of them
-    if isinstance(hook, MethodType) and is_jitted(hook.__func__):
-        hook = MethodType(hook.__func__.py_func, owner)  # type: ignore[attr-defined]
-    return _called(own, hook)
+def in_update() -> bool:
+    return _sample.get() is not None
 
 
 def call_update(update: Callable[..., Any], state: Any, x: Any, step: Any) -> Any:

@@ -19,7 +19,7 @@ from ..state.layout import Layout
 from ..step import Step
 from ..validate import one_of, whole
 from ..witness import Witness, refutation
-from .arithmetic import under_rules
+from .rewrite import under_rules
 
 if TYPE_CHECKING:
     from .compiled import Attributes, CompiledUpdate
