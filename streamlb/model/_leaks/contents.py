@@ -13,7 +13,7 @@ import threading
 import types
 import weakref
 from collections.abc import ItemsView, KeysView, ValuesView
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -32,20 +32,6 @@ _HOLDS_NO_DATA = (
     type(threading.RLock()),
 )
 _PICKLED = object()
-
-
-class Contents(NamedTuple):
-    """A summary of one object."""
-
-    digest: bytes
-    code: list[Any]
-    """The functions, classes and modules in it, of which the digest has only the names."""
-    data: list[Any]
-    """The arrays and data sets in it."""
-    files: list[str]
-    """The files that it names, and may read later."""
-    obstacle: str | None
-    """Why it could not be read to the end."""
 
 
 def _file_contents(file: Any) -> Any:
@@ -82,13 +68,29 @@ def _hidden_contents(value: Any) -> Any:
     return _PICKLED
 
 
-class _Reader(pickle.Pickler):
-    def __init__(self, changeable_only: bool) -> None:
-        self.hash, self._changeable_only = hashlib.sha256(), changeable_only
+class Contents(pickle.Pickler):
+    """A reading of `value`. With `changeable_only`, data sets that are open for reading alone are passed over.
+
+    Attributes:
+        digest: identifies what it holds.
+        code: the functions, classes and modules in it, of which the digest has only the names.
+        data: the arrays and data sets in it.
+        files: the files that it names, and may read later.
+        obstacle: why it could not be read to the end, if it could not.
+    """
+
+    def __init__(self, value: Any, changeable_only: bool = False) -> None:
+        self._changeable_only, self.obstacle, total = changeable_only, "", hashlib.sha256()
         self.code: list[Any] = []
         self.data: list[Any] = []
         self.files: list[str] = []
-        super().__init__(types.SimpleNamespace(write=self.hash.update), protocol=5)
+        super().__init__(types.SimpleNamespace(write=total.update), protocol=5)
+        try:
+            self.dump(value)
+        except Exception as error:  # an object's own pickling code may raise anything
+            self.obstacle = str(error) or type(error).__name__
+        self.clear_memo()  # it holds copies of the object's parts
+        self.digest = total.digest()
 
     def persistent_id(self, value: Any) -> Any:
         """Called for every object, strings included. What it returns, if anything, is read in the object's place."""
@@ -126,13 +128,3 @@ class _Reader(pickle.Pickler):
         if value is str or (contents := self._contents(value)) is _PICKLED:
             return NotImplemented
         return str, (type(value).__name__,), [contents]  # as the state, which may lead back to the object
-
-
-def contents_of(value: Any, changeable_only: bool = False) -> Contents:
-    """Read `value`. With `changeable_only`, data sets that are open for reading alone are passed over."""
-    reader, obstacle = _Reader(changeable_only), None
-    try:
-        reader.dump(value)
-    except Exception as error:  # an object's own pickling code may raise anything
-        obstacle = str(error) or type(error).__name__
-    return Contents(reader.hash.digest(), reader.code, reader.data, reader.files, obstacle)

@@ -4,6 +4,10 @@ import functools
 import gc
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .libraries import PLAIN
+
 MEMO = type(functools.cache(len))
 
 
@@ -32,6 +36,10 @@ class Call(NamedTuple):
 
     def fresh(self) -> Any:
         return self.memo.__wrapped__(*self.args, **self.keywords)
+
+
+def can_change(result: Any) -> bool:
+    return not (type(result) in PLAIN or isinstance(result, np.number))
 
 
 def keys_of(memo: Any) -> set[Any]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._numba.objects import is_jitted
 from .bytecode import Mentions, mentions
-from .contents import contents_of
+from .contents import Contents
 from .datasets import array_digest
 from .libraries import (
     FRAMEWORK_DIGEST,
@@ -25,7 +25,7 @@ from .libraries import (
     release_of,
     settings_of,
 )
-from .memos import Call, keys_of
+from .memos import Call, can_change, keys_of
 from .origins import CORE, Origin, is_ours, module_of, origin_of, origin_of_module, package_of
 from .walk import AccessPath, Walk, is_dunder
 
@@ -35,8 +35,8 @@ _READING_WORDS = {"open", "load", "read", "reader", "file", "fetch", "download",
 _LIBRARY_READERS = {"environ", "getenv", "listdir", "scandir", "walk", "argv", "modules", "stdin", "import_module"}
 _LIBRARY_READERS |= {"loadtxt", "genfromtxt", "fromfile", "loadmat", "mmread", "imread", "urlopen", "HDFStore"}
 
-_verified: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
-"""For each `functools.cache` whose results were found to be current, the digest of its function then."""
+_verified: weakref.WeakKeyDictionary[Any, set[tuple[str, Any, Any]]] = weakref.WeakKeyDictionary()
+"""For each `functools.cache`, the results that were found to be current: its digest then, the key, and the result's."""
 
 
 def _reads_outside(name: str) -> bool:
@@ -56,10 +56,12 @@ class Reach(Walk):
         unknown: plain sentences on what could not be identified. If there are any, `digest` matches no other.
     """
 
+    _framework = FRAMEWORK_DIGEST
+
     def __init__(self, *roots: Any, entries: Collection[str] | None = None) -> None:
         super().__init__(roots, entries or ())
         self.unknown: list[str] = []
-        self._hash = hashlib.sha256(FRAMEWORK_DIGEST.encode())
+        self._hash = hashlib.sha256(self._framework.encode())
         self._all_methods, self._past_called_code = entries is None, False
         self._libraries: set[str] = set()
         self._inside: list[types.FunctionType] = []  # the functions being visited, innermost last
@@ -164,12 +166,15 @@ class Reach(Walk):
 
     def _on_memo(self, memo: Any, path: AccessPath) -> None:
         """Its results may date from before a constant was edited, which the digest would not show."""
-        digest = Unverified(memo).digest
-        if _verified.get(memo) == digest or not any(is_stale(Call.of(memo, key)) for key in keys_of(memo)):
-            _verified[memo] = digest
-        else:
-            name = memo.__qualname__
-            self.unknown.append(f"{name} keeps a result that it would not give again; call {name}.cache_clear().")
+        digest, verified, name = Unverified(memo).digest, _verified.setdefault(memo, set()), memo.__qualname__
+        for key in keys_of(memo):
+            call = Call.of(memo, key)
+            kept = call.kept()
+            entry = digest, key, Unverified(kept).digest if can_change(kept) else kept
+            if entry not in verified and is_stale(call):
+                self.unknown.append(f"{name} keeps a result that it would not give again; call {name}.cache_clear().")
+                return
+            verified.add(entry)
 
     def _on_jitted(self, function: Any) -> None:
         """numba goes on using the values that outer variables had when it compiled, and does not say what they were."""
@@ -195,7 +200,7 @@ class Reach(Walk):
     def _on_opaque(self, value: Any, path: AccessPath) -> Iterable[Any]:
         if isinstance(value, Path):
             self._on_text(str(value))
-        contents, what = contents_of(value), f"'{path.text}', a {type(value).__name__},"
+        contents, what = Contents(value), f"'{path.text}', a {type(value).__name__},"
         self._note(contents.digest)
         if contents.obstacle:
             self.unknown.append(f"{what} cannot be read ({contents.obstacle}); pass its data as an array.")

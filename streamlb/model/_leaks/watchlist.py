@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .bytecode import Mentions, Place
-from .contents import contents_of
+from .bytecode import Mentions, Place, mentions
+from .contents import Contents
 from .datasets import array_digest
-from .libraries import PLAIN
-from .memos import Call, keys_of
+from .memos import Call, can_change, keys_of
 from .origins import is_ours, origin_of_module, within
 from .reach import is_stale
 from .walk import ABSENT, AccessPath, Walk, is_dunder
@@ -72,35 +71,23 @@ class StaticLeak(NamedTuple):
     name: str
 
 
-class _Function(NamedTuple):
-    function: types.FunctionType
-    found: Mentions
-
-
 class _Memo:
     """The results that `functools.cache` keeps. It may gain more, but each must stay what the function gave."""
 
     def __init__(self, memo: Any, names: set[str]) -> None:
-        self._memo, self._names, self._overwritten = memo, names, False
+        self._memo, self._names = memo, names
         self._results: dict[Any, Watchlist | None] = {}
-        self._take_in(verify=False)
 
-    def _take_in(self, verify: bool) -> None:
+    def is_intact(self, trust_new: bool = False) -> bool:
         keys = keys_of(self._memo)
         results = {key: watchlist for key, watchlist in self._results.items() if key in keys}
-        self._overwritten &= bool(keys)
         for key in keys - results.keys():
             call = Call.of(self._memo, key)
-            result = call.kept()
-            can_change = not (type(result) in PLAIN or isinstance(result, np.number))
-            results[key] = Watchlist(result, self._names, kept_by_memo=True) if can_change else None
-            if verify and can_change and is_stale(call):  # the hook that asked for it may have written to it already
-                self._overwritten = True
+            results[key] = Watchlist(kept, self._names, kept_by_memo=True) if can_change(kept := call.kept()) else None
+            if results[key] and not trust_new and is_stale(call):  # the hook that asked for it has written to it
+                return False
         self._results = results  # all at once, since threads share a guard
-
-    def is_intact(self) -> bool:
-        self._take_in(verify=True)
-        return not (self._overwritten or any(watchlist.changed() for watchlist in self._results.values() if watchlist))
+        return not any(watchlist.leaks or watchlist.changed() for watchlist in results.values() if watchlist)
 
 
 class Watchlist(Walk):
@@ -120,12 +107,15 @@ class Watchlist(Walk):
         self.data: list[tuple[AccessPath, Any]] = []
         self.leaks: list[StaticLeak] = []
         self.may_use_entropy = False
-        self._functions: list[_Function] = []
+        self._functions: list[types.FunctionType] = []
         self._memos: list[tuple[Any, AccessPath]] = []
         self._visit(owner, AccessPath.of("self"))
         self._follow_names()
         for memo, path in () if kept_by_memo else self._memos:  # a result may lead back to the cache that keeps it
-            self._watch(path, memo, _Memo(memo, self.names).is_intact, large=True)
+            results = _Memo(memo, self.names)
+            if not results.is_intact(trust_new=True):
+                self.leaks.append(StaticLeak(f"'{path.text}' has cached a result that could keep data", path.name))
+            self._watch(path, memo, results.is_intact, large=True)
 
     def changed(self) -> bool:
         """Whether anything differs from when it was found."""
@@ -134,16 +124,16 @@ class Watchlist(Walk):
     def place_of(self, name: str | None, running: Sequence[Any] = ()) -> Place | None:
         """A line that uses `name`, if possible in a hook that is among `running`. Failing that, where a hook starts."""
         codes = [getattr(getattr(part, "__func__", None), "__code__", None) for part in running]
-        functions = sorted(self._functions, key=lambda met: (met.function.__code__ not in codes, is_ours(met.function)))
-        lines = [(met.function, met.found.lines[name]) for met in functions if name in met.found.lines]
-        lines += [(met.function, met.function.__code__.co_firstlineno) for met in functions]
-        return next((Place(function.__code__.co_filename, line) for function, line in lines), None)
+        functions = sorted(self._functions, key=lambda function: (function.__code__ not in codes, is_ours(function)))
+        lines = [(met.__code__, found[name]) for met in functions if name in (found := mentions(met.__code__).lines)]
+        lines += [(met.__code__, met.__code__.co_firstlineno) for met in functions]
+        return next((Place(code.co_filename, line) for code, line in lines), None)
 
     def _watch(self, path: AccessPath, subject: Any, read: Callable[[], Any], large: bool) -> None:
         self.values.append(Watchpoint(path, subject, read, read(), large))
 
     def _on_function(self, function: types.FunctionType, found: Mentions) -> None:
-        self._functions.append(_Function(function, found))
+        self._functions.append(function)
         for name in found.rebinds:
             self.leaks.append(StaticLeak(f"{function.__qualname__} assigns to the outer variable '{name}'", name))
 
@@ -178,12 +168,10 @@ class Watchlist(Walk):
         if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
             self.leaks.append(StaticLeak(f"'{path.text}' is an iterator, which remembers its place", path.name))
             return ()
-        contents = contents_of(value, changeable_only=True)
+        contents = Contents(value, changeable_only=True)
         if contents.obstacle:
             text = f"'{path.text}' is a {type(value).__name__}, which could keep data unseen ({contents.obstacle})"
             self.leaks.append(StaticLeak(text, path.name))
         self.data += [(path, held) for held in contents.data]
-        self.values.append(
-            Watchpoint(path, value, lambda: contents_of(value, True).digest, contents.digest, large=True)
-        )
+        self.values.append(Watchpoint(path, value, lambda: Contents(value, True).digest, contents.digest, large=True))
         return contents.code

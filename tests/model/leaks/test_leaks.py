@@ -236,6 +236,13 @@ class TestLibraryObjects:
 
         leaks(lambda self, state, x, step: recorder()(x[0]) and None if step.i else recorder() and None, "recorder")
 
+    @pytest.mark.parametrize("is_filled", [False, True])
+    def test_an_iterator_in_a_cache(self, leaks, is_filled):
+        numbers = functools.cache(lambda: (j for j in range(999)))
+        if is_filled:
+            numbers()
+        leaks(lambda self, state, x, step: add(self, state, next(numbers()) / 999, step), "'numbers'")
+
     def test_one_that_cannot_be_read_is_refused_by_name(self, leaks):
         database = sqlite3.connect(":memory:")
         leaks(lambda self, state, x, step: database.commit(), "'database' is a Connection")

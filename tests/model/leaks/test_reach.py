@@ -149,6 +149,8 @@ def test_a_cache_counts_only_if_it_is_out_of_date(reach):
     assert reach(text).digest == reach(text + "root(2)").digest
     for edit in ("root(2); GAIN = 2", "root(2)[0] = 7"):
         assert "root.cache_clear()" in reach(text + edit).unknown[0]
+    written_later = "root(2); sl.model._leaks.reach.Reach(root); root(2)[0] = 7"
+    assert "root.cache_clear()" in reach(text + written_later).unknown[0]
 
 
 @pytest.mark.parametrize(
