@@ -141,9 +141,9 @@ class Execution:
         feed, oracle = self._feed_to_answer(source) if self.plan.probes_each_sample else (self._feed(source, t), None)
         self._absorb(feed, oracle, source.n, t, first, vetted)
 
-    def end_pass(self, t: int) -> None:
-        """Call the hook that ends pass t."""
-        self._call("end_pass", t, self.plan.n - 1, keep=True)
+    def end_pass(self, t: int, i: int | None = None) -> None:
+        """Call the hook that ends pass t, as if sample i were its last."""
+        self._call("end_pass", t, self.plan.n - 1 if i is None else i, keep=True)
 
     def predict(self, features: np.ndarray, t: int, i: int) -> np.ndarray:
         """The prediction for each row of finite features, if it were sample i of pass t. The plan must not update."""

@@ -1,7 +1,6 @@
 """The stored form of a run that is being fed by hand, which docs/stored-formats.md specifies."""
 
 import dataclasses
-import hashlib
 import io
 import json
 import os
@@ -46,13 +45,7 @@ class _OwnCode(Unverified):
     Stored checkpoints hold it, so what a `Walk` notes, and in what order, must stay as it is.
     """
 
-    def __init__(self, *roots: Any, entries: tuple[str, ...] | None = None) -> None:
-        self._own_hash = hashlib.sha256()
-        super().__init__(*roots, entries=entries)
-        self.digest = "" if self.unknown else self._own_hash.hexdigest()
-
-    def _note(self, *parts: Any) -> None:
-        self._own_hash.update(repr(parts).encode())
+    _framework = ""
 
     def _enters(self, value: Any) -> bool:
         return origin_of(value, self._own) is Origin.USER
@@ -64,9 +57,14 @@ class _OwnCode(Unverified):
         pass
 
 
+def _digest(value: Any, entries: tuple[str, ...] | None = None) -> str:
+    own = _OwnCode(value, entries=entries)
+    return "" if own.unknown else own.digest
+
+
 def _parameter(value: Any) -> str:
     plain = value is None or type(value) in (bool, int, float, str)
-    return repr(value) if plain and len(repr(value)) <= 80 else _OwnCode(value).digest
+    return repr(value) if plain and len(repr(value)) <= 80 else _digest(value)
 
 
 class Identity(NamedTuple):
@@ -85,7 +83,9 @@ class Identity(NamedTuple):
         algorithm, kind = plan.algorithm, type(plan.algorithm)
         parameters = {field.name: _parameter(getattr(algorithm, field.name)) for field in dataclasses.fields(kind)}
         hooks = (*HOOKS, "layout", "count_passes", "sample_dtype")
-        code = package_of(module_of(kind)) if is_ours(kind) else _OwnCode(kind, entries=hooks).digest
+        code = package_of(module_of(kind)) if is_ours(kind) else _digest(kind, hooks)
+        if plan.guard.changed():  # the code that made the state is no longer there to be identified
+            code = ""
         layout = [[name, repr(declared)] for name, declared in plan.layout.formats.items()]
         return cls(kind.__name__, parameters, code, "{}.{}".format(*sys.version_info), layout, plan.passes)
 

@@ -11,6 +11,7 @@ from ..context import warn
 from ..data.samples import Source
 from ..errors import InputError, StreamlbWarning
 from ..method import Method
+from ..state.integers import EXACT_FLOATS
 
 _MOST_NUMBERS, _MOST_SAMPLES, _FEWEST_SAMPLES = 2**22, 2**17, 16
 
@@ -22,7 +23,10 @@ def checksum(rows: np.ndarray) -> np.uint64:
     for row in rows:
         hashed = np.uint64(0)
         for j in range(row.size):
-            hashed += mix(np.float64(row[j] + 0.0).view(np.uint64) + np.uint64(j) * GAMMA)
+            word = np.float64(row[j] + 0.0).view(np.uint64)
+            if isinstance(row[j], np.int64) and not -EXACT_FLOATS <= row[j] <= EXACT_FLOATS:
+                word ^= mix(np.uint64(row[j]))  # the float has lost its low bits
+            hashed += mix(word + np.uint64(j) * GAMMA)
         total += mix(hashed)
     return total
 

@@ -133,14 +133,15 @@ class Live:
         """Feed a one-shot iterator's samples, to its end."""
         plan, every, most = self._plan, observer.every, min(self._chunk, 2**14)
         require_one_pass(plan)
-        while taken := take_copies(samples, min(most, max(64, self.fed), every - self.fed % every if every else most)):
+        while taken := take_copies(samples, 1):
+            if every and self.fed and self.fed % every == 0:  # only now is it known that the pass did not end there
+                observer.show(self._execution, 0, self.fed - 1)
+            count = min(most, max(64, self.fed), every - self.fed % every if every else most)
+            taken += take_copies(samples, count - 1)
             self._columns = self._columns or names_in(taken)
             self._absorb(Source(convert(unnamed(taken, self._columns, self.fed), self.fed, plan.dtype, plan.shape)))
             bar.show(self.fed)
-            if every and self.fed % every == 0:
-                observer.show(self._execution, 0, self.fed - 1)
-        if not every or self.fed % every:
-            observer.show(self._ended_here()[0], 0, self.fed - 1)
+        observer.show(self._ended_here()[0], 0, self.fed - 1)
 
     def _enqueue(self, block: np.ndarray) -> None:
         if np.count_nonzero(np.isfinite(block)) < block.size:
@@ -268,7 +269,7 @@ class Live:
         if isinstance(execution, OpenEnded):
             execution.n = self._absorbed
         if isinstance(execution, OpenEnded) or last < self._plan.n - 1:
-            execution.end_pass(t)
+            execution.end_pass(t, last)
         return execution, t
 
     def estimate(self) -> Any:

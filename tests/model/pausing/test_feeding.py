@@ -139,6 +139,27 @@ def test_a_one_shot_iterator(once, n):
     assert (run.state, run.profile, seen) == (whole.state, whole.profile, expected)
 
 
+class Scaled(Mean):
+    def end_pass(self, state, step):
+        state.total /= step.i + 1
+
+    def estimate(self, state, step):
+        return state.total
+
+
+def test_an_iterators_last_observation_follows_end_pass():
+    seen = []
+    Scaled().run(iter([2.0] * 20), observe=lambda state: seen.append(state.total), every=10, engine="python")
+    assert seen == [20, 2]
+
+
+@pytest.mark.parametrize("n", [None, 12])
+def test_end_pass_is_told_the_last_sample_fed(n):
+    live = Scaled().start((), n, engine="python")
+    live.feed([1.0, 2.0, 6.0])
+    assert live.estimate() == 3
+
+
 def test_an_unknown_n_is_counted_and_its_layout_is_for_the_most():
     live = Mean().start((), max_n=2**20, engine="python")
     for x in (1, 2.0, np.float32(6)):
@@ -323,6 +344,22 @@ def test_only_the_algorithm_that_saved_it_resumes_it(path):
     assert edited().resume(path, trust_code=True).fed == 9
 
 
+def test_code_that_was_edited_before_the_save_is_not_taken_for_the_runs(path):
+    gain = [1.0]
+
+    class Gained(Mean):
+        def update(self, state, x, step):
+            state.total += gain[0] * x
+
+    live = Gained().start((), engine="python")
+    live.feed([1.0, 2.0])
+    gain[0] = 2.0
+    live.save(path)
+    with pytest.raises(sl.CheckpointError, match="could not be identified"):
+        Gained().resume(path)
+    assert Gained().resume(path, trust_code=True).fed == 2
+
+
 def test_a_save_that_dies_leaves_the_old_checkpoint(path, monkeypatch):
     def die(descriptor):
         raise KeyboardInterrupt
@@ -428,3 +465,15 @@ def test_every_pass_must_be_fed_the_same_samples(tmp_path, shift):
         with pytest.raises(sl.InputError, match="not all fed the same samples"):
             live.finish()
     np.testing.assert_allclose(live.finish(assume=bool(shift)).estimate, [90, 108])
+
+
+def test_passes_may_not_differ_in_the_low_bits_of_large_keys():
+    live = type("Keys", (Mean,), {"sample_dtype": np.int64})(passes=2).start((), n=2, engine="python")
+    live.feed([1, 2**60, 1, 2**60 + 1])
+    with pytest.raises(sl.InputError, match="not all fed the same samples"):
+        live.finish()
+
+
+def test_small_keys_keep_the_checksums_that_checkpoints_hold():
+    keys = np.array([[0, -5, 2**53, -(2**53)]])
+    assert excerpt.checksum(keys) == excerpt.checksum(keys.astype(float))
