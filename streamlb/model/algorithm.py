@@ -211,6 +211,9 @@ class MemoryBoundedAlgorithm(Method):
         require_apart(plan, samples)
         if not (one_of("assume", assume, (False, True)) or summed):
             self.check_samples(source)
+        elif not assume and source.known_law:  # `check_samples` would open the stream, which may be too long for that
+            for requirement in self.requires:
+                requirement.check_law(source)
 
         def attempt(source: Any) -> Run:
             seen = observe is not None

@@ -138,3 +138,14 @@ FREE = PROBLEM.stream(1024, matrix_free=True)
 def test_what_cannot_be_summed_is_refused(attempt, remedy):
     with pytest.raises(sl.InputError, match=remedy):
         attempt()
+
+
+def test_a_summed_run_is_held_to_its_requirements():
+    class NoLaw(sl.Centred):
+        def check_law(self, stream):
+            raise sl.InputError("the wrong law")
+
+    algorithm, stream = type("Picky", (OneSum,), {"requires": (NoLaw(),)})(), sl.TensorPCA(d=4, k=2).stream(9, True)
+    with pytest.raises(sl.InputError, match="wrong law"):
+        algorithm.run(stream, engine="summed")
+    assert algorithm.run(stream, engine="summed", assume=True).engine == "summed"
