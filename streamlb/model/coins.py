@@ -20,12 +20,8 @@ GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 def root_key(seed: int, purpose: str) -> np.uint64:
     """A 64-bit key. Different purposes give independent numbers, even from one seed."""
-    return _hashed(whole("seed", seed, 0), purpose)
-
-
-@functools.lru_cache(maxsize=64)
-def _hashed(seed: int, purpose: str) -> np.uint64:
-    return np.uint64(int.from_bytes(hashlib.blake2b(f"{purpose}/{seed}".encode(), digest_size=8).digest(), "little"))
+    text = f"{purpose}/{whole('seed', seed, 0)}"
+    return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little"))
 
 
 @kernel(inline=True)

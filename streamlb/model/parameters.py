@@ -1,6 +1,7 @@
 """The base of algorithms, problems and protocols: immutable objects made of named parameters."""
 
 import dataclasses
+import functools
 import inspect
 import sys
 from abc import ABC
@@ -29,6 +30,12 @@ def checked(check: Callable[..., Any], *rule: Any, default: Any = dataclasses.MI
     return dataclasses.field(default=default, metadata={checked: apply})
 
 
+@functools.lru_cache(maxsize=256)
+def _checked_fields(kind: type) -> list[dataclasses.Field[Any]]:
+    declared = (vars(base).get("__dataclass_fields__", {}) for base in reversed(kind.__mro__))
+    return list(dict.fromkeys(field for fields in declared for field in fields.values() if checked in field.metadata))
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field, checked))
 class Parameters(ABC):  # noqa: B024
     """Makes each subclass a frozen, keyword-only dataclass, whose annotated attributes are its parameters."""
@@ -47,10 +54,8 @@ class Parameters(ABC):  # noqa: B024
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
-        declared = (vars(base).get("__dataclass_fields__", {}) for base in reversed(type(self).__mro__))
-        for field in dict.fromkeys(field for fields in declared for field in fields.values()):
-            if check := field.metadata.get(checked):
-                object.__setattr__(self, field.name, check(field.name, getattr(self, field.name)))
+        for field in _checked_fields(type(self)):
+            object.__setattr__(self, field.name, field.metadata[checked](field.name, getattr(self, field.name)))
 
     def _set(self, **values: Any) -> None:
         """Replace parameters by their checked forms. For use in `__post_init__` only."""

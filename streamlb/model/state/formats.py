@@ -102,7 +102,7 @@ class Format(ABC):
     @property
     def width(self) -> int:
         """Bits for each entry."""
-        return self.bits  # type: ignore[attr-defined]
+        return int(self.bits)  # type: ignore[attr-defined]
 
     @property
     @abstractmethod
