@@ -115,7 +115,12 @@ class Guard:
 
     def changed(self) -> bool:
         """Whether anything differs from when the guard was made."""
-        return self._first_change(thorough=True) is not None
+        return self._first_change(thorough=True) is not None or self._watchlist.was_reloaded()
+
+    def require_unchanged(self) -> None:
+        """For a run that has paused. The change was then the user's and no hook's, so a new run may use the value."""
+        if (watch := self._first_change(thorough=False)) is not None:
+            raise self._leak(f"{watch.label} changed during the run; restore it, or start again", watch.change())
 
     def verify(self, where: str, thorough: bool = True, running: Sequence[Any] = ()) -> None:
         """Raise `StateLeakError` if anything has changed. Large arrays are compared only if `thorough`."""

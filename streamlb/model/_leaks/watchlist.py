@@ -107,7 +107,7 @@ class Watchlist(Walk):
         self.data: list[tuple[AccessPath, Any]] = []
         self.leaks: list[StaticLeak] = []
         self.may_use_entropy = False
-        self._functions: list[types.FunctionType] = []
+        self._codes: dict[types.FunctionType, types.CodeType] = {}
         self._memos: list[tuple[Any, AccessPath]] = []
         self._visit(owner, AccessPath.of("self"))
         self._follow_names()
@@ -121,10 +121,14 @@ class Watchlist(Walk):
         """Whether anything differs from when it was found."""
         return any(map(Variables.change, self.variables)) or any(map(Watchpoint.change, self.values))
 
+    def was_reloaded(self) -> bool:
+        """Whether a function has been given other code in place, as IPython's autoreload does."""
+        return any(function.__code__ is not code for function, code in self._codes.items())
+
     def place_of(self, name: str | None, running: Sequence[Any] = ()) -> Place | None:
         """A line that uses `name`, if possible in a hook that is among `running`. Failing that, where a hook starts."""
         codes = [getattr(getattr(part, "__func__", None), "__code__", None) for part in running]
-        functions = sorted(self._functions, key=lambda function: (function.__code__ not in codes, is_ours(function)))
+        functions = sorted(self._codes, key=lambda function: (function.__code__ not in codes, is_ours(function)))
         lines = [(met.__code__, found[name]) for met in functions if name in (found := mentions(met.__code__).lines)]
         lines += [(met.__code__, met.__code__.co_firstlineno) for met in functions]
         return next((Place(code.co_filename, line) for code, line in lines), None)
@@ -133,7 +137,7 @@ class Watchlist(Walk):
         self.values.append(Watchpoint(path, subject, read, read(), large))
 
     def _on_function(self, function: types.FunctionType, found: Mentions) -> None:
-        self._functions.append(function)
+        self._codes[function] = function.__code__
         for name in found.rebinds:
             self.leaks.append(StaticLeak(f"{function.__qualname__} assigns to the outer variable '{name}'", name))
 

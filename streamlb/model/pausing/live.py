@@ -173,7 +173,7 @@ class Live:
         if self._fault:
             raise self._fault
         if self._waiting:
-            self._plan.guard.verify("the time between two feeds", thorough=False)
+            self._plan.guard.require_unchanged()
         while self._waiting:
             done = -self._absorbed
             try:
@@ -214,7 +214,7 @@ class Live:
         self._require_room(source.n)
         plan, start = self._plan, 0
         chunk = max(self._chunk, self._execution.memory.words.size // math.prod(plan.shape))  # undoing must cost little
-        plan.guard.verify("the time between two feeds", thorough=False)
+        plan.guard.require_unchanged()
         if source.known_law:
             self._excerpt = self._excerpt.add_law(plan.algorithm, source)
         while start < source.n:
@@ -264,6 +264,7 @@ class Live:
         self._flush()
         if not self._absorbed:
             raise InputError("no sample has been fed; feed at least one first")
+        self._plan.guard.require_unchanged()
         execution, (t, last) = copy.copy(self._execution), divmod(self._absorbed - 1, self._plan.n)
         execution.memory = copied(self._execution.memory)
         if isinstance(execution, OpenEnded):
@@ -300,7 +301,7 @@ class Live:
     def _predict_from(self, execution: Execution, features: Any) -> Any:
         plan, (t, last) = self._predictor.plan, divmod(self.fed - 1, self._plan.n) if self.fed else (0, -1)
         rows, is_one = feature_rows(features, plan.features, self._columns[:-1], plan.dtype)
-        plan.guard.verify("the time between two predictions", thorough=False)
+        plan.guard.require_unchanged()
         execution.require_unrefuted()
 
         def attempt() -> np.ndarray:

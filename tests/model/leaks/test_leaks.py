@@ -538,6 +538,28 @@ class TestBadWrites:
             make({"a": sl.Fixed(3, 32, 9.0, overflow="saturate")}, infinite).run(ROWS, engine=engine)
 
 
+@pytest.mark.parametrize("go_on", [lambda live: live.feed(ROWS), lambda live: live.estimate()])
+def test_a_constant_that_is_edited_between_feeds_stops_that_run_alone(make, go_on):
+    rate = 1.0
+    algorithm = make(FIELDS, lambda self, state, x, step: add(self, state, rate * x, step))
+    live = algorithm.start(3, engine="python")
+    live.feed(ROWS[:2])
+    rate = 0.0
+    with pytest.raises(sl.StateLeakError, match="'rate' changed during the run"):
+        go_on(live)
+    assert not algorithm.run(ROWS[:2], engine="python").state.any()
+
+
+def test_code_that_is_replaced_in_place_is_not_run_again(make, engine):
+    def update(self, state, x, step):
+        state.a -= x
+
+    algorithm = make(FIELDS, update)
+    before = algorithm.run(ROWS[:2], engine=engine).estimate["a"]
+    update.__code__ = add.__code__
+    assert algorithm.run(ROWS[:2], engine=engine).estimate["a"] == pytest.approx(-before)
+
+
 def test_a_named_tuple_gives_the_guard_nothing_to_reread_or_trace(make):
     Pair = collections.namedtuple("Pair", "low high")
 
