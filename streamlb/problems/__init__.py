@@ -20,6 +20,6 @@ from .prequential import Prequential as Prequential
 from .problem import Problem as Problem
 from .rank_one import RankOne as RankOne
 from .single_index import SingleIndex as SingleIndex
-from .tensor.spiked import AsymmetricTensorPCA as AsymmetricTensorPCA
-from .tensor.spiked import TensorPCA as TensorPCA
+from .tensor.asymmetric import AsymmetricTensorPCA as AsymmetricTensorPCA
+from .tensor.symmetric import TensorPCA as TensorPCA
 from .testing import Test as Test

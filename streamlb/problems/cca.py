@@ -8,6 +8,7 @@ import numpy as np
 from ..model._numba.jit import kernel
 from ..model.coins import root_key
 from ..model.data.streams import Stream
+from ..model.parameters import checked
 from ..model.validate import one_of, whole
 from .gaussian import normals, uniform
 from .ngca.constructions import strength
@@ -63,19 +64,17 @@ class CCA(Problem):
             as in (31).
     """
 
-    d: int
-    k: int
+    d: int = checked(whole, 1, 2**22)
+    k: int = checked(whole, 2, 32)
     snr: float = None  # type: ignore[assignment]
-    prior: str = "cube"
+    prior: str = checked(one_of, PRIORS, default="cube")
 
     family: ClassVar[str] = "cca"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(d=whole("d", self.d, 1, 2**22), k=whole("k", self.k, 2, 32))
         limit = self.limit(self.k)
         self._set(snr=limit if self.snr is None else strength(self.snr, limit, f"the range of (30) at k={self.k}"))
-        one_of("prior", self.prior, PRIORS)
 
     @staticmethod
     def limit(k: int) -> float:

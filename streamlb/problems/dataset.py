@@ -12,6 +12,7 @@ import numpy as np
 from ..model.data.prepared import shuffled
 from ..model.data.samples import Source
 from ..model.errors import InputError
+from ..model.parameters import checked
 from ..model.validate import fits_in_memory, one_of, real, whole
 from .problem import Problem
 
@@ -52,19 +53,17 @@ class Dataset(Problem):
 
     rows: Any = field(repr=False)
     loss: Callable[[Any], float]
-    tolerance: float | None = None
-    shuffle: bool | None = None
+    tolerance: float | None = checked(real, default=None)
+    shuffle: bool | None = checked(one_of, (None, False, True), default=None)
     shape: tuple[int, ...] = field(init=False, default=())
     """The number of rows, and then the shape of one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not callable(self.loss):
-            raise InputError(f"loss={self.loss!r} is not allowed; give a function of an estimate that returns a number")
-        one_of("shuffle", self.shuffle, (None, False, True))
+            raise InputError(f"loss={self.loss!r} is not allowed; give a function that returns a number")
         rows = shuffled(self.rows)
-        tolerance = None if self.tolerance is None else real("tolerance", self.tolerance)
-        self._set(shape=(len(rows), *rows.sample_shape), tolerance=tolerance)
+        self._set(shape=(len(rows), *rows.sample_shape))
 
     def plant(self, rng: np.random.Generator) -> None:
         """Nothing is planted in rows that are given."""

@@ -9,6 +9,7 @@ from ..model._numba.jit import kernel
 from ..model.coins import root_key
 from ..model.data.streams import Stream
 from ..model.errors import InputError
+from ..model.parameters import checked
 from ..model.validate import one_of, real, whole
 from ..model.vectors import unit
 from .gaussian import normals, uniform
@@ -79,19 +80,18 @@ class Parity(Problem):
             non-empty subset. "sphere" is k uniform orthonormal vectors, at most 16: a parity in an unknown basis.
     """
 
-    d: int
+    d: int = checked(whole, 1, 2**24)
     k: int | None = None
-    snr: float = 1.0
-    prior: str = None  # type: ignore[assignment]
+    snr: float = checked(real, 0, 1, default=1.0)
+    prior: str = checked(one_of, PRIORS, default=None)
 
     family: ClassVar[str] = "parity"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        prior = ("cube" if self.k is None else "sparse") if self.prior is None else self.prior
-        self._set(d=whole("d", self.d, 1, 2**24), snr=real("snr", self.snr, 0, 1), prior=one_of("prior", prior, PRIORS))
-        if prior != "cube":
-            self._set(k=whole("k", self.k, 1, self.d if prior == "sparse" else min(self.d, _MOST_DIRECTIONS)))
+        self._set(prior=self.prior or ("cube" if self.k is None else "sparse"))
+        if self.prior != "cube":
+            self._set(k=whole("k", self.k, 1, self.d if self.prior == "sparse" else min(self.d, _MOST_DIRECTIONS)))
         elif self.k is not None:
             raise InputError(f"k={self.k!r} is not allowed with prior='cube', which takes any subset; leave one out")
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..model.data.prepared import labelled, shuffled
 from ..model.data.samples import Source
 from ..model.errors import InputError
+from ..model.parameters import checked
 from ..model.validate import one_of
 from .dataset import Dataset
 
@@ -33,7 +34,7 @@ class Prequential(Dataset):
     X: Any = field(default=None, repr=False, kw_only=False)
     y: Any = field(default=None, repr=False, kw_only=False)
     loss: Callable[[np.ndarray, np.ndarray], float]  # type: ignore[assignment]
-    shuffle: bool = False
+    shuffle: bool = checked(one_of, (False, True), default=False)
     rows: Any = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
@@ -42,9 +43,6 @@ class Prequential(Dataset):
         if (shape := Source.of(self.y).sample_shape) not in ((), (1,)):
             raise InputError(f"each row of y has the shape {shape}; give one number for each sample")
         Source.of(self.y)[0]  # raises unless the labels are numbers
-        if not callable(self.loss):
-            raise InputError(f"loss={self.loss!r} is not allowed; give a function of (y, predictions)")
-        one_of("shuffle", self.shuffle, (False, True))
         self._set(rows=self.y if self.X is None else labelled(self.X, self.y))
         super().__post_init__()
 

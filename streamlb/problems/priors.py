@@ -5,7 +5,8 @@ import numpy as np
 from ..model.vectors import unit
 from .rank_one import RankOne
 
-PRIORS = ("cube", "sphere", "sparse")
+DENSE_PRIORS = ("cube", "sphere")
+PRIORS = (*DENSE_PRIORS, "sparse")
 
 
 def draw_unit(rng: np.random.Generator, d: int, prior: str) -> np.ndarray:

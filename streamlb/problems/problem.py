@@ -16,7 +16,7 @@ from ..model.check import same
 from ..model.coins import root_key
 from ..model.data.streams import MatrixFreeStream, Stream
 from ..model.errors import InputError
-from ..model.parameters import Parameters
+from ..model.parameters import Parameters, checked
 from ..model.validate import MAX_N, one_of, whole
 from .drawn import DrawnStream, Sampler
 from .generator import generator
@@ -55,7 +55,7 @@ class Problem(Parameters):
         seed: fixes the truth and every sample. Both are independent of an algorithm's coins, whatever its seed.
     """
 
-    seed: int = 0
+    seed: int = checked(whole, 0, default=0)
 
     has_matrix_free: ClassVar[bool] = False
     """Whether `stream(n, matrix_free=True)` is offered."""
@@ -68,9 +68,6 @@ class Problem(Parameters):
         offered = cls.draw is Problem.draw and "matrix_free" in inspect.signature(cls.stream).parameters
         if not offered and "has_matrix_free" not in vars(cls):
             cls.has_matrix_free = False
-
-    def __post_init__(self) -> None:
-        self._set(seed=whole("seed", self.seed, 0))
 
     @abstractmethod
     def plant(self, rng: np.random.Generator) -> Any:
@@ -107,14 +104,14 @@ class Problem(Parameters):
         return truth
 
     def _require_seeded_plant(self, truth: Any) -> None:
-        checked = self._checked or Checked()
-        comparable = not checked.plant and isinstance(truth, np.ndarray | Number | RankOne | tuple | list | dict)
+        found = self._checked or Checked()
+        comparable = not found.plant and isinstance(truth, np.ndarray | Number | RankOne | tuple | list | dict)
         if comparable and not same(truth, self.plant(generator(f"truth/{self.seed}"))):
             raise InputError(
                 f"{type(self).__name__}.plant gave different truths from equal generators, so the seed would not fix "
                 "the problem; take all randomness from its `rng` argument"
             )
-        checked.plant = True
+        found.plant = True
 
     def stream(self, n: int, matrix_free: bool = False) -> Stream | MatrixFreeStream:
         """n samples. A built-in problem makes them lazily, and its longer streams begin with the same samples.

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..model.coins import root_key
 from ..model.data.streams import Stream
+from ..model.parameters import checked
 from ..model.validate import one_of, real, whole
 from .gaussian import normals
-from .priors import draw_unit
+from .priors import DENSE_PRIORS, draw_unit
 from .problem import Problem
 
 
@@ -30,17 +31,12 @@ class SingleIndex(Problem):
         prior: v is uniform on the "cube" {±1/√d}^d, or on the "sphere".
     """
 
-    d: int
-    k: int
-    snr: float = 1.0
-    prior: str = "cube"
+    d: int = checked(whole, 1, 2**24)
+    k: int = checked(whole, 1, 20)
+    snr: float = checked(real, 0, default=1.0)
+    prior: str = checked(one_of, DENSE_PRIORS, default="cube")
 
     family: ClassVar[str] = "single_index"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(d=whole("d", self.d, 1, 2**24), k=whole("k", self.k, 1, 20), snr=real("snr", self.snr, 0))
-        one_of("prior", self.prior, ("cube", "sphere"))
 
     def plant(self, rng: np.random.Generator) -> np.ndarray:
         return draw_unit(rng, self.d, self.prior)
@@ -51,8 +47,7 @@ class SingleIndex(Problem):
 
 class _LinkedStream(Stream):
     def __init__(self, n: int, truth: np.ndarray, k: int, snr: float, seed: int) -> None:
-        super().__init__(n, (truth.size + 1,))
-        whole("n", n, 1, 2**62 // (truth.size + 1))
+        super().__init__(whole("n", n, 1, 2**62 // (truth.size + 1)), (truth.size + 1,))
         self._truth, self._key = truth, root_key(seed, "single index")
         self._link = np.polynomial.HermiteE.basis(k) * (snr / math.sqrt(math.factorial(k)))
 

@@ -8,11 +8,12 @@ import numpy as np
 from ...model._numba.jit import kernel
 from ...model.coins import root_key
 from ...model.data.streams import Stream
+from ...model.parameters import checked
 from ...model.validate import real
 from ..gaussian import normals, uniform
 from ..problem import Problem
 from ..score import overlap
-from .orbit import Shifts, align, as_signal, check_sigma, coordinates, group_order, orbit_distance
+from .orbit import Shifts, align, as_signal, coordinates, group_order, orbit_distance
 from .series import FAST, circle, on_grid, padded, scratch
 
 
@@ -32,16 +33,15 @@ class MRA(Problem):
     """
 
     signal: Any
-    sigma: float
+    sigma: float = checked(real, 0, above=True)
     shifts: Shifts = "continuous"
-    tolerance: float = 0.1
+    tolerance: float = checked(real, 0, above=True, default=0.1)
 
     family: ClassVar[str] = "mra"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(signal=tuple(as_signal("signal", self.signal).tolist()), sigma=check_sigma(self.sigma))
-        self._set(tolerance=real("tolerance", self.tolerance, 0, above=True))
+        self._set(signal=tuple(as_signal("signal", self.signal).tolist()))
         group_order(self.d, self.shifts)
 
     @property

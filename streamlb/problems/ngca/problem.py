@@ -10,9 +10,10 @@ from ...model.coins import root_key
 from ...model.data.probes import contract_back
 from ...model.data.streams import Stream
 from ...model.errors import InputError
+from ...model.parameters import checked
 from ...model.validate import one_of, real, whole
 from ..gaussian import normals
-from ..priors import draw_unit
+from ..priors import DENSE_PRIORS, draw_unit
 from ..problem import Problem
 from .assumptions import as_law
 from .constructions import BoundedLaw, MixtureLaw
@@ -54,16 +55,14 @@ class GaussianMixture(NamedTuple):
 class _HiddenDirection(Problem):
     """The parameters that NGCA and the GLM share."""
 
-    d: int
-    k: int = None  # type: ignore[assignment]
-    snr: float = None  # type: ignore[assignment]
+    d: int = checked(whole, 1, 2**24)
+    k: int = checked(whole, 2, MAX_ORDER, default=None)
+    snr: float = checked(real, default=None)
     law: Any = None
-    prior: str = "cube"
+    prior: str = checked(one_of, DENSE_PRIORS, default="cube")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(d=whole("d", self.d, 1, 2**24))
-        one_of("prior", self.prior, ("cube", "sphere"))
         # A law that was chosen by name follows k and snr when a copy of the problem changes them, as sweeps do.
         name = self.law if self.k is None else getattr(self.law, "_asked_as", self.law)
         law = self._constructed(name) if name is None or isinstance(name, str) else as_law(name)
@@ -75,9 +74,7 @@ class _HiddenDirection(Problem):
                 f"moment {k} of law={law!r} differs from the Gaussian's by only {snr:.2g}, as if a constant were "
                 f"rounded; make it match exactly, or give k={k} if that is the signal"
             )
-        if (self.k is not None and self.k != k) or (
-            self.snr is not None and not math.isclose(real("snr", self.snr), snr, rel_tol=1e-6)
-        ):
+        if self.k not in (None, k) or not (self.snr is None or math.isclose(self.snr, snr, rel_tol=1e-6)):
             raise InputError(
                 f"k={self.k!r} with snr={self.snr!r} does not fit law={law!r}, which first differs from the Gaussian "
                 f"in moment {k}, by {snr:.8g}; leave out k and snr, or change the law"
@@ -144,8 +141,6 @@ class GLM(_HiddenDirection):
     family: ClassVar[str] = "glm"
 
     def __post_init__(self) -> None:
-        if self.law is None and whole("k", self.k, 2, MAX_ORDER) % 2 == 0:
-            raise InputError(f"k={self.k} is not allowed; the reduction (19) needs k = 3, 5, ..., {MAX_ORDER - 1}")
         super().__post_init__()
         require_balanced(self.law)
 
