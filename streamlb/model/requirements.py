@@ -59,7 +59,7 @@ class Centred(_OnFeatures):
         view, column = divmod(int(errors.argmax()), features.d)
         if errors[view, column] ** 2 <= 2 * math.log(2 * errors.size / _CHANCE):  # Hoeffding's bound
             return
-        name, total = features.name(view, column), sums[view, column]
+        name, total = f"feature {column}{features.within(view)}", sums[view, column]
         if self.median:
             raise InputError(
                 f"{name} is positive in {(1 + total / squares[view, column]) / 2:.0%} of the samples where it is "

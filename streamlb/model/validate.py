@@ -22,7 +22,8 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """A value as a message quotes it, without NumPy's wrapper."""
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 
@@ -33,7 +34,7 @@ def whole(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
         if low <= number and (high is None or number <= high):
             return number
     rule = f"of at least {low}" if high is None else f"from {low} to {high}"
-    raise InputError(f"{name}={_shown(value)} is not allowed; give a whole number {rule}")
+    raise InputError(f"{name}={shown(value)} is not allowed; give a whole number {rule}")
 
 
 def as_shape(shape: Any, least: int = 1) -> tuple[int, ...]:
@@ -56,14 +57,14 @@ def real(name: str, value: Any, low: float = -math.inf, high: float = math.inf, 
     rules = [f"{'above' if above else 'at least'} {low:.10g}"] if low > -math.inf else []
     rules += [f"at most {high:.10g}"] if high < math.inf else []
     rule = " that is " + " and ".join(rules) if rules else ""
-    raise InputError(f"{name}={_shown(value)} is not allowed; give a finite number{rule}")
+    raise InputError(f"{name}={shown(value)} is not allowed; give a finite number{rule}")
 
 
 def one_of(name: str, value: T, options: Collection[T]) -> T:
     """Return `value` if it is among `options`."""
     if not isinstance(value, np.ndarray) and value in tuple(options):
         return value
-    raise InputError(f"{name}={_shown(value)} is not allowed; choose from {', '.join(map(repr, options))}")
+    raise InputError(f"{name}={shown(value)} is not allowed; choose from {', '.join(map(repr, options))}")
 
 
 def finite_law(name: str, law: Any) -> dict[Any, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..model.data.streams import CHUNK_BYTES, KEPT_NUMBERS, Stream
 from ..model.errors import InputError
 from .generator import generator
-from .independence import dependence
+from .independence import seems_independent
 
 _TRIED_ROWS, _MANY_VALUES = 64, 16
 
@@ -65,11 +65,11 @@ class Sampler(NamedTuple):
         if n * size <= KEPT_NUMBERS or n == 1:
             return n
         block = max(1, CHUNK_BYTES // 8 // size)
-        if sign := dependence(self.rows, block, max(2, KEPT_NUMBERS // size)):
+        if not seems_independent(self.rows, block, max(2, KEPT_NUMBERS // size)):
             raise InputError(
                 f"{n:,} samples of {self.name} hold more than the {KEPT_NUMBERS:,} numbers that are drawn in one call, "
-                f"and cannot be drawn in blocks, since {sign}; use N of at most {KEPT_NUMBERS // size:,}, or write "
-                "stream(self, n) to return the whole array"
+                "and cannot be drawn in blocks, since the rows of one call are not independent and of one law; "
+                f"use N of at most {KEPT_NUMBERS // size:,}, or write stream(self, n) to return the whole array"
             )
         return block
 

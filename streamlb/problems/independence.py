@@ -15,13 +15,6 @@ Draw = Callable[[int, int], np.ndarray]
 _CALLS, _RUNS, _RUN = 32, 8, 32
 """From each call, some runs of neighbouring rows are kept."""
 _COLUMNS, _SHUFFLES, _ROUNDS = 12, 24, 4
-_SIGNS = (
-    "the rows of one call are more alike than those of different calls, or less so",
-    "a row's law depends on its place",
-    "rows resemble their neighbours",
-    "rows resemble their neighbours",
-    "a long call has not its share of the extreme rows",
-)
 _EXTREMES = (64, 1024)
 
 
@@ -34,9 +27,8 @@ def _repeats_oddly(draw: Draw, rows: int, rng: np.random.Generator) -> bool:
 
     def hashes(call: int) -> np.ndarray:
         words = np.ascontiguousarray(draw(call, rows), np.float64).reshape(rows, -1).view(np.uint64)
-        return (words ^ words >> np.uint64(32)) @ (
-            np.random.default_rng(0).bit_generator.random_raw(words.shape[1]) | 1
-        )
+        multipliers = np.random.default_rng(0).bit_generator.random_raw(words.shape[1]) | 1
+        return (words ^ words >> np.uint64(32)) @ multipliers
 
     both = np.array([hashes(0), hashes(1)])
     within, across = (sum(map(_repeats, pair)) for pair in (both, rng.permutation(both.ravel()).reshape(both.shape)))
@@ -66,7 +58,7 @@ def _is_unshared(extremes: tuple[np.ndarray, ...], share: float) -> bool:
 
 
 def _statistics(table: np.ndarray) -> np.ndarray:
-    """A number for each feature and each of `_SIGNS` but the last. The axes are call, run, row and feature."""
+    """For each feature: how much calls, places, runs and neighbours differ. The axes are call, run, row and feature."""
     runs = table.mean(axis=2)
     spreads = runs.mean(axis=1).var(axis=0), table.mean(axis=0).var(axis=(0, 1)), runs.var(axis=(0, 1))
     steps = np.square(np.diff(table.reshape(-1, table.shape[-1]), axis=0)).mean(axis=0)
@@ -94,11 +86,11 @@ def _outliers(draw: Draw, first_call: int, counts: list[int], rng: np.random.Gen
     return np.vstack([(observed < low - margin) | (observed > high + margin), np.full(rows.shape[1], unshared)])
 
 
-def dependence(draw: Draw, block: int, most: int) -> str | None:
-    """A sign that blocks of this many rows would not have the law of one long call. No call asks for over `most`."""
+def seems_independent(draw: Draw, block: int, most: int) -> bool:
+    """Whether blocks of this many rows seem to have the law of one long call. No call asks for over `most`."""
     rng = np.random.default_rng(0)
     if _repeats_oddly(draw, min(most, 4 * block), rng):
-        return "rows repeat within one call at another rate than across calls"
+        return False
     counts = [most, *[max(2, block // 2), max(2, block)] * (_CALLS // 2)]
     # Rare events make a statistic stray by chance, but not the same one in every round.
     odd: np.ndarray | bool = True
@@ -106,5 +98,5 @@ def dependence(draw: Draw, block: int, most: int) -> str | None:
         with np.errstate(all="ignore"):
             odd = odd & _outliers(draw, round_ * len(counts), counts, rng)
         if not np.any(odd):
-            return None
-    return _SIGNS[np.argwhere(odd)[0, 0]]
+            return True
+    return False

@@ -21,15 +21,13 @@ def guess_tail(problem: Any, rho: float = 0.5) -> float:
     0.0366
     """
     setting, rho = Setting.of(problem), real("rho", rho, 0.0, 1.0, above=True)
-    if setting.family == "parity" or setting.prior is None:
+    if setting.family == "parity" or setting.prior is None or (setting.symmetric and setting.prior == "sparse"):
         raise InputError(
             f"the paper has no tail bound for family={setting.family!r} with prior={setting.prior!r}; "
-            "it needs a truth drawn from a prior, and for parity use guess_probability"
+            "give a prior that its theorem covers, or use guess_probability"
         )
     if not setting.symmetric:
         return math.exp(min(0.0, -math.log(rho) - setting.k * math.log(setting.d)))
-    if setting.prior == "sparse":
-        raise InputError("the bound 2·exp(-t²/2) is false for prior='sparse'; use guess_probability")
     return min(1.0, 2 * math.exp(-setting.d * rho / 2))
 
 

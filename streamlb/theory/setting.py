@@ -82,20 +82,10 @@ class Setting:
         if isinstance(problem, cls):
             return problem
         if not is_covered(problem):
-            reason = (
-                "has its own prior, law of samples or meaning of success"
-                if getattr(problem, "family", None) in FAMILIES
-                else f"has no `family` among {', '.join(FAMILIES)}"
-            )
             raise InputError(
-                f"{type(problem).__name__} {reason}, so the theory does not cover it; "
-                "give a built-in problem or a Setting(family, d, k, snr, prior)"
-            )
-        missing = [name for name in ("d", "k", "snr", "prior") if not hasattr(problem, name)]
-        if missing:
-            raise InputError(
-                f"{type(problem).__name__} has family={problem.family!r} but lacks {', '.join(missing)}; "
-                "a problem with a family needs d, k, snr and prior"
+                f"the theory does not cover {type(problem).__name__}, which has no `family` of the paper's with d, k, "
+                "snr and prior, or has its own prior, law of samples or meaning of success; give a built-in problem "
+                "or a Setting(family, d, k, snr, prior)"
             )
         k = 0 if problem.k is None else problem.k
         law = getattr(problem, "law", None) if problem.family in ("ngca", "glm") else None
@@ -135,4 +125,5 @@ def is_covered(problem: Any) -> bool:
     A subclass inherits its parent's `family`, which says nothing once it has changed what the problem is.
     """
     unchanged = not isinstance(problem, Problem) or problem.inherits(*_DEFINING)
-    return unchanged and getattr(problem, "family", None) in FAMILIES
+    described = all(hasattr(problem, name) for name in ("family", "d", "k", "snr", "prior"))
+    return unchanged and described and problem.family in FAMILIES

@@ -65,7 +65,7 @@ def test_a_users_problem_has_no_theorem():
     assert theory.theorem_for(object()) is theory.proposition_for(SimpleNamespace(family=None)) is None
     with pytest.raises(InputError, match="no `family`"):
         theory.phase(object(), 10)
-    with pytest.raises(InputError, match="lacks k, snr, prior"):
+    with pytest.raises(InputError, match="with d, k, snr and prior"):
         Setting.of(SimpleNamespace(family="tpca", d=4))
 
 

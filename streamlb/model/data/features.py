@@ -51,10 +51,6 @@ class Features:
         rows = np.concatenate([self.source[start : start + length] for start in starts])
         return np.add.outer(starts, np.arange(length)).ravel(), self.of(rows)
 
-    def name(self, view: int, column: int) -> str:
-        """A column, as a message names it."""
-        return f"feature {column}" + self.within(view)
-
     def within(self, view: int) -> str:
         """The words that say which view is meant, if there are several."""
         return f" of view {view}" if self.views > 1 else ""

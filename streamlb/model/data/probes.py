@@ -26,13 +26,6 @@ def read_only(values: Any, dtype: Any = np.float64) -> np.ndarray:
     return view
 
 
-def contract_back(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Contract each sample's trailing modes with `weights`."""
-    out = np.zeros(block.size // weights.size)
-    contractions.add_back(read_only(block).ravel(), read_only(weights).ravel(), out)
-    return out.reshape(len(block), -1)
-
-
 def outer(vectors: Sequence[np.ndarray]) -> np.ndarray:
     """The flattened outer product."""
     return functools.reduce(lambda a, b: np.multiply.outer(a, b).ravel(), vectors, np.ones(1))
@@ -53,6 +46,13 @@ def _request(kind: int, numbers: np.ndarray = NO_NUMBERS, lengths: Sequence[int]
     return Request(kind, numbers.ravel(), outline, NO_INDICES, 0, 0, 0)._replace(**rest)
 
 
+def _sketch(value: Any) -> str:
+    """A probe's argument, in which real arrays are known by their shapes."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_sketch, value))}]"
+    return f"<shape {value.shape}>" if isinstance(value, np.ndarray) and value.dtype == float else str(value)
+
+
 class Probe:
     """A linear map from a tensor sample to a vector. The set of probes is closed: use one of the subclasses."""
 
@@ -65,16 +65,15 @@ class Probe:
         parts = self._request
         return tuple(hashlib.sha256(part.data).digest() if isinstance(part, np.ndarray) else part for part in parts)
 
-    def _given(self) -> str:
-        """What the probe holds that may not suit a sample."""
-        return ""
+    def __repr__(self) -> str:
+        given = (f"{name}={_sketch(value)}" for name, value in vars(self).items() if not name.startswith("_"))
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def output_size(self, shape: tuple[int, ...]) -> int:
         """The length of the contraction of a sample of this shape, which must suit the probe."""
         size = contractions.answer_size(self._request, read_only(shape, np.int64))
         if size == contractions.UNSUITED:
-            name = type(self).__name__
-            raise InputError(f"{name}{self._given()} cannot read a sample of shape {shape}; it needs {self._rule}")
+            raise InputError(f"{self!r} cannot read a sample of shape {shape}; it needs {self._rule}")
         return int(size)
 
     def contract(self, block: np.ndarray) -> np.ndarray:
@@ -106,9 +105,6 @@ class DenseProbe(Probe):
         self.tensor = _numbers("psi", psi)
         self._request = _request(contractions.DENSE, self.tensor, self.tensor.shape)
 
-    def _given(self) -> str:
-        return f" with a psi of shape {self.tensor.shape}"
-
 
 class _OfVector(Probe):
     _kind: int
@@ -117,9 +113,6 @@ class _OfVector(Probe):
     def __init__(self, u: Any) -> None:
         self.u: Any = None if u is None else _numbers("vector", u)
         self._request = _request(self._kind) if self.u is None else _request(self._kind, self.u, self.u.shape)
-
-    def _given(self) -> str:
-        return " with no vector" if self.u is None else f" with a vector of shape {self.u.shape}"
 
 
 class PowerProbe(_OfVector):
@@ -177,9 +170,6 @@ class MatrixProbe(Probe):
         """The numbers of rows and columns of Mat(X)."""
         return math.prod(shape[: len(shape) // 2]), math.prod(shape[len(shape) // 2 :])
 
-    def _given(self) -> str:
-        return f" with a vector of {self.v.size} entries"
-
 
 class ModeProbe(Probe):
     """Every mode but `mode` is contracted with its own vector, as in alternating power iteration.
@@ -195,9 +185,6 @@ class ModeProbe(Probe):
         lengths = [vector.size if vector.ndim == 1 else 0 for vector in self.vectors]
         joined = read_only(np.concatenate(self.vectors, axis=None))
         self._request = _request(contractions.MODE, joined, lengths, mode=self.mode)
-
-    def _given(self) -> str:
-        return f" with vectors of shapes {[vector.shape for vector in self.vectors]}"
 
 
 class TraceMatrixProbe(Probe):
@@ -219,9 +206,6 @@ class EntriesProbe(Probe):
         self.stop = whole("stop", stop, self.start + 1, 2**62)
         self._request = _request(contractions.RANGE, start=self.start, stop=self.stop)
 
-    def _given(self) -> str:
-        return f" up to entry {self.stop - 1:,}"
-
 
 class IndexProbe(Probe):
     """The sample's entries at `indices`, counted in C order. An index may be repeated, and gives the same number.
@@ -237,9 +221,6 @@ class IndexProbe(Probe):
             raise InputError(f"indices={array!r} is not allowed; give a vector of one or more integers, from 0 up")
         self.indices = read_only(array, np.int64)
         self._request = _request(contractions.INDEXED, indices=self.indices)
-
-    def _given(self) -> str:
-        return f" up to entry {self.indices.max():,}"
 
 
 class JointProbe(Probe):

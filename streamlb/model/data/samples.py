@@ -4,13 +4,13 @@ import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Set
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..state.integers import EXACT_FLOATS
-from ..validate import fits_in_memory, whole
+from ..validate import fits_in_memory, shown, whole
 from .columns import Names, names_in, positions, unnamed
 from .probes import Probe
 from .streams import CHUNK_BYTES, LazySamples, MatrixFreeStream, Read
@@ -22,18 +22,18 @@ _SCANNED = 2**13
 """Reading one row on its own costs about as much as scanning this many numbers."""
 
 
-def _refuse(bad: np.ndarray, first: int, values: np.ndarray, rule: str) -> NoReturn:
-    row, *entry = (int(at) for at in np.argwhere(bad)[0])
-    value = values[row, *entry]
-    shown = value.item() if isinstance(value, np.generic) else value
-    raise InputError(f"row {first + row} holds {shown!r}{f' at {entry}' if entry else ''}; {rule}")
+def _require(good: np.ndarray, first: int, values: np.ndarray, rule: str) -> None:
+    """Refuse the first of the `values` that is not `good`."""
+    if not good.all():
+        row, *entry = np.argwhere(~good)[0].tolist()
+        raise InputError(
+            f"row {first + row} holds {shown(values[row, *entry])}{f' at {entry}' if entry else ''}; {rule}"
+        )
 
 
 def require_finite(block: np.ndarray, first: int) -> None:
     """Refuse NaN and infinity, naming the row. `first` is the number of the block's first row."""
-    finite = np.isfinite(block)
-    if not finite.all():
-        _refuse(~finite, first, block, "samples must be finite, so drop or fill in that row")
+    _require(np.isfinite(block), first, block, "samples must be finite, so drop or fill in that row")
 
 
 def is_sparse(samples: Any) -> bool:
@@ -51,7 +51,7 @@ def _as_array(chunk: Any, first: int, shape: tuple[int, ...] | None) -> np.ndarr
     masks = chunk if isinstance(chunk, list | tuple) else [chunk]
     if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in masks):
         masked = np.ma.array(chunk)
-        _refuse(np.ma.getmaskarray(masked), first, masked, "drop or fill in the masked entries")
+        _require(~np.ma.getmaskarray(masked), first, masked, "drop or fill in the masked entries")
     try:
         array = np.asarray(chunk)
     except ValueError:  # ragged
@@ -78,26 +78,18 @@ def convert(chunk: Any, first: int, dtype: Any, shape: tuple[int, ...] | None = 
     kind = array.dtype.kind
     if kind == "O":
         real = np.vectorize(lambda v: isinstance(v, numbers.Real | np.bool_), otypes=[bool])(array)
-        if not real.all():
-            _refuse(~real, first, array, "samples must be real numbers, so drop or encode text and missing values")
+        _require(real, first, array, "samples must be real numbers, so drop or encode text and missing values")
     elif kind not in "biuf":
-        rule = "split it into real and imaginary parts" if kind == "c" else "convert it"
-        raise InputError(f"the samples have type {array.dtype}, and must be real numbers; {rule}")
+        raise InputError(f"the samples have type {array.dtype}; convert each entry to one or more real numbers")
     if dtype is np.int64 and kind in "fuO":
         with np.errstate(invalid="ignore"):
             fits = (array >= -(2**63)) & (array < 2**63) & (array % 1 == 0) if kind != "u" else array < 2**63
-        if not fits.all():
-            _refuse(~fits, first, array, "this algorithm takes whole numbers that fit in a signed 64-bit integer")
+        _require(fits, first, array, "this algorithm takes whole numbers that fit in a signed 64-bit integer")
     if dtype is np.float64 and (kind == "O" or (kind in "iu" and array.itemsize == 8)):
         large = (array > EXACT_FLOATS) | (array < -EXACT_FLOATS)
         large[large] = [isinstance(v, numbers.Integral) and not _survives(int(v)) for v in array[large]]
-        if large.any():
-            _refuse(
-                large,
-                first,
-                array,
-                "a float64 cannot hold it exactly; set sample_dtype = np.int64, or rescale",
-            )
+        remedy = "give one array of integers to a class that sets sample_dtype = np.int64, or rescale"
+        _require(~large, first, array, f"a float64 cannot hold it exactly; {remedy}")
     return np.require(array, dtype, ["C", "A"])
 
 
@@ -299,14 +291,12 @@ def _count(samples: Any) -> int:
             "join features and labels with sl.labelled(X, y), other columns with np.column_stack, or views with "
             "np.stack(..., axis=1), or give a list of samples"
         )
-    if hasattr(samples, "stream") and not hasattr(samples, "__len__"):
-        raise InputError(f"got a {kind}, which is a problem and not its samples; use problem.stream(n)")
     try:
         n: int | None = len(samples)
     except TypeError:
         n = samples.shape[0] if getattr(samples, "shape", ()) else None
     if n is None or isinstance(samples, str | bytes | Mapping | Set) or not hasattr(samples, "__getitem__"):
-        raise InputError(f"the samples are a {kind}; give an array, a table or a stream, with one sample to a row")
+        raise InputError(f"the samples are a {kind}; give an array or a table of them, or problem.stream(n)")
     if n == 0:
         raise InputError("there are no samples; give at least one")
     return int(n)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...model._numba.jit import kernel
 from ...model.coins import root_key
-from ...model.data.probes import contract_back
+from ...model.data.contractions import add_back
+from ...model.data.probes import read_only
 from ...model.data.streams import Stream
 from ...model.errors import InputError
 from ...model.parameters import checked
@@ -39,7 +40,8 @@ class ComponentStream(Stream):
 
     def block(self, start: int, stop: int) -> np.ndarray:
         block = normals(self._key, start, stop, self._direction.size)
-        along = contract_back(block, self._direction)[:, 0]
+        along = np.zeros(len(block))
+        add_back(read_only(block).ravel(), read_only(self._direction), along)
         _move_along(block, self._direction, along, self._component(start, along))
         return block
 
