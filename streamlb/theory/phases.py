@@ -103,9 +103,10 @@ def _easy_from(setting: Setting, exponent: float) -> float:
     if setting.has_law:  # the Hermite tensor of order j is a symmetric spike of strength ν̂_j, and ν̂_k² = λ²/k!
         log_easy += math.lgamma(k + 1)
     if setting.law is not None and setting.snr > 0:  # at small d, a higher moment may need fewer samples
-        for j, strength in enumerate(setting.law.hermite(min(d, _HIGHEST_MOMENT))):
-            if j > k and strength:
-                log_easy = min(log_easy, _log_symmetric_threshold(d, j) + 2 * math.log(setting.snr / abs(strength)))
+        with contextlib.suppress(InputError):  # a heavy-tailed law may not have them
+            for j, strength in enumerate(setting.law.hermite(min(d, _HIGHEST_MOMENT))):
+                if j > k and strength:
+                    log_easy = min(log_easy, _log_symmetric_threshold(d, j) + 2 * math.log(setting.snr / abs(strength)))
     return math.inf if log_easy > 700 else math.exp(log_easy) * (1 - 1e-12)  # rounding never makes the boundary hard
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.stats
 
 import streamlb as sl
 from streamlb import theory
@@ -39,6 +40,11 @@ def test_ngca_is_easy_where_its_spectral_estimator_leaves_zero():
     problem = sl.NGCA(d=200, k=4, snr=0.5)
     start = theory.predicted_threshold(problem, "ngca_spectral", 0)
     assert [theory.phase(problem, share * start).name for share in (0.99, 1.01)] == ["hard", "easy"]
+
+
+def test_a_law_need_not_have_higher_moments():
+    student = sl.NGCA(d=8, law=scipy.stats.t(7, scale=math.sqrt(5 / 7)))
+    assert theory.phase(student, 10).easy_from == pytest.approx(math.factorial(4) * 8**2 / 12)
 
 
 def test_a_higher_moment_counts_where_it_needs_fewer_samples():

@@ -112,7 +112,8 @@ class NonGaussianLaw(Parameters):
                 f"quadrature gives {self!r} a total mass of {values[0]:.6g}; it needs a density that integrates to 1, "
                 f"the right `support`, and finite moments up to order {degree}"
             )
-        return np.where(np.abs(values) <= _MATCHED * max(1.0, 1e-3 * np.abs(values).max()), 0.0, values)
+        sizes = np.maximum.accumulate(np.abs(values))  # a heavy tail's high coefficients dwarf the low ones
+        return np.where(np.abs(values) <= _MATCHED * np.maximum(1.0, 1e-3 * sizes), 0.0, values)
 
     @cached_property
     def order(self) -> int:
