@@ -12,7 +12,7 @@ from ..model.parameters import checked
 from ..model.validate import one_of, whole
 from .gaussian import normals, uniform
 from .ngca.constructions import strength
-from .priors import PRIORS, draw_factors
+from .priors import PRIORS, draw_factors, require_unit
 from .problem import Problem
 from .rank_one import RankOne
 
@@ -90,4 +90,4 @@ class CCA(Problem):
         return draw_factors(rng, self.d, self.k, self.prior)
 
     def _dense_stream(self, n: int) -> ViewStream:
-        return ViewStream(n, np.array(self.truth.factors), self.bias, self.seed)
+        return ViewStream(n, require_unit(self.truth.factors), self.bias, self.seed)

@@ -26,7 +26,10 @@ class Sampler(NamedTuple):
 
     def rows(self, call: int, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """What the call with this number draws."""
-        drawn = np.asarray(self.draw(rng or self.generator(call), count))
+        given = self.draw(rng or self.generator(call), count)
+        if isinstance(given, tuple) and len(given) != count:
+            raise InputError(f"{self.name}.draw returned a tuple of {len(given)}; join X and y with np.column_stack")
+        drawn = np.asarray(given)
         if drawn.shape[:1] != (count,):
             raise InputError(
                 f"{self.name}.draw(rng, {count}) returned shape {drawn.shape}; return {count} rows, one a sample"

@@ -1,7 +1,10 @@
 """Priors on unit vectors."""
 
+from typing import Any
+
 import numpy as np
 
+from ..model.errors import InputError
 from ..model.vectors import unit
 from .rank_one import RankOne
 
@@ -16,6 +19,15 @@ def draw_unit(rng: np.random.Generator, d: int, prior: str) -> np.ndarray:
     if prior == "sphere":
         return unit(rng.standard_normal(d))
     return np.eye(1, d, int(rng.integers(d)))[0]
+
+
+def require_unit(truth: Any) -> np.ndarray:
+    """A vector, or several as rows, for a sampler that projects onto it. A subclass's `plant` may have drawn it."""
+    vectors = np.asarray(truth, np.float64)
+    lengths = np.linalg.norm(vectors, axis=-1)
+    if not abs(lengths - 1).max() < 1e-6:
+        raise InputError(f"plant gave a truth of length {lengths}, and this problem needs unit vectors; divide by that")
+    return vectors
 
 
 def draw_factors(rng: np.random.Generator, d: int, k: int, prior: str) -> RankOne:

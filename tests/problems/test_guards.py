@@ -32,6 +32,25 @@ def test_noiseless_samples_may_repeat():
     assert (problem.stream(3000)[:] == problem.truth).all()
 
 
+def test_a_draw_of_features_and_labels_apart_is_refused():
+    class Apart(Own):
+        def draw(self, rng, n):
+            return rng.normal(size=(n, 3)), rng.random(n)
+
+    with pytest.raises(sl.InputError, match="column_stack"):
+        Apart().stream(10)
+
+
+@pytest.mark.parametrize(("parent", "truth"), [(sl.NGCA, np.ones(4)), (sl.CCA, sl.RankOne(np.ones((2, 4))))])
+def test_a_truth_that_the_sampler_projects_onto_must_have_length_one(parent, truth):
+    class Long(parent):
+        def plant(self, rng):
+            return truth
+
+    with pytest.raises(sl.InputError, match="length .*2.*unit vectors"):
+        Long(d=4, k=2).stream(10)
+
+
 @pytest.mark.parametrize(("estimate", "message"), [(np.ones((4, 1)), r"shape \(4,\)"), (np.full(4, np.nan), "NaN")])
 def test_a_score_says_what_is_wrong_with_an_estimate(estimate, message):
     with pytest.raises(sl.InputError, match=message):

@@ -107,6 +107,15 @@ def test_a_copy_with_another_snr_or_order_gets_the_matching_law():
     assert dataclasses.replace(problem, k=3).law == sl.BoundedLaw(k=3, snr=0.01)
 
 
+def test_a_law_taken_from_another_problem_keeps_its_snr():
+    assert sl.NGCA(d=16, k=4, law=sl.NGCA(d=8, k=4, snr=0.2).law).snr == 0.2
+
+
+def test_huge_hermite_coefficients_do_not_erase_the_low_ones():
+    coefficients = sl.ScipyLaw(distribution=scipy.stats.laplace(scale=0.5**0.5)).hermite(40)
+    np.testing.assert_allclose(coefficients[:6], [1, 0, 0, 0, 3 / math.sqrt(24), 0], rtol=1e-9)
+
+
 def test_the_glm_has_gaussian_features_and_labels_that_follow_its_regression():
     problem = sl.GLM(d=3, k=3)
     rows = problem.stream(N)[:]

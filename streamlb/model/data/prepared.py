@@ -12,7 +12,7 @@ from ..coins import root_key
 from ..errors import InputError
 from ..validate import fits_in_memory, one_of
 from .features import Features, magnitude
-from .samples import Source
+from .samples import Source, origins
 from .spectrum import scatter
 from .streams import Stream
 
@@ -123,9 +123,9 @@ def whiten(samples: Any, *, labelled: bool | None = None) -> Whitened:
 
     Args:
         labelled: the last entry of each sample is a label, which is left as it is. By default, that is so for what
-            `sl.labelled` returns.
+            `sl.labelled` returns, shuffled or not.
     """
-    labelled = isinstance(samples, Labelled) if labelled is None else labelled
+    labelled = any(isinstance(part, Labelled) for part in origins(samples)) if labelled is None else labelled
     return Whitened(samples, bool(one_of("labelled", labelled, (False, True))))
 
 

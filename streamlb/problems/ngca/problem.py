@@ -14,7 +14,7 @@ from ...model.errors import InputError
 from ...model.parameters import checked
 from ...model.validate import one_of, real, whole
 from ..gaussian import normals
-from ..priors import DENSE_PRIORS, draw_unit
+from ..priors import DENSE_PRIORS, draw_unit, require_unit
 from ..problem import Problem
 from .assumptions import as_law
 from .constructions import BoundedLaw, MixtureLaw
@@ -66,7 +66,8 @@ class _HiddenDirection(Problem):
     def __post_init__(self) -> None:
         super().__post_init__()
         # A law that was chosen by name follows k and snr when a copy of the problem changes them, as sweeps do.
-        name = self.law if self.k is None else getattr(self.law, "_asked_as", self.law)
+        fits = self.k is None or (self.snr is None and self.k == getattr(self.law, "k", None))
+        name = self.law if fits else getattr(self.law, "_asked_as", self.law)
         law = self._constructed(name) if name is None or isinstance(name, str) else as_law(name)
         k, snr = law.order, abs(law.gap)
         if k < 2:
@@ -97,7 +98,7 @@ class _HiddenDirection(Problem):
         return draw_unit(rng, self.d, self.prior)
 
     def _dense_stream(self, n: int) -> Stream:
-        return ComponentStream(n, self.truth, self.law, self.seed)
+        return ComponentStream(n, require_unit(self.truth), self.law, self.seed)
 
 
 class NGCA(_HiddenDirection):

@@ -34,6 +34,7 @@ def test_labels_go_last_and_are_not_whitened():
     joined = sl.labelled(pd.DataFrame(ROWS), pd.Series(labels))
     np.testing.assert_array_equal(joined[:], np.c_[ROWS, labels])
     np.testing.assert_array_equal(sl.whiten(joined)[:][:, -1], labels)
+    np.testing.assert_array_equal(sl.whiten(sl.shuffled(joined))[:][:, -1], sl.shuffled(labels)[:])
     for wrong in (labels[1:], ROWS):
         with pytest.raises(sl.InputError, match="one number for each of the 50 samples"):
             sl.labelled(ROWS, wrong)
