@@ -63,11 +63,9 @@ def check_assumptions(law: Any, k: int | None = None, kappa: float | None = None
     kappa = real("kappa", next(value for value in (kappa, law.kappa, k) if value is not None), 0)
     hermite, chi2 = law.hermite(k), law.chi2
     early = np.flatnonzero(hermite[1:k]) + 1
-    # z^k = Σ_j k! / (2^j j! √((k - 2j)!)) H_(k-2j)(z), and the term in H_0 is the Gaussian's moment.
-    gap = sum(
-        hermite[t] * math.factorial(k) / (2 ** ((k - t) // 2) * math.factorial((k - t) // 2) * math.factorial(t) ** 0.5)
-        for t in range(k, 0, -2)
-    )
+    # z^k = Σ_t c_t √t! H_t(z), and the term in H_0 is the Gaussian's moment.
+    power = np.polynomial.hermite_e.poly2herme([0] * k + [1])
+    gap = sum(power[t] * math.sqrt(math.factorial(t)) * hermite[t] for t in range(1, k + 1))
     snr, reach = abs(float(gap)), math.inf
     if chi2 == 0:
         reach = 0.0

@@ -5,7 +5,9 @@ from typing import ClassVar
 import numpy as np
 
 from ...model.coins import root_key
-from ..priors import draw_factors
+from ...model.parameters import checked
+from ...model.validate import one_of
+from ..priors import PRIORS, draw_factors
 from ..rank_one import RankOne
 from .spiked import SpikedMatrixFreeStream, SpikedStream, SpikedTensor
 
@@ -27,6 +29,8 @@ class AsymmetricTensorPCA(SpikedTensor):
         prior: each factor is uniform on the "cube" {±1/√d}^d or the "sphere", or is a basis vector ("sparse"),
             as in the proof's prior (13).
     """
+
+    prior: str = checked(one_of, PRIORS, default="cube")
 
     family: ClassVar[str] = "atpca"
 

@@ -12,9 +12,8 @@ from ...model.data.probes import outer
 from ...model.data.streams import MatrixFreeStream, Stream
 from ...model.errors import InputError
 from ...model.parameters import checked
-from ...model.validate import one_of, real, whole
+from ...model.validate import real, whole
 from ..gaussian import normals
-from ..priors import PRIORS
 from ..problem import Problem
 from .conditioning import Conditioner
 
@@ -62,6 +61,5 @@ class SpikedTensor(Problem):
     d: int = checked(whole, 1, 2**24)
     k: int = checked(whole, 2, 32)
     snr: float = checked(real, 0, default=1.0)
-    prior: str = checked(one_of, PRIORS, default="cube")
 
     has_matrix_free: ClassVar[bool] = True
