@@ -163,3 +163,10 @@ def test_a_grid_search_reaches_the_algorithms_in_a_pipeline():
 def test_importing_streamlb_does_not_load_scikit_learn():
     code = "import sys, streamlb, streamlb.scikit; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_built_in_estimator_that_takes_labels_is_given_y():
+    algorithm, rows = sl.SingleIndexSGD(k=1), sl.SingleIndex(d=3, k=1, seed=0).stream(2000)[:]
+    fitted = sl.as_estimator(algorithm).fit(rows[:, :-1], rows[:, -1])
+    assert np.array_equal(fitted.estimate_, algorithm.run(rows).estimate)
+    assert fitted.transform(rows[:5, :-1]).shape == (5, 1)

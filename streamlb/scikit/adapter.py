@@ -17,7 +17,8 @@ def as_estimator(algorithm: MemoryBoundedAlgorithm, kind: str | None = None, **o
 
     Args:
         kind: "classifier", "binary classifier", "regressor", "transformer" or "labelled transformer". By default, an
-            algorithm with no `predict` hook is a transformer, and a short run on made-up rows tells the others apart.
+            algorithm with no `predict` hook is a transformer, and a labelled one if its attribute `labelled` is true.
+            A short run on made-up rows tells the others apart.
         options: `random_state`, which is the `seed` of `run`; its `engine` and `assume`; `n_samples`, the N of a
             run that `partial_fit` feeds; and `labels`, (0, 1) or (-1, 1), which a binary classifier's `update` gets.
     """

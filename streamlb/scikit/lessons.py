@@ -32,7 +32,7 @@ def kind_of(algorithm: MemoryBoundedAlgorithm) -> str:
     try:
         require_predict_hook(algorithm)
     except InputError:
-        return "transformer"
+        return "labelled transformer" if getattr(algorithm, "labelled", False) else "transformer"
     for d in (2, *(value for value in vars(algorithm).values() if type(value) is int and 0 < value <= 2**16)):
         features = np.random.default_rng(0).uniform(-1, 1, (_ROWS, d))
         answers = _answers(algorithm, features, features[:, 0] > 0)
