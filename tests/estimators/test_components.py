@@ -107,3 +107,12 @@ def test_what_cannot_be_done_is_refused():
     for arguments in ({"rows": 2, "components": 3}, {"passes": 2}, {"components": 0}):
         with pytest.raises(sl.InputError, match=next(iter(arguments))):
             sl.FrequentDirections(**arguments)
+
+
+@pytest.mark.parametrize("algorithm", [sl.StoredCovariance(), sl.FrequentDirections()], ids=repr)
+@pytest.mark.filterwarnings("ignore::streamlb.RoundingWarning")
+def test_no_error_bound_is_claimed_for_other_formats(algorithm):
+    samples = np.random.default_rng(0).normal(0, [3, 1], size=(50, 2))
+    assert algorithm.run(samples, engine="python").report["converged"]
+    narrow = sl.with_formats(algorithm, {"recent": sl.Float((), 8, 1)})
+    assert list(narrow.run(samples, engine="python").report) == ["variances"]

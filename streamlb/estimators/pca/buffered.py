@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...model import Array, InputError, Step
+from ...model import Array, Step
+from ...model.parameters import checked
+from ...model.validate import whole
 from .covariance import NO_VARIANCE, CovarianceAlgorithm, CovarianceState
 
 
@@ -31,10 +33,7 @@ class BufferedAlgorithm(CovarianceAlgorithm):
     those about the final mean.
     """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.passes != 1:
-            raise InputError(f"passes={self.passes} is not allowed, as {type(self).__name__} makes one; leave it out")
+    passes: int = checked(whole, 1, 1, default=1)
 
     def update(self, state: BufferedState, x: np.ndarray, step: Step) -> None:
         deviation = x - state.mean if self.center else x
@@ -63,6 +62,7 @@ class BufferedAlgorithm(CovarianceAlgorithm):
 
         `converged` is true if that bound proves each component right to 0.1 radians, by the Davis-Kahan theorem.
         It is false if a direction that was lost whole may outweigh a component, and is left out in between.
+        The bound holds for these word lengths only, so other formats for the rows get no bound and no verdict.
         """
         values, _, missed = self.summary(state)
         bits, merges = self.word_length(step.N), 1 + step.N // len(state.recent)
@@ -73,6 +73,9 @@ class BufferedAlgorithm(CovarianceAlgorithm):
         facts = {"variances": variances, "error_bound": error}
         if state.unit == 0:
             return facts | NO_VARIANCE
+        matrices = [held for held in self.layout(step.shape, step.N).values() if len(held.shape) == 2]
+        if any(held != self.matrix(held.shape, step.N) for held in matrices):
+            return {"variances": variances}
         if wanted[-1] <= bound:
             remedy = "raise rows" if missed > rounding else "ask for fewer components, or give it more bits"
             advice = f"component {np.argmax(wanted <= bound) + 1} is too weak to tell from what was lost, so {remedy}"
