@@ -103,6 +103,11 @@ def progress(step: Step) -> float:
     return (step.t + (step.i + 1) / step.N) / step.T
 
 
+def so_far(step: Step) -> Step:
+    """The step as if the pass ended with this sample, for an estimate that is asked for in the middle of one."""
+    return step._replace(N=step.i + 1)
+
+
 def late_weight(step: Step) -> float:
     """An iterate's weight in an average that forgets the search from a random start, which can take most of a run.
 

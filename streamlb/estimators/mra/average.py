@@ -72,8 +72,9 @@ class AlignAndAverage(MRAAlgorithm):
                 state.target = state.total
 
     def estimate(self, state: AverageState, step: Step) -> np.ndarray:
-        d, z = step.shape[0], (state.total / step.N).view(complex)
-        if grid_precision(state.grid, step.N) > PLAIN_GRID:
+        d, n = step.shape[0], step.i + 1
+        z = (state.total / n).view(complex)
+        if grid_precision(state.grid, n) > PLAIN_GRID:
             z = onto_grid(z, np.arange(1, d // 2 + 1), state.grid, d)
         return np.asarray(state.mean + from_coordinates(z, d))
 

@@ -158,8 +158,8 @@ class LikelihoodAlgorithm(KnownNoise):
         return False
 
     def count(self, step: Step) -> int:
-        """The number of samples that this pass uses."""
-        return step.N
+        """The number of samples that this pass uses. The first, which may be cut short, counts those so far."""
+        return step.N if step.t else step.i + 1
 
     def sum_moments(self, state: LikelihoodState, x: np.ndarray) -> None:
         """In the first pass, sum what `first_point` needs."""
@@ -200,7 +200,7 @@ class LikelihoodAlgorithm(KnownNoise):
         if step.t == 0:
             state.point = self.first_point(state, step)
             state.total, state.settled = 0, int(state.unit == 0)
-        elif not state.settled:
+        elif not state.settled and step.i + 1 == step.N:  # part of a pass cannot be compared with the last
             self.improve(state, step)
 
     def settle_if_near(self, state: LikelihoodState, slope: np.ndarray, gap: float, step: Step) -> None:
@@ -259,4 +259,5 @@ class MRAEM(LikelihoodAlgorithm):
             state.point, state.last_move = state.point + move, size
 
     def answer(self, state: LikelihoodState, step: Step) -> np.ndarray:
-        return np.asarray(state.point + state.total / step.N)
+        is_last = state.settled or step.t + 1 == step.T  # any earlier move is in the point already
+        return np.array(state.point + state.total / step.N if is_last else state.point)

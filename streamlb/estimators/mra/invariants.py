@@ -161,17 +161,17 @@ class MRAFeatures(MRAAlgorithm):
                 add_aligned(x, state.unit, 0, state.outline, state.outline, state.grid)
 
     def features(self, state: FeatureState, step: Step) -> InvariantFeatures:
-        """The invariants that the final state stands for."""
-        d, unit = step.shape[0], float(state.unit or 1.0)
-        sigma = float(state.scatter[0]) / math.sqrt(max(1, step.N - 1)) if self.sigma is None else self.sigma
+        """The invariants that the state stands for."""
+        d, n, unit = step.shape[0], step.i + 1, float(state.unit or 1.0)
+        sigma = float(state.scatter[0]) / math.sqrt(max(1, n - 1)) if self.sigma is None else self.sigma
         noise = min(sigma / unit, 1e30)
-        power, rows = np.maximum(state.power / (step.N * coordinate_weights(d)) - noise**2, 0), self._triples(d)
-        products = mean_products(state.products, rows, d, step.N)
-        found = InvariantFeatures(d, self.shifts, float(state.mean), noise * unit, unit, power, rows, products, step.N)
+        power, rows = np.maximum(state.power / (n * coordinate_weights(d)) - noise**2, 0), self._triples(d)
+        products = mean_products(state.products, rows, d, n)
+        found = InvariantFeatures(d, self.shifts, float(state.mean), noise * unit, unit, power, rows, products, n)
         if not self._seeks_places:
             return found
         outline = onto_grid(np.array(state.outline).view(complex), np.arange(1, d // 2 + 1), state.grid, d)
-        precision = grid_precision(state.grid, len(range(0, step.N, self._stride(step))))
+        precision = grid_precision(state.grid, len(range(0, n, self._stride(step))))
         return replace(found, outline=outline, outline_precision=precision)
 
     def estimate(self, state: FeatureState, step: Step) -> Any:

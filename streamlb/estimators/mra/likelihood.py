@@ -164,8 +164,8 @@ class ModifiedMLE(SupportRule, MRALikelihood):
         return self.split and (not in_first_half if step.t == 0 else in_first_half)
 
     def count(self, step: Step) -> int:
-        half = step.N // 2 if step.t == 0 else step.N - step.N // 2
-        return half if self.split else step.N
+        half = min(step.i + 1, step.N // 2) if step.t == 0 else step.N - step.N // 2
+        return half if self.split else super().count(step)
 
     def active(self, state: ModifiedState) -> np.ndarray:
         return np.asarray(state.kept == 1)

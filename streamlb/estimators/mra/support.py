@@ -78,6 +78,6 @@ class FourierSupport(SupportRule, KnownNoise):
         add_power(x, EVERY, self.noise_unit(state), state.power)
 
     def estimate(self, state: SupportState, step: Step) -> tuple[int, ...]:
-        weights, sigma = coordinate_weights(step.shape[0]), self.noise_unit(state)
-        kept = self.detected(state.power / (step.N * weights) - 1, weights, step.N, sigma)
+        weights, n = coordinate_weights(step.shape[0]), step.i + 1
+        kept = self.detected(state.power / (n * weights) - 1, weights, n, self.noise_unit(state))
         return tuple(int(k) + 1 for k in np.flatnonzero(kept))

@@ -10,7 +10,7 @@ import numpy as np
 from ...model import Format, InputError, Requirement, Step
 from ...model.parameters import checked
 from ...model.validate import one_of
-from ..parts import learn_spread
+from ..parts import learn_spread, so_far
 from .standardised import StandardisedIteration, StandardisedState, moment_requirements
 
 
@@ -76,5 +76,5 @@ class NGCASpectral(StandardisedIteration):
     def end_pass(self, state: SpectralState, step: Step) -> None:
         if self.sign and step.t > 0:
             # An iterate that drifts to the wrong end of the spectrum raises the shift until that end loses.
-            product = self.product(state, step)
+            product = self.product(state, so_far(step))
             state.shift = max(state.shift, np.linalg.norm(product) / 2, -(product @ state.u))

@@ -10,7 +10,7 @@ from ...model.parameters import checked
 from ...model.validate import whole
 from ...model.vectors import spike_direction, unit
 from ..convergence import convergence
-from ..parts import SpreadState, spread_format
+from ..parts import SpreadState, so_far, spread_format
 from ..precision import BlockFloatAlgorithm, movement
 from ..rehearsal import HarmlessOutliers, NotMisled
 from ..shapes import require_vectors
@@ -86,7 +86,7 @@ class StandardisedIteration(BlockFloatAlgorithm):
         state.total = 0
 
     def estimate(self, state: StandardisedState, step: Step) -> np.ndarray:
-        return spike_direction(self.next_iterate(state, step), self.k)
+        return spike_direction(self.next_iterate(state, so_far(step)), self.k)
 
     def report(self, state: StandardisedState, step: Step) -> dict[str, Any]:
         """`movement` is the squared sine between the last two iterates; the features were divided by `spread`."""

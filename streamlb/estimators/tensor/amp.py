@@ -11,6 +11,7 @@ from ...model import Array, Format, GradientProbe, Step
 from ...model.parameters import checked
 from ...model.validate import one_of, whole
 from ...model.vectors import spike_direction, unit
+from ..parts import so_far
 from .iteration import IterationState, SpikeIteration
 
 
@@ -81,7 +82,7 @@ class AMP(SpikeIteration):
         return min(rest, math.hypot(*state.iterate))
 
     def estimate(self, state: AMPState, step: Step) -> np.ndarray:
-        return spike_direction(self.next_iterate(state, step), len(step.shape))
+        return spike_direction(self.next_iterate(state, so_far(step)), len(step.shape))
 
 
 def _random_vector(step: Step) -> np.ndarray:

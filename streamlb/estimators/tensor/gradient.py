@@ -12,6 +12,7 @@ from ...model.parameters import checked
 from ...model.validate import one_of, real
 from ...model.vectors import spike_direction, unit
 from ..convergence import MOVEMENT, convergence
+from ..parts import so_far
 from ..precision import BlockFloatAlgorithm, movement
 from .iteration import IterationState, TensorIteration
 from .symmetry import SymmetricMean
@@ -100,8 +101,8 @@ class GradientDescent(TensorIteration, Descent):
         return _Outcome(unit(u + self.rate * (uphill - (uphill @ u) * u)), float(gradient @ u), movement(u, uphill))
 
     def _best(self, state: DescentState, step: Step) -> _Outcome:
-        last = self._descend(state, step.T - 1, step)
-        if self.passes < step.T and state.first_fit >= last.fit:
+        last = self._descend(state, step.t, so_far(step))
+        if step.t >= self.passes and state.first_fit >= last.fit:
             return _Outcome(state.first_end, state.first_fit, float(state.first_movement))
         return last
 

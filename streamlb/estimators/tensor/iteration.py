@@ -62,7 +62,7 @@ class TensorIteration(ProbeSum):
 
     def estimate(self, state: IterationState, step: Step) -> np.ndarray:
         """u_T."""
-        return np.asarray(state.partial_sum / step.N)
+        return np.asarray(state.partial_sum / (step.i + 1))
 
     def report(self, state: IterationState, step: Step) -> dict[str, Any]:
         """`movement` is the squared sine between the last two iterates."""

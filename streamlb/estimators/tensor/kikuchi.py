@@ -86,7 +86,8 @@ class Kikuchi(BlockFloatAlgorithm):
         return np.asarray(vectors[:, -1] * values.any())
 
     def estimate(self, state: IterationState, step: Step) -> np.ndarray:
-        return signed(unit(state.partial_sum[: step.shape[0]]) if self.boost else self.vote(state, step))
+        is_boosted = step.t >= self.passes - self.boost
+        return signed(unit(state.partial_sum[: step.shape[0]]) if is_boosted else self.vote(state, step))
 
     def report(self, state: IterationState, step: Step) -> dict[str, Any]:
         """`movement` is the squared sine between the last two iterates."""
