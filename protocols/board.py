@@ -21,7 +21,7 @@ class Record:
         self.layout, self.left, self.keep = layout, left, keep
         self.bits = bitarray(endian="big")
         self.length = self.turns = 0
-        self.machines, self.ends = array("q"), array("q")
+        self.machines, self.starts = array("q"), array("q")
         self.last: tuple[int, int, frozenbitarray] | None = None
         self.unpadded: Record | None = None
         """The turns as they stood when the protocol was done, if zeros were written after that."""
@@ -34,7 +34,7 @@ class Record:
         if self.keep is None:
             self.bits += bits
             self.machines.append(machine)
-            self.ends.append(self.length)
+            self.starts.append(self.length - length)
         elif self.keep:
             self.bits += bits
             if len(self.bits) > 2 * self.keep:
@@ -60,7 +60,7 @@ class Turns(Sequence[Message]):
             return Message(*record.last, record.layout)
         if record.keep is not None:
             raise InputError("all turns but the last were discarded, and only counted; run with transcript='keep'")
-        start, stop = record.ends[found - 1] if found else 0, record.ends[found]
+        start, stop = record.starts[found], record.starts[found + 1] if found + 1 < record.turns else record.length
         return Message(record.machines[found], start, frozenbitarray(record.bits[start:stop]), record.layout)
 
     def __repr__(self) -> str:

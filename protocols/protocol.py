@@ -10,6 +10,7 @@ from streamlb.model import (
     Method,
     Source,
     TrialSettings,
+    checked,
     one_of,
     restarted_if_refuted,
     same,
@@ -54,7 +55,7 @@ class Protocol(Method):
         machines: m, which must divide N.
     """
 
-    machines: int
+    machines: int = checked(whole)
 
     _accounting: ClassVar[Accounting] = BLACKBOARD
 
@@ -64,9 +65,6 @@ class Protocol(Method):
     # Not parameters, unless a subclass annotates them.
     rounds = 1
     bits_per_turn = None
-
-    def __post_init__(self) -> None:
-        self._set(machines=whole("machines", self.machines))
 
     def layout(self, shape: tuple[int, ...], n: int) -> Formats | None:
         """Optional: the fields of one message. `write` may then return a dict, and a message has `.fields`."""

@@ -123,7 +123,7 @@ class Referee:
         """A copy that can go its own way."""
         other, record = copy.copy(self), copy.copy(self.record)
         record.bits, record.left = record.bits.copy(), record.left.copy()
-        record.machines, record.ends = record.machines[:], record.ends[:]
+        record.machines, record.starts = record.machines[:], record.starts[:]
         other.record, other._board = record, Board(record)
         return other
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from bitarray import frozenbitarray
 
-from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm, Refuted, Source, one_of
+from streamlb.model import Handover, InputError, Layout, MemoryBoundedAlgorithm, Refuted, Source, checked, one_of
 
 from .board import Board
 from .protocol import Protocol
@@ -31,13 +31,12 @@ class StateRelay(Protocol):
     """
 
     algorithm: MemoryBoundedAlgorithm
-    engine: str = "auto"
+    engine: str = checked(one_of, ("auto", "numba", "python"), default="auto")
 
     last_message_is: ClassVar[str] = "The estimate is made from this last message alone."
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("engine", self.engine, ("auto", "numba", "python"))
         if not isinstance(self.algorithm, MemoryBoundedAlgorithm):
             raise InputError(f"algorithm={self.algorithm!r} is not allowed; give a MemoryBoundedAlgorithm instance")
 

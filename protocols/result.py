@@ -106,7 +106,7 @@ def simulate(rules: Rules, speak: Speak, transcript: str, needs_board: bool) -> 
         record.bits = frozenbitarray(record.bits)
     else:
         record.keep, record.bits = 0, bitarray()
-        del record.machines[:], record.ends[:]
+        del record.machines[:], record.starts[:]
     return ProtocolRun(
         estimate=estimate,
         parameters=BlackboardParameters(rules.m, rules.n, rules.b),

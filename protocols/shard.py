@@ -7,7 +7,6 @@ import numpy as np
 from streamlb.model import (
     CHUNK_BYTES,
     Feed,
-    InputError,
     Probe,
     Source,
     StateLeakError,
@@ -84,8 +83,6 @@ class Shard(Source):
 
     def average(self, probe: Probe | None = None) -> np.ndarray:
         """The mean of the samples, or of their contractions with `probe`. It cannot overflow."""
-        if probe is None and self.matrix_free:
-            raise InputError("a matrix-free stream can be read only through a probe; use stream(n) for this protocol")
         feed, scale = self._samples_now().feed(self._dtype, probe), 2.0 ** -self.n.bit_length()
         rows = max(1, CHUNK_BYTES // (8 * max(feed.entries, int(np.prod(feed.shape)))))
         total = np.zeros(feed.shape)

@@ -79,12 +79,12 @@ class Transcript:
     @property
     def lengths(self) -> np.ndarray:
         """The number of bits in each turn."""
-        return np.diff(np.array(self._record.ends, np.int64), prepend=0)
+        return np.diff(np.array(self._record.starts, np.int64), append=self._record.length)
 
     def matches(self, record: Record) -> bool:
         """Whether a referee's record has the same bits, turns and layout."""
         ours, theirs = (
-            (r.bits, r.machines, r.ends, r.layout and [*r.layout.formats.items()]) for r in (self._record, record)
+            (r.bits, r.machines, r.starts, r.layout and [*r.layout.formats.items()]) for r in (self._record, record)
         )
         return bool(ours == theirs)
 
@@ -151,7 +151,7 @@ def _record(body: memoryview, turns: int, m: int, b: int, layout: Layout | None)
     del bits[m * b :]
     record = Record(layout, left=[])
     record.bits, record.length, record.turns = frozenbitarray(bits), m * b, turns
-    record.machines, record.ends = array("q", speakers.tobytes()), array("q", np.cumsum(lengths).tobytes())
+    record.machines, record.starts = array("q", speakers.tobytes()), array("q", (lengths.cumsum() - lengths).tobytes())
     return record
 
 
@@ -162,10 +162,7 @@ def printable(text: object) -> str:
 
 def _transcript(header: Any, body: bytes) -> Transcript:
     m, b, turns, n = int(header["m"]), int(header["b"]), int(header["turns"]), whole("n", header["n"], 1, MAX_N)
-    texts = header["protocol"], header["estimate"], header.get("ending", "")
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError("its protocol or estimate is not text")
-    protocol, estimate, ending = map(printable, texts)
+    protocol, estimate, ending = map(printable, (header["protocol"], header["estimate"], header.get("ending", "")))
     record = _record(memoryview(body), turns, m, b, _layout(header["layout"]))
     shape, seed = stored_shape(header["shape"]), whole("seed", header["seed"], 0)
     sent = None if header.get("bits_sent") is None else whole("bits_sent", header["bits_sent"], 0, m * b)

@@ -1,12 +1,10 @@
-"""Going through every case of a small protocol: the exact law of its transcript, and the product sets of Fact 3."""
+"""Going through every case of a small protocol: the exact law of its transcript."""
 
-import functools
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from bitarray import frozenbitarray
@@ -14,7 +12,7 @@ from bitarray import frozenbitarray
 from streamlb.model import InputError, Source, fits_in_memory, serial_blas, whole
 
 from ..protocol import Protocol
-from ..referee import Referee, Rules, locally
+from ..referee import Referee, Rules
 from .hellinger import Fano, fano, hellinger_information
 from .models import FiniteModel
 
@@ -25,14 +23,15 @@ def require_protocol(protocol: Any) -> None:
         raise InputError(f"got {protocol!r}; give an instance of a protocol, such as SignVote(machines=3)")
 
 
-def _rules(protocol: Any, model: Any, n: int, seed: int) -> Rules:
+def rules_on(protocol: Any, model: Any, n: int, seed: int) -> Rules:
+    """The protocol's rules for n samples of a finite model on each machine."""
     require_protocol(protocol)
     if not isinstance(model, FiniteModel):
         raise InputError(f"got a {type(model).__name__}; give a protocols.FiniteModel, or use sampled_information")
     return Rules(protocol, model.shape, whole("n", n), seed)
 
 
-def _require_small(log2_cases: float, limit: int, remedy: str) -> None:
+def require_small(log2_cases: float, limit: int, remedy: str) -> None:
     """Refuse an enumeration of more than `limit` cases."""
     if log2_cases > math.log2(whole("limit", limit)) + 1e-9:
         raise InputError(f"there may be 2^{log2_cases:.1f} cases to enumerate, past limit={limit:,}; {remedy}")
@@ -136,11 +135,11 @@ def exact_information(
         limit: the run is refused if min(K^(mn), 2^(mb) Kⁿ) is above this, for samples with K values, or if
             the number of pairs of parameters is.
     """
-    rules = _rules(protocol, model, n, seed)
+    rules = rules_on(protocol, model, n, seed)
     sample_bits = np.log2(len(model.values))
     cases = min(rules.m * rules.n * sample_bits, rules.m * rules.b + rules.n * sample_bits)
-    _require_small(cases, limit, "use sampled_information, or raise the limit")
-    _require_small(2 * np.log2(len(model.prior)), limit, "use fewer parameters, or raise the limit")
+    require_small(cases, limit, "use sampled_information, or raise the limit")
+    require_small(2 * np.log2(len(model.prior)), limit, "use fewer parameters, or raise the limit")
     rules.require_room(rules.m, "use fewer machines or bits")
     shards, masses = model.shards(rules.n)
     transcripts, wins = [], []
@@ -169,72 +168,3 @@ def exact_information(
         bayes_risk=max(0.0, 1 - float(best.sum())),
         risk=float(joint[~own.T].sum()) if success or own.any(axis=1).all() else None,
     )
-
-
-class Rectangle(NamedTuple):
-    """The data sets that give one transcript."""
-
-    transcript: frozenbitarray
-    datasets: int
-    """How many there are."""
-    sides: list[np.ndarray]
-    """For each machine, the shards that it holds in any of them: where F_i(y | X_i) = 1."""
-    dependence: float
-    """The total variation from the shards' law given V and the transcript to the product of its marginals, at the
-    worst V. Fact 3 says that it is 0."""
-    dependence_over_prior: float
-    """The same with V unknown, when the shards are dependent from the start and Fact 3 does not apply."""
-
-    @property
-    def is_product(self) -> bool:
-        """Whether every combination of the sides gives this transcript."""
-        return self.datasets == int(np.prod([len(side) for side in self.sides]))
-
-    def __repr__(self) -> str:
-        sides = " x ".join(str(len(side)) for side in self.sides)
-        return (
-            f"<{self.transcript.to01()}: {self.datasets} data sets {'=' if self.is_product else '!='} {sides}; "
-            f"dependence {self.dependence:.3f} given V, {self.dependence_over_prior:.3f} over the prior>"
-        )
-
-
-def dependence(weights: np.ndarray, members: np.ndarray) -> float:
-    """The total variation from a law on the rows of `members` to the product of its columns' marginals."""
-    if not weights.any():
-        return 0.0
-    law = weights / weights.sum()
-    product = functools.reduce(np.multiply, (np.bincount(column, law)[column] for column in members.T))
-    return float(np.maximum(law - product, 0).sum())
-
-
-def product_structure(
-    protocol: Protocol, model: FiniteModel, n: int = 1, *, seed: int = 0, limit: int = 2**16
-) -> list[Rectangle]:
-    """Run the protocol on every data set, and group them by transcript. Nothing here assumes Fact 3.
-
-    >>> import protocols
-    >>> model = protocols.FiniteModel.gaussian([-1.0, 1.0], bins=4)
-    >>> protocols.product_structure(protocols.SignVote(machines=2), model)[0]
-    <00: 4 data sets = 2 x 2; dependence 0.000 given V, 0.013 over the prior>
-
-    Args:
-        n: the samples on each machine.
-        seed: fixes the public coins.
-        limit: the most data sets to run.
-    """
-    rules = _rules(protocol, model, n, seed)
-    _require_small(rules.m * rules.n * np.log2(len(model.values)), limit, "use fewer samples, or raise the limit")
-    shards, masses = model.shards(rules.n)
-    groups = defaultdict(list)
-    with serial_blas:
-        for picks in itertools.product(range(len(shards)), repeat=rules.m):
-            record = Referee(rules).play(locally(Source(np.concatenate(shards[list(picks)]))))
-            groups[frozenbitarray(record.bits)].append(picks)
-    found = []
-    for transcript in sorted(groups):
-        members = np.array(groups[transcript])
-        laws = masses[:, members].prod(axis=2)
-        sides = [shards[np.unique(column)] for column in members.T]
-        worst = max(dependence(law, members) for law in laws)
-        found.append(Rectangle(transcript, len(members), sides, worst, dependence(model.prior @ laws, members)))
-    return found

@@ -1,9 +1,9 @@
 """Protocols that are written for the blackboard, to set beside the relay."""
 
-from .averaging import QuantizedAverage
+from .averaging import QuantizedAverage, SignVote
 from .hide_and_seek import HideAndSeek
 from .power import DistributedPowerPCA, DistributedTensorPower
-from .voting import SignVote, SparseSearch
+from .sparse_search import SparseSearch
 from .write_data import WriteData
 
 __all__ = [

@@ -6,12 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from streamlb.model import WORRYING, BlockFloat, Float, Format, Rounding, RoundingWarning, complain, one_of, whole
+from streamlb.model import (
+    WORRYING,
+    BlockFloat,
+    Float,
+    Format,
+    Rounding,
+    RoundingWarning,
+    checked,
+    complain,
+    one_of,
+    whole,
+)
 
 from ..board import Board
 from ..shard import Shard
 from ..turn import Turn
-from .common import Summarizing, optional_function, plus_share
+from .common import Summarizing, Voting, function, plus_share
 
 
 class QuantizedAverage(Summarizing):
@@ -31,15 +42,9 @@ class QuantizedAverage(Summarizing):
         finish: turns the mean into the estimate, such as a mean matrix into its leading eigenvector.
     """
 
-    bits: int | None = None
-    rounding: Rounding = "stochastic"
-    finish: Callable[[np.ndarray], Any] | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(bits=None if self.bits is None else whole("bits", self.bits, 2, 52))
-        one_of("rounding", self.rounding, BlockFloat.kernels)
-        optional_function("finish", self.finish)
+    bits: int | None = checked(whole, 2, 52, default=None)
+    rounding: Rounding = checked(one_of, BlockFloat.kernels, default="stochastic")
+    finish: Callable[[np.ndarray], Any] | None = checked(function, default=None)
 
     def _format(self, shape: tuple[int, ...]) -> BlockFloat | Float:
         if self.bits is None:
@@ -70,3 +75,39 @@ class QuantizedAverage(Summarizing):
     def estimate(self, board: Board, turn: Turn) -> Any:
         mean = turn.summary.copy()
         return mean if self.finish is None else self.finish(mean)
+
+
+class SignVote(Voting):
+    """Each machine writes the signs of its shard's mean, one bit for each entry.
+
+    The estimate is each entry's mean vote, from -1 to 1, whose sign is the majority's. Under noise of standard
+    deviation σ, its expectation is 2 Φ(μ √n / σ) - 1. An entry that nobody voted on is 0.
+
+    >>> import protocols
+    >>> result = protocols.SignVote(machines=4).run([[1.0, -8.0], [3.0, -1.0], [-5.0, -2.0], [7.0, -2.0]])
+    >>> result.transcript.to01(), result.estimate
+    ('10100010', array([ 0.5, -1. ]))
+
+    Args:
+        bits: b, if a machine is to vote on only that many entries. The machines then take the entries in rotation,
+            so no index is written.
+        finish: turns the mean votes into the estimate.
+    """
+
+    bits: int | None = checked(whole, default=None)
+    finish: Callable[[np.ndarray], Any] | None = checked(function, default=None)
+
+    def _entries(self, turn: Turn) -> np.ndarray:
+        return (turn.machine * turn.b + np.arange(turn.b)) % math.prod(turn.shape)
+
+    def summarize(self, board: Board, turn: Turn) -> np.ndarray:
+        """Each entry's net vote, and its number of votes."""
+        tally = turn.summary.copy() if turn.index else np.zeros((2, math.prod(turn.shape)), np.int64)
+        entries = self._entries(turn)
+        tally[0, entries] += 2 * board.last.fields.positive - 1
+        tally[1, entries] += 1
+        return tally
+
+    def estimate(self, board: Board, turn: Turn) -> Any:
+        votes = (turn.summary[0] / np.maximum(turn.summary[1], 1)).reshape(turn.shape)[()]
+        return votes if self.finish is None else self.finish(votes)

@@ -1,10 +1,16 @@
 """What the native protocols share."""
 
+import math
+from abc import abstractmethod
 from typing import Any
 
-from streamlb.model import InputError
+import numpy as np
 
+from streamlb.model import Bits, Format, InputError
+
+from ..board import Board
 from ..protocol import Protocol
+from ..shard import Shard
 from ..turn import Turn
 
 
@@ -15,10 +21,29 @@ class Summarizing(Protocol):
         return 0
 
 
-def optional_function(name: str, value: Any) -> None:
-    """Refuse a parameter that is neither None nor callable."""
-    if value is not None and not callable(value):
+class Voting(Summarizing):
+    """Each machine writes the signs of its shard's mean, at entries that follow from the board."""
+
+    bits: int | None
+
+    def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
+        return {"positive": Bits(min(self.bits or math.prod(shape), math.prod(shape)))}
+
+    @abstractmethod
+    def _entries(self, turn: Turn) -> np.ndarray:
+        """The b entries on which the speaker votes."""
+
+    def write(self, shard: Shard, board: Board, turn: Turn) -> np.ndarray:
+        means = shard.average().reshape(-1)[self._entries(turn)]
+        # A public coin speaks for a zero, so that it favours neither side.
+        return np.where(means == 0, turn.coins.normals(means.size) if not means.all() else 0, means) > 0
+
+
+def function(name: str, value: Any) -> Any:
+    """A parameter that must be callable."""
+    if not callable(value):
         raise InputError(f"{name}={value!r} is not allowed; give a function, or None")
+    return value
 
 
 def plus_share(total: Any, value: Any, turn: Turn) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from streamlb.model import BlockFloat, Format, InputError, whole
+from streamlb.model import BlockFloat, Format, InputError, checked, whole
 
 from ..board import Board
 from ..shard import Shard
 from ..turn import Turn
-from .common import Summarizing, optional_function, plus_share
+from .common import Summarizing, function, plus_share
 
 
 def _along(tensor: np.ndarray, v: np.ndarray) -> float:
@@ -42,16 +42,15 @@ class HideAndSeek(Summarizing):
     """
 
     known: Any
-    log_likelihood: Callable[[np.ndarray, np.ndarray], Any] | None = None
-    bits: int = 16
+    log_likelihood: Callable[[np.ndarray, np.ndarray], Any] | None = checked(function, default=None)
+    bits: int = checked(whole, 2, 52, default=16)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         known = np.asarray(self.known)
         if known.ndim != 1 or known.dtype.kind not in "iuf" or not (known.size and np.isfinite(known).all()):
             raise InputError(f"known={self.known!r} is not allowed; give a vector of finite numbers, such as ±1")
-        self._set(known=tuple(map(float, known)), bits=whole("bits", self.bits, 2, 52))
-        optional_function("log_likelihood", self.log_likelihood)
+        self._set(known=tuple(map(float, known)))
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         d = len(self.known)

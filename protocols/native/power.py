@@ -16,6 +16,7 @@ from streamlb.model import (
     PowerProbe,
     Probe,
     TraceProbe,
+    checked,
     complain,
     one_of,
     signed,
@@ -57,12 +58,8 @@ class _Centring(NamedTuple):
 
 
 class _PowerIteration(Summarizing):
-    iterations: int
-    bits: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(iterations=whole("iterations", self.iterations), bits=whole("bits", self.bits, 2, 52))
+    iterations: int = checked(whole)
+    bits: int = checked(whole, 2, 52)
 
     def _say_if_unsettled(self, progress: _Progress) -> None:
         report = convergence(progress.moved, self.bits, found=bool(progress.iterate.any()))
@@ -96,13 +93,9 @@ class DistributedTensorPower(_PowerIteration):
 
     iterations: int = 12
     bits: int = 12
-    method: str = "trace"
+    method: str = checked(one_of, ("trace", "power"), default="trace")
 
     _has_probe: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        one_of("method", self.method, ("trace", "power"))
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:
         if len(shape) < 2 or len(set(shape)) > 1:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlb.model import Float, Format, InputError, MemoryBoundedAlgorithm, fits_in_memory, whole
+from streamlb.model import Float, Format, InputError, MemoryBoundedAlgorithm, checked, fits_in_memory, whole
 
 from ..board import Board
 from ..protocol import Protocol
@@ -31,16 +31,13 @@ class WriteData(Protocol):
     """
 
     estimator: Any = None
-    exponent: int = 11
-    mantissa: int = 52
+    exponent: int = checked(whole, 2, 11, default=11)
+    mantissa: int = checked(whole, 1, 52, default=52)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(exponent=whole("exponent", self.exponent, 2, 11), mantissa=whole("mantissa", self.mantissa, 1, 52))
         given = self.estimator
-        if isinstance(given, type) or not (
-            given is None or callable(given) or isinstance(given, MemoryBoundedAlgorithm)
-        ):
+        if isinstance(given, type) or not (callable(given) or isinstance(given, MemoryBoundedAlgorithm | None)):
             raise InputError(f"estimator={given!r} is not allowed; give a function, or an instance of an algorithm")
 
     def layout(self, shape: tuple[int, ...], n: int) -> dict[str, Format]:

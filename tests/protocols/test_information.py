@@ -13,7 +13,7 @@ from scipy.stats import binom
 import protocols
 import streamlb as sl
 from protocols import FiniteModel
-from protocols.information.exact import dependence
+from protocols.information.product import dependence
 from protocols.information.sampled import bounds_from
 
 
