@@ -82,6 +82,7 @@ def read(tmp_path_factory):
         FROM_R.replace(" ", "\t"),
         "a b c\nx 1.5 -2 3\ny 4 0.5 6\nz 7 8 -9.25\n",
         CLEAN.replace("-2", "−2"),
+        "１．５,－２,３．０\n4,５ｅ－１,6\n7,8,-9.25\n",
         CLEAN.replace("1.5", '"1.5"'),
         "".join(f",{line}\n" for line in CLEAN.splitlines()),
     ],
@@ -192,6 +193,16 @@ def test_dates_times_and_labels_are_left_out(read, label):
     table = read("when,a,b,c\n" + "".join(lines))
     assert table.values.tolist() == VALUES
     assert "left out the columns without numbers: 'when'" in table.notes
+
+
+@pytest.mark.parametrize("top", ["", "height\n"])
+def test_the_first_number_of_one_column_is_never_a_heading(read, top):
+    for first in "１．５", "１.５", "١٫٥":
+        assert read(f"{top}{first}\n2\n").values.tolist() == [[1.5], [2]]
+    assert read(f"{top}１，５\n2\n", decimal=",").values.tolist() == [[1.5], [2]]
+    with pytest.raises(InputError, match=r"\(1.5kg\) may be a heading or a number with a unit; give --header"):
+        read(f"{top}1.5kg\n2\n3\n")
+    assert read(f"{top}400nm\n2\n3\n", header=True).values.tolist() == [[2], [3]]
 
 
 def test_labels_of_one_kind_are_no_title(read):

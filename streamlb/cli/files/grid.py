@@ -20,13 +20,24 @@ _DIGITS = r"(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)([ed][-+− ]?\d+)?"
 _NUMBER = rf"[\W_]*{_DIGITS}[\W_]*|[-+]?inf(inity)?|#[a-z/0]+[!?]|=.+"  # or a spoilt one, or a spreadsheet's formula
 _is_missing = re.compile(f"(?i)|{_MISSING}").fullmatch
 _SEVERAL = r"(?!\d{1,3}( \d{3})+([.,]\d*)?$)(([-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|\?|nan?)(\s+|$)){2,}"
-is_number = re.compile(f"(?i){_NUMBER}|{_MISSING}|{_SEVERAL}").fullmatch
+_is_number = re.compile(f"(?i){_NUMBER}|{_MISSING}|{_SEVERAL}").fullmatch
 is_several = re.compile(f"(?i){_SEVERAL}").fullmatch
 """Numbers with spaces between them, other than `1 200`."""
 _MONTH = r".*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _is_amount = re.compile(rf"(?i)(?!{_MONTH})(?-i:[A-Z]{{3}} |[A-Z]+\$)?\W*{_DIGITS}[^-\d]*").fullmatch
 """`5 kg` or `USD 5`, but not a date, a time, or a label such as `S01` or `Plot 1`."""
-_DECIMAL_COMMA = str.maketrans(",.−", ".,-")
+_TO_ASCII = str.maketrans("−＋－．，ｅＥ٫", "-+-.,eE.")
+"""The minus sign, and the marks that come with full-width and Arabic digits. Python knows the digits themselves."""
+_DECIMAL_COMMA = str.maketrans(",.", ".,")
+
+
+def _in_ascii(cell: str) -> str:
+    return cell if cell.isascii() else cell.translate(_TO_ASCII)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell stands where a number should, even if that is missing or spoilt."""
+    return bool(_is_number(_in_ascii(cell)))
 
 
 class Row(NamedTuple):
@@ -109,6 +120,8 @@ def _layout(head: list[Row], options: TableOptions) -> tuple[Row, list[str], lis
     if options.header is None and not headers and _may_be_heading(data, head):
         raise first.error(f"may be a heading or data; give --header or --no-header, or --skip {first.line}")
     last = texts[-1] if texts else first
+    if options.header is None and texts and not last.comment and width == 1 and _is_amount(last.cells[0]):
+        raise last.error("may be a heading or a number with a unit; give --header, or mend it")
     short = (last.line, len(last.cells)) == (first.line - 1, first.width - 1) and not last.comment
     if short and 0 in chosen and not ("." in first.cells[0] and "." in first.cells[-1]):
         remedy = f"--skip {last.line} (and --columns 2- to drop row labels), or --decimal , for decimal commas"
@@ -133,7 +146,7 @@ def _remedy(cell: str, mark: str) -> str:
 
 def _number(cell: str, options: TableOptions, integer: bool) -> Any:
     """The cell's value. Raises ValueError with the remedy."""
-    text = cell.replace("−", "-") if options.decimal == "." else cell.translate(_DECIMAL_COMMA)
+    text = _in_ascii(cell) if options.decimal == "." else _in_ascii(cell).translate(_DECIMAL_COMMA)
     try:
         value = float(text)
     except ValueError:
