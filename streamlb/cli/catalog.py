@@ -17,8 +17,8 @@ from ..problems import Problem
 
 KINDS: dict[str, type] = {"algorithm": MemoryBoundedAlgorithm, "problem": Problem, "protocol": protocols.Protocol}
 
-_LOADED: set[str] = set()
-"""The paths of the users' files that have been run."""
+_PREFIX = "_file_"
+"""How the name of a user's module begins. Its file's own name may be that of another module, such as `random`."""
 
 
 def classes(base: Any, file: str | None) -> dict[str, type]:
@@ -36,13 +36,11 @@ def load_file(file: str) -> types.ModuleType:
     if not path.is_file():
         raise InputError(f"there is no file {file!r}; give the path of a Python file, as in mine.py:MyClass")
     source = path.read_bytes()
-    # Not the file's own name, which may be that of another module, such as `random`.
-    name = f"_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    name = _PREFIX + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
     if name in sys.modules:
         return sys.modules[name]
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
-    _LOADED.add(str(path))
     sys.path.append(str(path.parent))
     try:
         exec(compile(source, path, "exec"), vars(module))
@@ -59,7 +57,7 @@ def own_lines(error: BaseException) -> list[str]:
         (frame, line)
         for raised in (error, error.__cause__)
         for frame, line in traceback.walk_tb(raised.__traceback__ if raised else None)
-        if frame.f_globals.get("__file__") in _LOADED and frame.f_code.co_name != "<module>"
+        if frame.f_globals.get("__name__", "").startswith(_PREFIX) and frame.f_code.co_name != "<module>"
     ]
     return [
         f"  {f.filename}, line {f.lineno}, in {f.name}: {f.line}"

@@ -15,16 +15,7 @@ INTERRUPTED = 130
 """The exit code after Ctrl-C, as shells report it."""
 
 
-class Commands(click.Group):
-    """A group that answers an unknown command with the list of its own."""
-
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
-            ctx.fail(f"there is no {args[0]!r} here; choose from {', '.join(self.list_commands(ctx))}")
-        return super().resolve_command(ctx, args)
-
-
-class _Main(Commands):
+class _Main(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         spell_out_symbols()
         return super().main(*args, **options)

@@ -10,7 +10,6 @@ import click
 
 from .. import studies
 from ..studies.arguments import Algorithms
-from .group import Commands
 from .specs import Spec, parse_values
 from .sweep import factories, files_name, parse_axis
 from .workbench import experiment_options, perform
@@ -18,7 +17,7 @@ from .workbench import experiment_options, perform
 _NUMBERS = {int: int, float: float, int | None: int, float | None: float}
 
 
-class _Studies(Commands):
+class _Studies(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
             own = any(arg.partition("=")[0] in ("--problem", "--algorithm") for arg in args)

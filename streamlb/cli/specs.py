@@ -218,7 +218,10 @@ class Spec:
                 raise InputError(
                     f"{name} is fixed in {self.name}(...), and {variable} is also varied; keep one of them"
                 )
-        return _Factory(self, [variable for variable in variables if self.uses(variable)])
+        used = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in variables if self.uses(name)]
+        factory = functools.partial(self.build)
+        factory.__signature__ = inspect.Signature(used)  # type: ignore[attr-defined]
+        return factory
 
     def build(self, **variables: Any) -> Any:
         """The object. A variable also fills the parameter of its own name, unless that one was written."""
@@ -231,14 +234,3 @@ class Spec:
             example = ", ".join(f"{name}=..." for name in [*self.arguments, *missing])
             raise InputError(f"{self.name} needs {' and '.join(missing)}; write '{self.name}({example})'")
         return self.cls(**{name: _typed(self.cls, known[name], value) for name, value in values.items()})
-
-
-class _Factory:
-    def __init__(self, spec: Spec, variables: list[str]) -> None:
-        self._spec = spec
-        self.__signature__ = inspect.Signature(
-            [inspect.Parameter(v, inspect.Parameter.KEYWORD_ONLY) for v in variables]
-        )
-
-    def __call__(self, **variables: Any) -> Any:
-        return self._spec.build(**variables)

@@ -206,7 +206,7 @@ def test_a_censored_study_says_so_and_is_still_saved(cli):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        (("measure", "nothing"), 2, "choose from"),
+        (("measure", "nothing"), 2, "No such command 'nothing'"),
         (("measure", "--full", "-d", 8), 2, "leave out d"),
         (("measure", "-d", "a,b"), 1, "d='a' is not allowed"),
         (("measure", "--precision", 7), 1, "precision=7.0 is not allowed"),

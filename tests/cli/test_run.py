@@ -120,7 +120,7 @@ def test_list_shows_every_built_in_class(cli):
 
 def test_version_and_unknown_commands(cli):
     assert cli("--version").stdout == f"streamlb {sl.__version__}\n"
-    assert "choose from" in cli("specs", code=2).stderr
+    assert "No such command 'specs'" in cli("specs", code=2).stderr
 
 
 @pytest.mark.slow

@@ -46,9 +46,8 @@ class Unpacked:
     def __init__(self, array: Any) -> None:
         self._array, self.shape, self.ndim = array, array.shape, array.ndim
         given = {name: np.ravel(array.attrs[name]) for name in _CF_ATTRIBUTES if name in array.attrs}
-        if (
-            array.dtype.kind in "iuf" and array.dtype.itemsize > 1 and abs(array.fillvalue) > 0
-        ):  # what was never written
+        # HDF5's own fill value stands for what was never written.
+        if array.dtype.kind in "iuf" and array.dtype.itemsize > 1 and abs(array.fillvalue) > 0:
             given.setdefault("_FillValue", np.ravel(array.fillvalue))
         self.notes = [f"applied {name} = {listed(list(map(str, values)))}" for name, values in given.items()]
         self._scale = float(np.squeeze(given.pop("scale_factor", 1)))
