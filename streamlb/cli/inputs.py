@@ -151,10 +151,12 @@ def open_samples(
             raise click.UsageError("--problem needs -n, the number of samples")
         if table != TableOptions() or whiten or shuffle:
             raise click.UsageError("--whiten, --shuffle, --columns and the other options for tables go with --data")
-        planted: Any = Spec.parse(str(problem), "problem").build(seed=seed)
+        spec = Spec.parse(str(problem), "problem")
+        planted: Any = spec.build(seed=seed)
         if not isinstance(planted, Problem):
             raise InputError(f"--problem {problem} gives a {type(planted).__name__}; return an sl.Problem")
-        planted = planted if planted.seed == seed else dataclasses.replace(planted, seed=seed)
+        if planted.seed != seed and "seed" not in spec.arguments:  # an instance, or a function that takes none
+            planted = dataclasses.replace(planted, seed=seed)
         count = whole("n", parse_value(n, **{k: v for k, v in vars(planted).items() if isinstance(v, int | float)}))
         if not dense and planted.has_matrix_free:
             free = planted.stream(count, matrix_free=True)

@@ -123,6 +123,16 @@ def test_an_answer_to_a_data_file_cannot_be_written_in(grade, in_process):
     assert "Too close to call" in grade({}, *DATA, "--seeds", 3)[1]
 
 
+def test_a_direction_from_whitened_rows_is_scored_on_the_files_own(grade, in_process):
+    """Any unit vector gives whitened rows a projection of variance 1."""
+    np.save("wide.npy", np.random.default_rng(0).normal(size=(30, 2)) * [100, 0.01])
+    Path("spread.py").write_text("def of(estimate, rows):\n    return (rows[:] @ estimate).std()")
+    last = SUM.replace("Int((), 16)", "Float(2, 11, 52)").replace("+= x if step.t == 0 else 0", "= x")
+    last = last.replace("210 - state.total", "state.total / np.linalg.norm(state.total)")
+    marks, _ = grade({"a.py": last}, "--data", "wide.npy", "--whiten", "--score", "spread.py:of", "--seeds", 2)
+    assert marks.loc["a.py", "score"] == pytest.approx(1)
+
+
 def test_an_overflow_is_one_failed_run(grade, in_process):
     narrow = SUM.replace("Int((), 16)", "Fixed((), 16, limit=206.5)").replace(
         "210 - state.total", "210 - round(state.total)"

@@ -38,6 +38,11 @@ def test_a_planted_run_is_the_librarys(cli, dense):
     assert (printed["resources"], printed["overlap"]) == (run.resources, problem.overlap(run.estimate))
 
 
+def test_a_seed_that_is_written_in_the_problem_is_kept(cli):
+    shown = cli("run", "RandomGuess", "--problem", "TensorPCA(d=4, k=2, seed=3)", "-n", 4, "--seed", 5).stdout
+    assert "TensorPCA(seed=3," in shown
+
+
 def test_a_protocol_runs(cli):
     shown = cli("run", "StateRelay(algorithm=PartialTrace(passes=2), machines=4)", *PLANTED).stdout
     assert f"m = 4, n = 72, b = {2 * 2 * (6 * 21 + 11)}" in shown

@@ -140,6 +140,12 @@ class Examiner:
         source: dict[str, Any] = self.rubric.source | {"seed": seed}
         return open_samples(method, **source) if source["shuffle"] else first
 
+    def _score(self, estimate: Any, samples: Samples) -> float:
+        """A direction that is mapped back from whitened rows is judged on the file's own."""
+        if samples.white is None or (direction := samples.direction(estimate)) is None:
+            return self.score_of(estimate, samples)
+        return self.score_of(direction, Samples(samples.white.made_from[0]))
+
     def _require_within_caps(self, run: Any, mark: Mark) -> None:
         counts = run.resources | {"bits_sent": getattr(run, "bits_sent", 0)}
         mark.counts = {name: max(count, mark.counts.get(name, 0)) for name, count in counts.items()}
@@ -158,8 +164,7 @@ class Examiner:
                 overflows.append(error)
             else:
                 self._require_within_caps(run, mark)
-                direction = samples.direction(run.estimate)
-                scores.append(self.score_of(run.estimate if direction is None else direction, samples))
+                scores.append(self._score(run.estimate, samples))
                 if len(scores) == 1:
                     self.note(mark)
                     _require_honest(method, samples, run, seed)
