@@ -183,7 +183,7 @@ def test_the_product_never_overflows():
         (lambda: Oja().run(ROWS, seed=None), "seed=None"),
         (lambda: Oja().run(ROWS, engine="c"), "engine='c'"),
         (lambda: Oja().run(ROWS, every=5), "observe"),
-        (lambda: Oja().advance(bitarray(3), ROWS, t=0), "exactly 960 bits"),
+        (lambda: Oja().advance(bitarray(3), ROWS, t=0, n=60), "exactly 960 bits"),
         (lambda: Oja().advance(None, ROWS, t=1), "t=1"),
         (lambda: Oja().advance(None, ROWS, t=0, start=1, n=60), "n=60"),
         (lambda: sl.TensorPCA(d=3, k=2).stream(2.5), "n=2.5"),
