@@ -10,7 +10,6 @@ from ..model.errors import InputError
 from ..model.method import STREAMING
 from ..model.validate import one_of, real
 from ..results import LOGARITHMS, Note
-from .columns import column_for
 from .design.calls import options_of_call
 from .design.cases import Absent, Case
 from .design.grid import cells_of, listed
@@ -146,7 +145,7 @@ class _Studying(_Sweeping):
         bound = bound_for(problems, best, fit, result.accounting) if in_d else None
         if self.logarithms:
             result.method["logarithms"] = self.logarithms
-        return Study(**vars(result), axis=column_for(self.axis), fit=fit, slopes=slopes, bound=bound)
+        return Study(**vars(result), axis=next(iter(result.grid)), fit=fit, slopes=slopes, bound=bound)
 
 
 @overload

@@ -17,15 +17,14 @@ from .running.trial import Trial
 
 
 def labels_frame(rows: Sequence[Row]) -> pd.DataFrame:
-    """The grid's columns. One that shares its name with a resource, and differs from it, gets the suffix _given."""
-    clashes = {
-        name
-        for row in rows
-        if isinstance(row, Search)
-        for n in (row.case.least, *row.trials)
-        for name, count in row.case.point(n).resources.items()
-        if row.cell.labels.get(name) not in (None, count)
-    }
+    """The grid's columns. One that is named like a score, or like a resource that it differs from, ends in _given."""
+    clashes: set[str] = set()
+    for row in rows:
+        if isinstance(row, Search):
+            for n in (row.case.least, *row.trials):
+                counts = row.case.point(n).resources
+                clashes.update(name for name in counts if row.cell.labels.get(name) not in (None, counts[name]))
+                clashes.update(name for trial in row.trials.get(n, ()) for name in trial.scores)
     axes = {name: [row.cell.labels[name] for row in rows] for name in rows[0].cell.labels}
     columns = {name: pd.Series(labels, dtype=object if None in labels else None) for name, labels in axes.items()}
     frame = pd.DataFrame(columns, index=range(len(rows)))

@@ -83,7 +83,7 @@ def _least_settings(results: Sequence[Record]) -> str:
     apart = [name for name in first.grid if name == "algorithm" or (name != "N" and not first.one_problem)]
     memory, shown = first.accounting.factors[-1], {"N": "threshold N"}
     if "rate" in rows:
-        shown = {"rate": "success rate"} | ({"loss": "mean loss"} if "loss" in rows else {})
+        shown = {"rate": "success rate"} | ({"loss": "mean loss"} if "loss" in first.scores else {})
     for _, own in rows.groupby(["cell of", *apart], sort=False, dropna=False):
         met = own[own["rate"] >= first.method["level"] if "rate" in rows else ~own["censored"]]
         if len(met):
@@ -129,7 +129,7 @@ def headline(results: Sequence[Record]) -> str:
         return cheapest(*results)
     if first.kind in _SEARCHES:
         return _SEARCHES[first.kind](first)[0]
-    if first.kind == "thresholds" and first.tolerance is None:
+    if first.kind == "thresholds" and (first.tolerance is None or not first.one_problem):
         return extent(results, "N", "threshold N")
     if not first.judged:
         return extent(results, "loss", "mean loss")

@@ -96,7 +96,7 @@ def own(result: Record, among: Sequence[Record]) -> Iterator[Section]:
     if result.kind == "frontier" and goal_of(result):
         caption = f"The cells, with the region in which no algorithm succeeds so often. {_UNREVIEWED}"
         yield _drawn(caption, plots.plane, result, among)
-    traded = result.one_problem and result.judged and "s" in curves and curves["N"].nunique() > 1
+    traded = result.one_problem and result.judged and "s" in result.resources and curves["N"].nunique() > 1
     if result.kind in ("rates", "thresholds") and traded and curves.groupby("N")["s"].nunique().max() > 1:
         caption = "Success by N and memory." if result.kind == "rates" else "The threshold N against memory."
         yield _drawn(caption, plots.plot, result, among, x="s", y="N")

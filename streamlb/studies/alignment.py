@@ -77,7 +77,7 @@ def _cost_jobs(problem: sl.MRA, full: bool) -> Iterator[Job]:
 
 
 def rate_table(cells: list[tuple[int, float]], sweeps: list[Any]) -> "pd.DataFrame":
-    """√(N · mean ρ²) for each bandwidth and σ, with a 95% t interval on its logarithm."""
+    """√(N · mean ρ²) for each bandwidth and σ, with a t interval on its logarithm."""
     import pandas as pd
     from scipy.special import stdtrit
 
@@ -88,8 +88,8 @@ def rate_table(cells: list[tuple[int, float]], sweeps: list[Any]) -> "pd.DataFra
         row |= dict.fromkeys(("unconverged", "error", "error_low", "error_high"), math.nan)
         if count > 1 and sweep.table["stop"][0] != "error":
             squares = n * sweep.trials["distance"] ** 2
-            error = math.sqrt(squares.mean())
-            margin = math.exp(stdtrit(count - 1, 0.975) * squares.sem() / (2 * squares.mean()))
+            error, quantile = math.sqrt(squares.mean()), stdtrit(count - 1, (1 + sweep.method["confidence"]) / 2)
+            margin = math.exp(quantile * squares.sem() / (2 * squares.mean()))
             row |= {"error": error, "error_low": error / margin, "error_high": error * margin}
             row["unconverged"] = int((sweep.trials["converged"] == 0).sum())
         bound = cramer_rao(_hard_signal(bandwidth), sigma, mean=True)

@@ -21,16 +21,14 @@ MACHINES = 8
 _MOST_BITS = 2**30
 
 
-def _replay(study: Any, problem: Any, algorithm: Any) -> list[Section]:
+def _replay(study: Any, job: Job, tune: Mapping[str, Any] | None) -> list[Section]:
     """Fact 1: run at one of the study's thresholds, as a stream and as a relay, and check that the bits agree.
-
-    Args:
-        problem: as it was given to `sl.measure`; `algorithm` likewise.
 
     Returns:
         The sections for the report: none for a protocol, or if no threshold was found by absorbing every sample.
     """
-    from ..experiments.design.grid import Factory
+    from ..experiments.design.preparation import recipe_of
+    from ..experiments.running.trial import samples_of
 
     table, seed = study.table, study.method["seed"]
     if study.accounting != STREAMING:
@@ -40,10 +38,12 @@ def _replay(study: Any, problem: Any, algorithm: Any) -> list[Section]:
         return []
     row = found[(len(found) - 1) // 2]
     size, n = table[study.axis][row].item(), -(-int(table["N"][row]) // MACHINES) * MACHINES
-    planted = Factory("problem", problem, [study.axis, "seed"])({study.axis: size, "seed": seed})
-    planted = dataclasses.replace(planted, seed=seed)
-    method = Factory("algorithm", algorithm, [study.axis, "N"])({study.axis: size, "N": n})
-    stream = planted.stream(n, matrix_free=True) if table["matrix_free"][row] else planted.stream(n)
+    (axis,) = job.arguments.get("over", ["d"])
+    recipe = recipe_of(job.arguments["problem"], job.arguments["algorithm"], {axis: size}, sl.Options(tune=tune or {}))
+    chosen = [size, *(table[column][row] for column in study.tuned)]
+    cell = [list(cell.labels.values()) for cell in recipe.cells].index(chosen)
+    method: Any = recipe.algorithm(cell, n)
+    stream = samples_of(recipe.problem(cell, seed), n, table["matrix_free"][row])
     with context.trial():  # the study has already checked this problem's samples, unless it was told not to
         run = method.run(stream, seed=seed, assume=True)
         relayed = protocols.StateRelay(algorithm=method, machines=MACHINES).run(stream, seed=seed, assume=True)
@@ -110,7 +110,7 @@ def tpca(
 
         studies, corners = results[: len(lines)], results[len(lines) :]
         costs, power = gap.costs(studies), sl.theory.THEOREM_1.exponent(k)
-        replayed = _replay(studies[0], jobs[0].arguments["problem"], jobs[0].arguments["algorithm"])
+        replayed = _replay(studies[0], jobs[0], options.get("tune"))
         return Findings(
             name=file_name("tpca", full, k),
             title=f"Tensor PCA at k = {k}, λ = {snr:g}: samples × passes × bits",
@@ -144,7 +144,7 @@ def custom(
     ]
 
     def conclude(studies: list[Any]) -> Findings:
-        sections = _replay(studies[0], problem, jobs[0].arguments["algorithm"])
+        sections = _replay(studies[0], jobs[0], options.get("tune"))
         figure = sl.plots.overview(studies)
         return Findings(name="custom", results=studies, figure=figure, compared=[studies], sections=sections)
 

@@ -15,7 +15,7 @@ from scipy import stats
 import streamlb as sl
 from streamlb.presentation import conclusions, listings, plots, tex, wording
 from streamlb.presentation.plots.floors import goal_of
-from tests.experiments.subjects import Sum
+from tests.experiments.subjects import Needs, Sum, Work
 
 PROBLEM = sl.TensorPCA(d=8, k=4)
 HOSTILE = [r"\input{x} $\frac{$", "[3pt] 50% & #1", "*a_b^c ~ -- <|>", "λ ≤ 1\n\n}"]
@@ -217,3 +217,29 @@ def test_the_least_value_is_stated_with_its_doubt():
     (finding,) = conclusions.findings(least)
     assert "were shown to succeed, with N = 1,000, is 12. Its success rate is " in finding
     assert "may be as low as 2;" in repr(dataclasses.replace(least, low=2))
+
+
+def test_a_size_that_is_named_like_a_resource_is_not_taken_for_it(ax):
+    study = sl.measure(lambda s: Needs(d=s), Work(), over={"s": [2, 4]}, precision=0.5)
+    assert study.plot(ax).containers[0].lines[0].get_xdata().tolist() == [2, 4]
+    assert "No threshold" not in repr(study)
+
+
+def test_an_axis_called_b_is_not_shaded_as_memory(ax):
+    result = sl.sweep(PROBLEM, lambda b: sl.PartialTrace(passes=4, bits=b), {"b": [12, 20]}, precision=0.9)
+    assert not any("impossible" in label for label in result.plot(ax).get_legend_handles_labels()[1])
+
+
+def test_an_axis_called_loss_is_not_taken_for_the_score():
+    planted = sl.sweep(Needs(d=2), lambda loss: Work(), {"loss": ["hinge", "log"], "N": 9}, trials=2)
+    assert "mean loss" not in conclusions.headline([planted])
+    data = sl.Dataset(rows=np.ones((5, 1)), loss=np.sum)
+    table = sl.sweep(data, lambda loss: Sum(), {"loss": [1, 2]}, trials=2).table
+    assert_allclose(table[["loss_given", "loss"]], [[1, 5], [2, 5]], atol=1e-3)
+
+
+def test_thresholds_on_several_data_sets_are_summed_up():
+    def data(k):
+        return sl.Dataset(rows=np.ones((k, 1)), loss=lambda total: abs(10 - float(total.sum())), tolerance=2.5)
+
+    assert "The threshold N is 8 " in repr(sl.sweep(data, Sum(), {"k": [10, 11]}))

@@ -9,6 +9,7 @@ import pytest
 import streamlb as sl
 from streamlb.names import GROUPS
 from streamlb.studies import cheapest, pairings, theorems
+from tests.experiments.subjects import Needs, Work
 
 QUICK = ("--no-store", "-q", "-j", 1, "--precision", 1)
 
@@ -98,3 +99,9 @@ def test_records_rank_a_users_algorithm_and_set_the_cheapest_beside_the_floor(mo
     assert section.text[-1].startswith("misfit is left out")
     (unfinished,) = sl.studies.records("sparse", seconds=0).summary
     assert unfinished.table["N·T·s"].tolist() == ["not confirmed"]
+
+
+def test_a_custom_study_replays_the_tuned_algorithm_at_a_size_of_any_name():
+    algorithms = {"mine": lambda width: Work(bits=width)}
+    findings = sl.studies.custom(lambda rate: Needs(d=rate), algorithms, over={"rate": [2, 4]}, tune={"width": [8, 16]})
+    assert "in all 32 bits" in repr(findings)

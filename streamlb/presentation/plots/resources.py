@@ -143,7 +143,7 @@ def thresholds(
     ax = canvas.axes(ax)
     _y_axis(ax, given, y)
     tables = [with_costs(result).dropna(subset=[] if x in result.grid else [x]) for result in given]
-    plane = floor and y == "N" and x in ("s", "b")
+    plane = floor and y == "N" and x == given[0].accounting.factors[-1]
     for label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
         draw_points(ax, places, rows, y, label, style)
         if floor:
