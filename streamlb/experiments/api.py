@@ -22,7 +22,7 @@ from .inference.search import RateSearch, Search, Stage, Stages, side_by_side, w
 from .inference.threshold import ThresholdSearch
 from .options import OptionValues
 from .results import Frontier, Study, Sweep
-from .running.cost import Cost, order_by_size
+from .running.cost import Cost, pilots
 
 Grid = Mapping[str, Any]
 
@@ -63,8 +63,6 @@ class _Sweeping(Experiment):
             else:
                 self.rows.append(Absent(untuned, "time", Note("Time ran out before this cell was tuned.")))
                 self._candidates[at] = ready
-        if self.options.dry_run:
-            order_by_size([row for row in self.rows if isinstance(row, ThresholdSearch)], self.axis)
 
     def _best(self, candidates: Sequence[Case]) -> Stages[Case]:
         if candidates[0].fixed_n:
@@ -82,6 +80,9 @@ class _Sweeping(Experiment):
             yield whole_of([row])
 
     def _stages(self) -> Iterator[Stage]:
+        searches = [row for row in self.rows if isinstance(row, ThresholdSearch)]
+        if self.options.dry_run and searches and not self._candidates:
+            return pilots(searches, self.axis)
         return side_by_side(map(self._measure, range(len(self.rows))))
 
 
@@ -194,10 +195,9 @@ def measure(
     sizes = sorted((cell.values[axis] for cell in cells_of(grid)), key=lambda size: real(axis, size, 0, above=True))
     aside = sorted({one_of("logarithms", name, tuple(LOGARITHMS)) for name in listed({"": logarithms or ()})[""]})
     varied: dict[str, Any] = {"d": sizes} if over is None else {"over": {axis: sizes}}
-    varied |= {"logarithms": aside} if aside else {}
     if isinstance(algorithm, Mapping):
         raise InputError("measure fits the exponents of one algorithm, and was given several; call it for each")
-    checked = options_of_call(options, "measure", problem, algorithm, **varied)
+    checked = options_of_call(options, "measure", problem, algorithm, **varied, logarithms=aside or None)
     recipe = judged(recipe_of(problem, algorithm, {axis: sizes}, checked))
     if aside and recipe.algorithm(0, checked.min_n)._accounting != STREAMING:
         raise InputError("logarithms= names factors of N·T·s, and a protocol has none; leave it out")
@@ -261,10 +261,8 @@ def frontier(problem: Any, algorithm: Any, grid: Grid, *, prune: bool | None = N
     if "N" in grid:
         raise InputError("a frontier searches for N, so its grid cannot have one; use sweep for rates at given N")
     one_of("prune", prune, (None, False, True))
-    asked = {} if prune is None else {"prune": prune}
-    checked = options_of_call(options, "frontier", problem, algorithm, grid, **asked)
-    if checked.tune:
-        raise InputError("frontier takes no tune=; it tunes every axis of its grid")
+    checked = options_of_call(options, "frontier", problem, algorithm, grid, prune=prune)
+    checked.refuse("frontier", "tune")
     recipe = recipe_of(problem, algorithm, grid, checked)
     for name in recipe.problem_factory.takes.values():
         varies = len({cell.labels.get(name) for cell in recipe.cells}) > 1

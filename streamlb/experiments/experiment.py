@@ -37,19 +37,13 @@ from .storage.store import ReadOnlyStoreError, Store
 
 def described(instances: Sequence[Any]) -> list[Description]:
     """A description of each class among the objects, with * for each parameter that varies."""
-    kinds: dict[type, list[Any]] = {}
-    for instance in instances:
-        kinds.setdefault(type(instance), []).append(instance)
-
-    def value(group: list[Any], name: str) -> str:
-        texts = {text_of(getattr(instance, name)) for instance in group}
-        return texts.pop() if len(texts) == 1 else "*"
-
-    def described(kind: type, group: list[Any]) -> Description:
+    descriptions = []
+    for kind in dict.fromkeys(map(type, instances)):
         names = [field.name for field in dataclasses.fields(kind) if field.repr and field.name != "seed"]
-        return Description(kind.__name__, {name: value(group, name) for name in names})
-
-    return [described(kind, group) for kind, group in kinds.items()]
+        texts = {name: {text_of(getattr(each, name)) for each in instances if type(each) is kind} for name in names}
+        parameters = {name: found.pop() if len(found) == 1 else "*" for name, found in texts.items()}
+        descriptions.append(Description(kind.__name__, parameters))
+    return descriptions
 
 
 def judged(recipe: Recipe) -> Recipe:
@@ -122,7 +116,10 @@ class Experiment(ABC):
                 scheduler.run(self._stages(), pilot if options.dry_run else began + budget - time.monotonic())
                 workers = pool.workers() if options.dry_run else 0
             if options.dry_run:
-                return estimate_cost(list(scheduler.searches), options, self.axis, workers)
+                foreseen = scheduler.searches | {row: None for row in self.rows if isinstance(row, Search)}
+                return estimate_cost(
+                    sorted(foreseen, key=lambda search: search.case.index), options, self.axis, workers
+                )
             result, used = self._tabulate(store, scheduler)
             result = dataclasses.replace(self._conclude(result), seconds=time.monotonic() - began)
             if options.store is not None and all(cell.stop != "time" for cell in cells if isinstance(cell, Absent)):

@@ -22,15 +22,6 @@ _LEAST_TRIALS, _FIRST_ROUND = 6400, 400
 """The trials that a bisection allows each value in the end and at first, at a level of 1/2."""
 
 
-def for_verdicts(function: str, options: Options) -> Options:
-    """The options, checked to suit a search whose trials go on until they give a verdict."""
-    if options.dry_run or options.precision:
-        raise InputError(f"{function} takes no dry_run= or precision=, as its trials go on until they give a verdict")
-    if options.tune:
-        raise InputError(f"{function} takes no tune=; fix the other parameters in the algorithm")
-    return options
-
-
 def regrouped(result: Sweep, table: pd.DataFrame, places: Mapping[int, int], notes: list[Note]) -> dict[str, Any]:
     """A result's attributes, with a table that sums up its own. `places` takes a row of the old to one of the new."""
     frames = {"curves": result.curves, "trials": result.trials}
@@ -184,7 +175,7 @@ def least(problem: Any, algorithm: Any, parameter: str, *, n: Any, values: Any =
     ordered = sorted({whole("values", value, 0) for value in listed({parameter: values})[parameter]})
     shown = values if isinstance(values, range) else ordered
     sizes, several = sorted(set(listed({"N": n})["N"])), isinstance(n, Iterable)
-    call = options_of_call(options, "least", problem, algorithm, parameter, n=sizes if several else n, values=shown)
-    checked = for_verdicts("least", call)
+    checked = options_of_call(options, "least", problem, algorithm, parameter, n=sizes if several else n, values=shown)
+    checked.refuse("least", "dry_run", "precision", "tune")
     recipe = judged(recipe_of(problem, algorithm, {parameter: ordered, "N": sizes}, checked))
     return _Bisecting(recipe, checked, parameter, several).run()

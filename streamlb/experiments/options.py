@@ -143,6 +143,11 @@ class Options:
             call=str(raw.call),
         )
 
+    def refuse(self, function: str, *names: str) -> None:
+        """Raise if any of these options, which the function does not take, was given."""
+        if given := [name for name in names if getattr(self, name) != getattr(Options(), name)]:
+            raise InputError(f"{function} takes no {given[0]}=, as its own search decides what is run; leave it out")
+
     def for_search(self, trials: int, level: float) -> "Options":
         """With a default level, and with as many trials as tell there what these `trials` would at 1/2."""
         level = self.level or level

@@ -24,7 +24,7 @@ from .experiment import Experiment, described, judged
 from .inference import widths
 from .inference.curve import binomial_interval, verdict
 from .inference.search import RateSearch, Stage, Stages
-from .memory import for_verdicts, regrouped
+from .memory import regrouped
 from .options import Options, OptionValues
 from .results import Shrunk, Sweep
 from .running.trial import samples_of
@@ -290,10 +290,8 @@ def shrink(problem: Any, algorithm: Any, *, n: int | None = None, **options: Unp
         options: see `Options`. `level` is the success rate to keep, and `trials` how many fresh trials confirm it:
             by default 200 at a level of 1/2, and 560 at 0.9.
     """
-    asked = {} if n is None else {"n": n}
-    checked = for_verdicts("shrink", options_of_call(options, "shrink", problem, algorithm, **asked))
-    if checked.errors != "raise":
-        raise InputError("shrink takes no errors=, as an overflow is a failed trial already; leave it out")
+    checked = options_of_call(options, "shrink", problem, algorithm, n=n)
+    checked.refuse("shrink", "dry_run", "precision", "tune", "errors")
     if n is None and not isinstance(problem, Dataset):
         raise InputError("shrink needs the number of samples, unless the problem is a data set; give n=")
     n = problem.shape[0] if n is None else whole("n", n)

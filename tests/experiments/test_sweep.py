@@ -263,9 +263,16 @@ def test_a_dry_run_is_not_biased_on_a_gentle_curve():
         search, rng = ThresholdSearch(case(), sl.Options().for_thresholds()), np.random.default_rng(seed)
         pilot = itertools.takewhile(lambda _: search.spent < cost.PILOT_TRIALS, search.steps())
         flip(search, pilot, lambda n: n / (n + 1000), rng)
-        return cost._threshold_work(search, z=1.96, steepness=2.0, axis="d").trials
+        return cost._threshold_work(search, z=1.96, steepness=2.0, guess=1).trials
 
     assert 600 < np.median([foreseen(seed) for seed in range(9)]) < 1600
+
+
+def test_a_dry_run_goes_by_the_smaller_sizes_where_it_has_no_time(tmp_path):
+    sl.measure(Needs, Work, d=[4, 16], store=tmp_path / "store.db")
+    table = sl.measure(Needs, Work, d=[4, 16, 64, 256], store=tmp_path / "store.db", dry_run=True, seconds=1e-9).table
+    assert list(table.located) == [True, True, False, False]
+    assert 1 / 8 < table.N[3] / 256**2 < 8
 
 
 def test_a_dry_run_that_has_no_time_for_every_cell_scales_the_rest(monkeypatch):

@@ -162,5 +162,6 @@ def options_of_call(options: Mapping[str, Any], function: str, *arguments: Any, 
     given = {name: value for name, value in options.items() if value is not None}
     if "call" not in given:
         shown = {"seed": 0} | {name: value for name, value in given.items() if name not in _LOCAL_OPTIONS}
-        given["call"] = _call(f"sl.{function}", *arguments, **keywords, **shown)
+        asked = {name: value for name, value in keywords.items() if value is not None}
+        given["call"] = _call(f"sl.{function}", *arguments, **asked, **shown)
     return Options.of(given)

@@ -6,9 +6,8 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 from ...model._leaks.reach import Reach
 from ...model.algorithm import MemoryBoundedAlgorithm
@@ -165,11 +164,7 @@ class Case:
     def _engine(self, options: Options) -> str:
         engine, values = options.engine, self.cell.values
         engine = Factory("engine", engine, values)(values) if callable(engine) else engine
-        if one_of("engine", engine, ("auto", "numba", "python", "summed")) == "summed" and not self._first.can_sum:
-            raise InputError(
-                f"engine='summed' is for an algorithm that only adds up its probe's answers, and "
-                f"{type(self._first).__name__} does more; leave it out"
-            )
+        one_of("engine", engine, ("auto", "numba", "python", "summed"))
         if engine != "auto" and "s" not in self.accounting.resources:
             raise InputError(f"engine={engine!r} is for algorithms, and a protocol has none; leave it out")
         return str(engine)
@@ -178,10 +173,10 @@ class Case:
         free = self.problem.has_matrix_free and self._first._has_probe and options.matrix_free is not False
         self.shape = self._setup.once(("shape", self.problem_labels, n, free), lambda: self._sample_shape(n, free))
         self.matrix_free = free and self._first._reads_matrix_free(self.shape, n)
-        if self.summed and not self.matrix_free:
+        if self.summed and not (self._first.can_sum and self.matrix_free):
             raise InputError(
-                "engine='summed' needs a matrix-free stream, which only the built-in tensor problems have; "
-                "leave it out, or else matrix_free=False"
+                "engine='summed' needs an algorithm that only adds up its probe's answers, and a matrix-free stream, "
+                "which only the built-in tensor problems have; leave it out, or else matrix_free=False"
             )
         if options.matrix_free and not self.matrix_free:
             raise InputError(
@@ -282,12 +277,10 @@ class Case:
         for name, floor in self._setup.options.floor.items():
             values = {field.name: getattr(self.problem, field.name) for field in dataclasses.fields(self.problem)}
             values |= self.cell.values | self.resources(n)
-            try:
-                floors[name + OWN_FLOOR] = float(
-                    np.array(Factory("floor", floor, values)(values), float)
-                )  # None is NaN
-            except ArithmeticError:  # a search begins at N = 1, where a formula may divide by ln N
-                floors[name + OWN_FLOOR] = math.nan
+            height = None
+            with suppress(ArithmeticError):  # a search begins at N = 1, where a formula may divide by ln N
+                height = Factory("floor", floor, values)(values)
+            floors[name + OWN_FLOOR] = math.nan if height is None else float(height)
         return floors
 
     def _salt(self, n: int) -> str:

@@ -144,12 +144,11 @@ def cases_of(setup: Setup, deadline: float) -> list[Case | Absent]:
             cells.append(case)
     if not cases:
         raise refusals[0]
-    if len({case.accounting for case in cases}) > 1:
-        raise InputError("the grid mixes algorithms and protocols, whose resources differ; sweep them separately")
-    if len({case.fixed_n is None for case in cases}) > 1:
-        raise InputError("some cells have a tolerance to search to, and others none; give all one, or give the grid N")
-    if len({case.is_test for case in cases}) > 1:
-        raise InputError("the grid mixes tests and other problems, whose levels differ; sweep them separately")
+    if len({(case.accounting, case.is_test, case.fixed_n is None) for case in cases}) > 1:
+        raise InputError(
+            "the grid mixes algorithms and protocols, tests and other problems, or data sets with a tolerance and "
+            "without, which are measured differently; sweep them separately"
+        )
     if cases[0].is_test and (taken := {*options.scores, *recipe.cells[0].labels} & {*ERRORS}):
         raise InputError(f"{min(taken)!r} is the name of a column of a test's results; call it something else")
     if options.precision and not all(case.judged for case in cases):

@@ -7,7 +7,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from ...results import OVERFLOWED, Note
 from ..design.cases import Absent, Case
@@ -37,8 +37,6 @@ class Search(ABC):
         self.successes: Counter[int] = Counter()
         self.stop = "time"
         self.error = ""
-        self.smaller: Self | None = None
-        """The search at the next smaller size, which must have climbed before this one starts."""
         self.computed = 0
         """How many of its trials were not in the store."""
 
@@ -67,11 +65,6 @@ class Search(ABC):
     def ended(self) -> bool:
         """Whether it stopped for a reason of its own. Until then, only time can have stopped it."""
         return self.stop != "time"
-
-    @property
-    def climbed(self) -> bool:
-        """Whether the searches that wait for this one may start."""
-        return self.ended
 
     @property
     def note(self) -> Note:

@@ -54,10 +54,6 @@ class ThresholdSearch(Search):
         self.falls_from: int | None = None
         self._fitted: dict[int, Tally] = {}
 
-    @property
-    def climbed(self) -> bool:
-        return self.ended or self.bracket is not None
-
     def steps(self) -> Steps[None]:
         if self.case.summed and not self.near:  # success only rises with N, so rungs may be skipped
             self.near = yield from self._skip_ahead()

@@ -1,9 +1,10 @@
 """What an experiment would cost, estimated from a short pilot."""
 
+import itertools
 import math
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, median
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..design.cases import Case
-from ..inference.search import RateSearch
+from ..inference.search import RateSearch, Stage, Steps
 from ..inference.threshold import ThresholdSearch
 from ..options import Options
 from .trial import TrialError
@@ -53,28 +54,31 @@ class Cost:
         return f"{table}\n{text}{unsure}"
 
 
-def order_by_size(searches: Sequence[ThresholdSearch], axis: str) -> None:
-    """Among cells that differ only in this size, have each wait for the next smaller, and go by what that found."""
-    sizes: dict[ThresholdSearch, Any] = {search: search.cell.labels.get(axis) for search in searches}
-    if all(isinstance(size, int | float) and size > 0 for size in sizes.values()):
-        latest: dict[tuple[Any, ...], ThresholdSearch] = {}
-        for search in sorted(sizes, key=sizes.__getitem__):
-            others = tuple((search.cell.labels | {axis: None}).values())
-            search.smaller, latest[others] = latest.get(others), search
+def _size(search: ThresholdSearch, axis: str) -> float:
+    size = search.cell.labels.get(axis)
+    return size if isinstance(size, int | float) else 0
 
 
-def _guess(search: ThresholdSearch, axis: str) -> float:
-    """The N that the smaller sizes point to, for a search that had no time to climb to it."""
-    known: list[tuple[Any, int]] = []
-    smaller = search.smaller
-    while smaller and len(known) < 8:
-        known += [(smaller.cell.labels[axis], smaller.bracket)] if smaller.bracket else []
-        smaller = smaller.smaller
+def _pilot(search: ThresholdSearch) -> Steps[None]:
+    yield from itertools.takewhile(lambda _: search.computed < PILOT_TRIALS, search.steps())
+
+
+def pilots(searches: Sequence[ThresholdSearch], axis: str) -> Iterator[Stage]:
+    """The beginning of each search, with the smaller sizes first, so that those left over can go by them."""
+    for size in sorted({_size(search, axis) for search in searches}):
+        yield {search: _pilot(search) for search in searches if _size(search, axis) == size}
+
+
+def _guess(search: ThresholdSearch, climbed: Sequence[ThresholdSearch], axis: str) -> float:
+    """The N that smaller sizes of the same cell point to, for a search that had no time to climb to it."""
+    size, others = _size(search, axis), search.cell.labels | {axis: None}
+    alike = (each for each in climbed if each.cell.labels | {axis: None} == others and 0 < _size(each, axis) < size)
+    known = sorted((_size(each, axis), each.bracket or 1) for each in alike)
     if len(known) < 2:
         return known[0][1] if known else 1
-    (size1, n1), (size0, n0) = known[0], known[-1]
+    (size0, n0), (size1, n1) = known[0], known[-1]
     slope = min(max(math.log(n1 / n0 / 2) / math.log(size1 / size0), 0), 8)  # a bracket is a factor of 2 wide
-    return n1 * min(search.cell.labels[axis] / size1, 1e6) ** slope
+    return n1 * min(size / size1, 1e6) ** slope
 
 
 def _trial_seconds(case: Case, n: int, options: Options) -> float:
@@ -122,9 +126,8 @@ def _rate_work(search: RateSearch, z: float) -> _Work:
     return _Work(search.n, wanted, located=True)
 
 
-def _threshold_work(search: ThresholdSearch, z: float, steepness: float, axis: str) -> _Work:
-    guess = max(_guess(search, axis), max(search.trials, default=1))
-    n = search.at(search.crossing.quantile(0.5) if search.crossing else math.log(guess))
+def _threshold_work(search: ThresholdSearch, z: float, steepness: float, guess: float) -> _Work:
+    n = search.at(search.crossing.quantile(0.5) if search.crossing else math.log(max([guess, *search.trials])))
     # A trial carries steepness² · p(1 - p) of information on ln N, and the search looks a little off the level.
     variance = 0.8 * search.level * (1 - search.level)
     climb = 40 + 4 * sum(rung < n for rung in search.rungs)
@@ -142,8 +145,9 @@ def estimate_cost(searches: Sequence[Any], options: Options, axis: str, workers:
     if searches[0].case.fixed_n:
         foreseen = [_rate_work(search, z) for search in searches]
     else:
-        steepness = next((search.crossing.steepness for search in reversed(searches) if search.crossing), 2.0)
-        foreseen = [_threshold_work(search, z, steepness, axis) for search in searches]
+        climbed = [search for search in searches if search.bracket]
+        steepness = next((search.crossing.steepness for search in reversed(climbed) if search.crossing), 2.0)
+        foreseen = [_threshold_work(search, z, steepness, _guess(search, climbed, axis)) for search in searches]
     rows: list[dict[str, Any]] = []
     work = {}
     for search, (n, wanted, located) in zip(searches, foreseen, strict=True):

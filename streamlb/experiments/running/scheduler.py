@@ -18,7 +18,6 @@ from ..design.cases import SMALL_N_HINT
 from ..design.preparation import ALWAYS_STARTED
 from ..inference.search import Batch, Search, Stage, Steps
 from ..storage.store import Store
-from .cost import PILOT_TRIALS
 from .executors import Pool
 from .trial import Failure, Outcome, Task, Trial, TrialError
 
@@ -57,7 +56,7 @@ class _Lane:
 class Scheduler:
     """Runs searches side by side. Cells take turns to send a task, so a time budget is shared among them.
 
-    A dry run leaves the store as it is, and computes only a pilot of each threshold search.
+    A dry run leaves the store as it is, and computes no trial of a success rate.
 
     Args:
         report: is told now and then the last four fields of a `Progress`.
@@ -70,7 +69,6 @@ class Scheduler:
         self._pool, self._store, self._report, self._dry_run = pool, store, report, dry_run
         self.searches: dict[Search, None] = {}
         self._lanes: list[_Lane] = []
-        self._followers: dict[Search, _Lane] = {}
         self._turns: deque[_Lane] = deque()
         self._running: dict[Future[Outcome | None], tuple[_Lane, Task]] = {}
         self._finished: queue.SimpleQueue[Future[Outcome | None]] = queue.SimpleQueue()
@@ -107,13 +105,11 @@ class Scheduler:
     def _run_stage(self, stage: Stage, deadline: float) -> None:
         self.searches |= dict.fromkeys(stage)
         self._lanes = [_Lane(search, steps) for search, steps in stage.items()]
-        self._followers = {lane.search.smaller: lane for lane in self._lanes if lane.search.smaller}
         self._unfinished = len(self._lanes)
         for at, lane in enumerate(self._lanes):
             if at >= ALWAYS_STARTED and time.monotonic() >= deadline:
                 break
-            if lane.search.smaller is None:
-                self._advance(lane)
+            self._advance(lane)
         while (self._turns or self._running) and (now := time.monotonic()) < deadline:
             if now - self._saved >= _SAVE_SECONDS:
                 self._saved = now
@@ -133,13 +129,7 @@ class Scheduler:
     def _tell(self) -> None:
         self._report(self._reused + self.computed, self.computed, time.monotonic() - self._began, self._text)
 
-    def _advance(self, lane: _Lane | None) -> None:
-        """Move a lane on, and start the one that was waiting for it to climb."""
-        while lane:
-            self._next_batch(lane)
-            lane = self._followers.pop(lane.search, None) if lane.search.climbed else None
-
-    def _next_batch(self, lane: _Lane) -> None:
+    def _advance(self, lane: _Lane) -> None:
         """Hand over the finished batch, and go on until the search needs a trial that the store lacks."""
         while not lane.unsent:
             lane.record()
@@ -147,7 +137,7 @@ class Scheduler:
                 self._unfinished -= 1
                 return
             self._look_up(lane, batch)
-        if not self._dry_run or (lane.search.computed < PILOT_TRIALS and not lane.search.case.fixed_n):
+        if not (self._dry_run and lane.search.case.fixed_n):
             self._turns.append(lane)
 
     def _look_up(self, lane: _Lane, batch: Batch) -> None:
