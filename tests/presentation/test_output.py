@@ -56,6 +56,13 @@ def test_a_loss_is_drawn_against_a_resource(losses, ax, x, column):
     assert_allclose(np.column_stack([marks.get_xydata(), np.array(bars.get_segments())[:, :, 1]]), expected)
 
 
+@pytest.mark.parametrize("y", ["overlap", "rate"])
+def test_a_line_runs_along_the_axis_that_is_named(y, ax):
+    result = sl.sweep(PROBLEM, sl.PartialTrace, {"T": [1, 2], "bits": [8, 12, 16], "N": 9}, trials=2)
+    result.plot(ax, x="product", y=y, along="T")
+    assert [line.get_label() for line in ax.containers] == ["bits = 8", "bits = 12", "bits = 16"]
+
+
 def test_a_loss_alone_is_never_shown_as_a_rate(losses, tmp_path):
     page = losses.report(tmp_path / "page.html").read_text(encoding="utf-8")
     for view in repr(losses), losses._repr_html_(), page, losses.to_latex():

@@ -38,6 +38,11 @@ def test_thresholds_against_memory_lie_outside_the_region_for_their_passes(ax):
     assert "against memory" in " ".join(drawn.caption for drawn in report.own(result, [result]))
 
 
+def test_a_floor_that_says_nothing_does_not_stretch_the_axis(ax):
+    sl.sweep(PROBLEM, sl.PartialTrace(passes=4), {"d": [4, 8]}, precision=0.9).plot(ax, x="s", y="N")
+    assert ax.get_xlim()[0] > 0.01
+
+
 def test_a_users_floor_is_tabulated_stored_and_drawn_as_theirs(ax):
     store = sl.Store()
     study = sl.measure(Needs, Work(passes=2), d=[3, 6, 40], max_n=200, precision=0.005, floor=LEMMA, store=store)

@@ -40,6 +40,14 @@ def test_the_study_measures_errors_and_costs(cli, tmp_path, monkeypatch):
     assert "the signal that each estimator recovers" in (tmp_path / "results/mra.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
+def test_an_errors_interval_follows_the_confidence():
+    job = alignment._rate_job(2, 0.25, trials=6)
+    table = alignment.rate_table([(2, 0.25)] * 2, [job.run(confidence=level) for level in (0.8, 0.99)])
+    narrow, wide = np.log(table["error_high"] / table["error"])
+    assert wide / narrow == pytest.approx(4.032 / 1.476, rel=1e-3)  # Student's t, with 5 degrees of freedom
+
+
 def test_the_study_refuses_a_hopeless_size(cli):
     assert "samples a trial" in cli("measure", "mra", "--bandwidths", 3, "--sigmas", 8, code=1).output
 

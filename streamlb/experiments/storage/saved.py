@@ -93,6 +93,8 @@ def from_json(text: str, trials: Callable[[pd.DataFrame, Sequence[Used]], pd.Dat
     for name, record in {"problems": Description, "algorithms": Description, "notes": Note}.items():
         content[name] = [record(*fields) for fields in content[name]]
     content["trials"] = trials(content["curves"], [Used(*entry) for entry in content.pop("used")])
+    if "axis" in content:  # 0.2.0 named the resource, where a size was called like one
+        content["axis"] = next(iter(content["grid"]))
     if fit := content.get("fit"):
         content["fit"] = Fit.restored(fit, content["slopes"])
     if bound := content.get("bound"):

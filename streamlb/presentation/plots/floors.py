@@ -12,6 +12,7 @@ from ... import theory
 from ...model.errors import InputError
 from ...model.method import STREAMING
 from ...results import Record, own_floors
+from ..wording import count
 from . import canvas
 from .style import GREY
 
@@ -31,16 +32,14 @@ def draw_floors(ax: Axes, x: Any, rows: pd.DataFrame, y: str, colour: str, math:
     A user's floor on N·T·s is known only at each cell's own values. On N, it is that divided by the cell's T·s.
     """
     lines: list[tuple[str, pd.Series, Any]] = [("finite-size floor", floors(rows, y), ":")] * ours
-    if y == "product" or (y == "N" and "s" in rows):
+    if y in ("N", "product"):
         theirs = zip(own_floors(rows), itertools.cycle(_OWN_DASHES))
-        lines += [(name, rows[name] * rows[y] / rows["product"], dashes) for name, dashes in theirs]
+        lines += [(name, rows[name] / (rows["per sample"] if y == "N" else 1), dashes) for name, dashes in theirs]
     for name, least, dashes in lines:
         if (known := least.notna().to_numpy()).any():
             style: dict[str, Any] = {"linestyle": dashes, "marker": "_", "linewidth": 1.2}
             ax.plot(np.asarray(x, float)[known], least[known], color=colour, **style)
-            for earlier in (line for line in ax.lines if line.get_label() == canvas.literal(name, 200, math)):
-                earlier.set_color(GREY)  # the legend's entry now stands for lines of several colours
-            ax.plot([], [], color=colour, label=canvas.once(ax, name, math), **style)
+            ax.plot([], [], color=GREY, label=canvas.once(ax, name, math), **style)
 
 
 class Goal(NamedTuple):
@@ -91,12 +90,12 @@ def draw_excluded(ax: Axes, results: Sequence[Record], passes: float | None = No
     fewest = min(floors(result.table, "N")[result.table["trials"] > 0].fillna(1).min() for result in results)
     samples = np.geomspace(max(1.0, fewest / 3), 2 * max(ax.dataLim.y1, 4 * np.nan_to_num(cost.n, posinf=0)), _STEPS)
     least = np.array([np.inf if n < fewest else min(g.least_memory(n, passes) for g in goals) for n in samples])
-    proved = [ax.dataLim.x0, *least[least > 0]]
+    proved = [ax.dataLim.x0, *least[least > 0.1]]  # a far lower floor says nothing, and would stretch the axis
     left, right = min(proved) / 3, 3 * max(ax.dataLim.x1, *filter(np.isfinite, proved))
     ax.set(xlim=(left, right), ylim=samples[[0, -1]])
     # The floor never rises with N, so each step takes it from its upper end, and shades nothing that is allowed.
     label = canvas.once(ax, "proved impossible" + (f" with T ≤ {passes:,.0f}" if passes else ""))
     ax.fill_betweenx(samples, left, least.clip(left, right), step="pre", color=GREY, alpha=0.3, lw=0, label=label)
-    if 0 < cost < np.inf:
-        corner, label = cost / cost.n / (passes or 1), canvas.priced("least N·T·s allowed", cost)
+    if 1 < cost < np.inf:
+        corner, label = cost / cost.n / (passes or 1), canvas.literal(f"least N·T·s allowed: {count(cost)}")
         ax.axline((corner, cost.n), (corner / 2, 2 * cost.n), color=GREY, linestyle=":", lw=1, label=label)

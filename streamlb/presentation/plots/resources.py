@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ...model.errors import InputError
+from ...model.method import STREAMING
 from ...model.validate import one_of
 from ...results import EXPONENTS, Record, StudyRecord, ThresholdsRecord
 from . import canvas
@@ -17,13 +18,17 @@ from .style import GREY, joined
 
 
 def with_costs(result: Record) -> pd.DataFrame:
-    """The table with a column "cell cost": T·s, or m·b. A censored cell has those of the N tried at its known bound."""
+    """The table with a column "cell cost": T·s, or m·b. A censored cell has those of the N tried at its known bound.
+
+    The column "per sample" is the product over N. It is NaN for a protocol, whose product does not count N.
+    """
     factors = list(result.accounting.factors)
     table = result.table.astype(dict.fromkeys(factors, float))
     for cell, bound in table["N_low"].fillna(table["N_high"])[table["censored"]].dropna().items():
         if len(tried := result.curves[result.curves["cell"] == cell]):
             table.loc[cell, factors] = tried.loc[(tried["N"] - bound).abs().idxmin(), factors].astype(float)
-    return table.assign(**{"cell cost": table[factors].prod(axis=1, skipna=False)})
+    cost = table[factors].prod(axis=1, skipna=False)
+    return table.assign(**{"cell cost": cost, "per sample": cost if result.accounting is STREAMING else np.nan})
 
 
 def bound_slope(study: StudyRecord) -> float | None:
@@ -41,8 +46,8 @@ def draw_points(ax: Axes, x: Any, rows: pd.DataFrame, y: str, label: str | None,
     """
     x, found = np.asarray(x, float), ~rows["censored"].to_numpy(bool)
     canvas.points(ax, x[found], rows[found], y, label, style, capsize=2)
-    if y == "N" or (y == "product" and "s" in rows and "T" in rows):
-        scale = 1.0 if y == "N" else rows["cell cost"].to_numpy(float)
+    if y in ("N", "product"):
+        scale = 1.0 if y == "N" else rows["per sample"].to_numpy(float)
         for column, marker, side, reach in ("N_low", "^", "above", 1.4), ("N_high", "v", "at or below", 0.7):
             ends = rows[column].to_numpy(float) * scale
             if (known := ~found & np.isfinite(ends)).any():
@@ -113,9 +118,9 @@ def scaling(
             draw_floors(ax, x, table, y, style["color"], math)
     if bound and y == "product":
         _draw_bound(ax, given)
-    canvas.log_x(ax, [size for study in given for size in study.table[axis]])
+    canvas.log_scale(ax, "x")
     ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis, math=math))
-    return canvas.legend(ax, "below" if below else "best")
+    return canvas.legend(ax, below)
 
 
 def thresholds(
@@ -144,11 +149,11 @@ def thresholds(
     _y_axis(ax, given, y)
     tables = [with_costs(result).dropna(subset=[] if x in result.grid else [x]) for result in given]
     plane = floor and y == "N" and x == given[0].accounting.factors[-1]
-    for label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
+    for _, label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
         draw_points(ax, places, rows, y, label, style)
         if floor:
             draw_floors(ax, places, rows, y, style["color"], math, ours=y == "product")
     if plane:
         canvas.log_scale(ax, "x")
         draw_excluded(ax, given, passes=pd.concat(tables).get("T", pd.Series()).max())
-    return canvas.legend(ax, "below" if plane else "best")
+    return canvas.legend(ax, below=plane)
