@@ -275,6 +275,11 @@ def test_a_dry_run_goes_by_the_smaller_sizes_where_it_has_no_time(tmp_path):
     assert 1 / 8 < table.N[3] / 256**2 < 8
 
 
+def test_a_dry_run_of_a_tuned_study_counts_the_choices_too():
+    table = sl.measure(Needs, Work, d=[2, 3], tune={"T": [1, 2]}, dry_run=True).table
+    assert list(table.d) == [2, 2, 2, 3, 3, 3]
+
+
 def test_a_dry_run_that_has_no_time_for_every_cell_scales_the_rest(monkeypatch):
     monkeypatch.setattr(cost, "PILOT_SECONDS", 0)
     table = sl.sweep(Signs, Sum, {"N": [10, 20, 40]}, dry_run=True).table

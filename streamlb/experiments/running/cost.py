@@ -73,7 +73,7 @@ def _guess(search: ThresholdSearch, climbed: Sequence[ThresholdSearch], axis: st
     """The N that smaller sizes of the same cell point to, for a search that had no time to climb to it."""
     size, others = _size(search, axis), search.cell.labels | {axis: None}
     alike = (each for each in climbed if each.cell.labels | {axis: None} == others and 0 < _size(each, axis) < size)
-    known = sorted((_size(each, axis), each.bracket or 1) for each in alike)
+    known = sorted({_size(each, axis): each.bracket or 1 for each in alike}.items())  # a tuned cell has two searches
     if len(known) < 2:
         return known[0][1] if known else 1
     (size0, n0), (size1, n1) = known[0], known[-1]
