@@ -39,13 +39,13 @@ def test_between_passes_em_has_made_each_move_once():
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "passes"),
-    [(sl.GradientDescent(), 3), (sl.Kikuchi(passes=9, boost=2), 4)],
-    ids=["first descent", "before the boost"],
+    ("algorithm", "fed"),
+    [(sl.GradientDescent(), 12), (sl.Kikuchi(passes=9, boost=2), 16), (sl.ExhaustiveTensorPCA(), 2)],
+    ids=["first descent", "before the boost", "first block"],
 )
-def test_an_early_phase_has_an_estimate_of_its_own(algorithm, passes):
+def test_an_early_phase_has_an_estimate_of_its_own(algorithm, fed):
     problem = sl.TensorPCA(d=6, k=4, snr=1e3, seed=0)
-    assert problem.overlap(so_far(algorithm, problem.stream(4)[:], 4 * passes)) > 0.99
+    assert problem.overlap(so_far(algorithm, problem.stream(4)[:], fed)) > 0.99
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,8 @@ class CandidateScan(BlockFloatAlgorithm):
                 state.scores[c] = 0
 
     def estimate(self, state: ScanState, step: Step) -> Any:
+        if step.t * step.N + step.i + 1 < self.visits(state, step):  # the estimate so far, within the first block
+            return self.candidate(int(np.argmax([self.merit(score, step) for score in state.scores])), step)
         return self.candidate(int(state.index), step)
 
     def report(self, state: ScanState, step: Step) -> dict[str, Any]:
