@@ -88,6 +88,7 @@ _BY_MESSAGE = {
     r"it handles errors": NotCompiled(
         "`try` and `with` cannot be compiled", "test for the trouble with `if`, before it can arise"
     ),
+    r"(a mask with several axes)": NotCompiled("{} cannot be compiled", "write it with `np.where(mask, a, b)`"),
     r"opcode.*IMPORT_": NotCompiled("it imports a module", "move the import to the top of the file"),
     r"(the method \S+ cannot be compiled)": NotCompiled("{}", _FORMULA),
     r"(a generator that keeps its own state cannot be compiled)": NotCompiled("{}", "draw from `step.coins`"),

@@ -127,6 +127,8 @@ class CheckedLower(ArrayLower):
         extents = cgutils.unpack_tuple(self.builder, array.shape, kind.ndim)
         for axis, part in enumerate(parts):
             if isinstance(part[0], types.Array | types.List):
+                if part[0].dtype == types.boolean and getattr(part[0], "ndim", 1) > 1:
+                    raise errors.TypingError("a mask with several axes", loc=self.loc)
                 from_end = any(earlier == types.ellipsis for earlier, _ in parts[:axis])
                 extent = types.intp, extents[axis - len(parts) if from_end else axis]
                 self._emit(checks.check_index, part, extent)

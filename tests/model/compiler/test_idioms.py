@@ -253,6 +253,7 @@ def _two_types(x):
         (lambda x: x.max(out=np.zeros(())), r"`x.max` has no compiled form for \(1-d float64 array"),
         (lambda x: np.apply_along_axis(_two_types, 0, x), r"`np.apply_along_axis` has no compiled form"),
         (lambda x: scipy.linalg.inv(np.diag(x), overwrite_a=True)[0, 0], r"with no `overwrite_a`"),
+        (lambda x: np.diag(x)[np.diag(x) > 1].sum(), r"np.diag\(x\) > 1.*a mask with several axes.*np.where"),
         (_stored_generator, r"write a list comprehension"),
         (_two_types, r"the variable `total` holds values of different types"),
     ],
