@@ -162,21 +162,11 @@ class HarmlessLabels(HarmlessOutliers):
     rewhiten: bool = False
 
     def find(self, source: Source) -> Outliers | None:
-        found = NoOutliers(order=2 * self.order, share=1.0).find(Source.of(_LabelRoots(source, self.order)))
+        labels = np.concatenate([block[:, -1:].copy() for block in source.blocks()])
+        deviations = labels - np.median(Features(source).excerpt()[1][..., -1])
+        roots = np.sign(deviations) * np.abs(deviations) ** (1 / self.order)
+        found = NoOutliers(order=2 * self.order, share=1.0).find(Source.of(roots))
         return found and Outliers(found.rows, found.ratio**self.order)
-
-
-class _LabelRoots(Stream):
-    """A root of each label's distance from their median, with its sign."""
-
-    def __init__(self, source: Source, order: int) -> None:
-        super().__init__(source.n, (1,))
-        self._source, self._order = source, order
-        self._centre = np.median(Features(source).excerpt()[1][..., -1])
-
-    def block(self, start: int, stop: int) -> np.ndarray:
-        deviations = self._source[start:stop][:, -1:] - self._centre
-        return np.asarray(np.sign(deviations) * np.abs(deviations) ** (1 / self._order))
 
 
 class _Without(Stream):

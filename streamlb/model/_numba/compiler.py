@@ -14,8 +14,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numba.np import arrayobj
 
-from ..context import warn
-from ..errors import EngineWarning
 from .explain import explain
 from .jit import JIT_DISABLED, DiskCache, substituted
 from .selftest import NotCompiled, Unsupported
@@ -109,7 +107,8 @@ def _attempt(translator: Translator, around: Callable[..., Any], signature: Any,
         # Only a probe gives the loop arrays to own. Otherwise counting references would leak samples at an exception.
         options = {"_nrt": "probe" in methods, "no_cfunc_wrapper": True}
         compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
-        cache = None if reach.unknown else DiskCache(compiled, lambda: key, translator.verify)
+        if not reach.unknown:
+            DiskCache(compiled, lambda: key, translator.verify)
         with compiling():
             call = compiled.compile(signature)
         translator.verify()
@@ -120,6 +119,4 @@ def _attempt(translator: Translator, around: Callable[..., Any], signature: Any,
             return NotCompiled(f"{Unsupported('compiler')} ({error})", Unsupported.remedy)
         failures = filter(None, (translator.failures.get(hook.py_func) for hook in translated))
         return next(failures, None) or explain(error, translated[0].py_func.__code__, translator.files)
-    if cache and not cache.works:
-        warn(EngineWarning(f"{Unsupported('disk cache')}, so each process compiles afresh; {Unsupported.remedy}"))
     return MachineCode(call, (compiled, translator.constants))

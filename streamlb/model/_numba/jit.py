@@ -14,7 +14,6 @@ import pickle
 import sys
 import sysconfig
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ import numpy as np
 import platformdirs
 
 from .._leaks.reach import Reach
+from ..pausing.sealed import write_whole
 
 MAX_CACHED = 2000
 """Past this many kernels on disk, the older half is removed."""
@@ -32,7 +32,6 @@ MAX_CACHED = 2000
 JIT_DISABLED = bool(numba.config.DISABLE_JIT)
 """Whether NUMBA_DISABLE_JIT is set, so that users' code must run on the Python engine."""
 
-_ABANDONED_SECONDS = 3600
 _NO_EFFECT_ON_CODE = {"CACHE_DIR", "NUMBA_DEFAULT_NUM_THREADS", "NUMBA_NUM_THREADS"}
 _enabling = threading.RLock()
 
@@ -68,20 +67,8 @@ def _toolchain() -> tuple[Any, ...]:
     return python, versions, sorted(item for item in settings.items() if item[0] not in _NO_EFFECT_ON_CODE)
 
 
-def _write_whole(path: Path, contents: bytes) -> None:
-    partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-    try:
-        partial.write_bytes(contents)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _tidy(folder: Path) -> None:
-    """Remove the partial files of processes that were killed, and the older kernels if there are too many."""
-    for partial in folder.glob("[0-9a-f]" * 40 + ".[0-9]*-[0-9]*"):
-        if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
-            partial.unlink()
+    """Remove the older kernels if there are too many."""
     kept = list(folder.glob("*.kernel"))
     for old in sorted(kept, key=os.path.getmtime)[: MAX_CACHED // 2] if len(kept) > MAX_CACHED else ():
         old.unlink()
@@ -96,8 +83,6 @@ class DiskCache:
     def __init__(self, compiled: Any, key: Callable[[], str], vet: Callable[[], None] = lambda: None) -> None:
         self._key, self._vet, self._replaced = key, vet, getattr(compiled, "_cache", None)
         compiled._cache = self
-        self.works = False
-        """Whether numba has taken code from this cache, or has given it code in a form that could be saved."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._replaced, name)
@@ -111,21 +96,16 @@ class DiskCache:
             stored = self._path(sig, target_context.codegen()).read_bytes()
             if hashlib.sha256(stored[32:]).digest() == stored[:32]:
                 numba.core.runtime.rtsys.initialize(target_context)
-                result = numba.core.compiler.CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
-                self.works = True
-                return result
+                return numba.core.compiler.CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         self._vet()
         with contextlib.suppress(Exception):
-            path = self._path(sig, cres.codegen)
-            reduced = None if cres.library.has_dynamic_globals else cres._reduce()  # addresses cannot be kept
-            self.works = True
-            if reduced:
-                payload = numba.core.serialize.dumps(reduced)
+            if not cres.library.has_dynamic_globals:  # addresses cannot be kept
+                path, payload = self._path(sig, cres.codegen), numba.core.serialize.dumps(cres._reduce())
                 path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                _write_whole(path, hashlib.sha256(payload).digest() + payload)
+                write_whole(path, hashlib.sha256(payload).digest(), payload)
                 _tidy(path.parent)
 
 

@@ -75,7 +75,7 @@ def squares(make, monkeypatch):
 
 def test_the_run_falls_back_and_nothing_is_saved(squares, monkeypatch):
     saved = []
-    monkeypatch.setattr(jit, "_write_whole", lambda path, contents: saved.append(contents))
+    monkeypatch.setattr(jit, "write_whole", lambda path, digest, contents: saved.append(contents))
     monkeypatch.setattr(scalars.ScalarLower, "lower_expr", lowering.Lower.lower_expr)
     with pytest.warns(sl.EngineWarning, match=r"does not work with streamlb's .*exact integers.*install numba"):
         run = squares.run([2**40])
@@ -114,8 +114,7 @@ def test_a_disk_cache_that_numba_ignores_only_costs_time(monkeypatch):
     monkeypatch.setattr(jit.DiskCache, "load_overload", lambda *_: None)
     monkeypatch.setattr(jit.DiskCache, "save_overload", lambda *_: None)
     subject = translate.Subject(object(), [], Reach(), sl.Layout({}), hooks=())
-    with pytest.warns(sl.EngineWarning, match="disk cache"):
-        code = compiler.compile_loop(subject, lambda design: lambda n: n + design, 1, (0,))
+    code = compiler.compile_loop(subject, lambda design: lambda n: n + design, 1, (0,))
     assert code.call(2) == 3
 
 

@@ -286,14 +286,9 @@ def test_an_attribute_with_a_computed_name_is_never_stale(make):
 
 def test_a_failed_cache_write_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMLB_CACHE_DIR", str(tmp_path))
-    killed, busy, other = (tmp_path / name for name in ("a" * 40 + ".1-1", "b" * 40 + ".2-2", "notes.1-1"))
-    for path in (killed, busy, other):
-        path.touch()
-    for path in (killed, other):
-        os.utime(path, (0, 0))
     assert jit.kernel(lambda: 1)() == 1
     kept = set(tmp_path.iterdir())
-    assert kept - set(tmp_path.glob("*.kernel")) == {busy, other}
+    assert kept - set(tmp_path.glob("*.kernel")) == set()
 
     def fail(*_):
         raise OSError("the disk is full")
