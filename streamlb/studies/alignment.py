@@ -121,7 +121,7 @@ def _draw_rates(table: "pd.DataFrame", ax: Any) -> Any:
         label = f"{MINIMAX_RATE.hard_constant(bandwidth):.3g} $\\sigma^{{{power}}}$"
         ax.plot(sigmas, limit, color=style["color"], linewidth=1, linestyle="--", label=label)
     ax.plot([], [], color=canvas.GREY, linewidth=1, label="Cramér-Rao")
-    canvas.log_scale(ax, "x")
+    canvas.log_x(ax, sorted(set(table["sigma"])))
     canvas.log_scale(ax, "y")
     ax.set(xlabel="σ", ylabel="ModifiedMLE's error × √N")
     ax.set_ylim(bottom=table["cramer_rao"].min() / 2)

@@ -130,7 +130,10 @@ def records(
     def conclude(results: list[Any]) -> Findings:
         from ..presentation.plots.tradeoff import goal_of
 
-        figure, sections = sl.plots.new_figure(len(contests), (5 * len(contests), 5.5), among=results), []
+        figure, sections = sl.plots.new_figure(len(contests), (8.5, 3.8 * len(contests)), among=results), []
+        rows = figure.add_gridspec(len(contests), 1)  # one above another, since each has a legend beside it
+        for row, ax in enumerate(figure.axes):
+            ax.set_subplotspec(rows[row])
         for (family, contest), ax in zip(contests.items(), figure.axes, strict=True):
             entered = {name: result for (its, name), result in zip(jobs, results, strict=True) if its == family}
             sections.append(_section(family, contest, entered, skipped[family]))

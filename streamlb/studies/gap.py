@@ -89,7 +89,7 @@ def figure(costs: pd.DataFrame, power: float, corners: Sequence[Any]) -> Any:
     for name in costs["algorithm"].unique():
         rows = scaled[scaled["algorithm"] == name]
         canvas.points(ax, rows["d"], rows, "product", name, canvas.next_style(ax) | canvas.joined(), capsize=2)
-    canvas.log_scale(ax, "x")
+    canvas.log_x(ax, costs["d"].tolist())
     canvas.log_scale(ax, "y")
     if len(floor := scaled.groupby("d")["floor"].max().dropna()):
         ax.fill_between(
@@ -99,12 +99,12 @@ def figure(costs: pd.DataFrame, power: float, corners: Sequence[Any]) -> Any:
     ax.set(
         xlabel="dimension d", ylabel=canvas.literal(f"N·T·s / $d^{{{power:g}}}$", math=True), title="Symmetric tensors"
     )
-    canvas.legend(ax, below=True)
+    canvas.legend(ax, "below", ncols=2)
     for result, ax in zip(corners, drawn.axes[1:], strict=True):
         result.plot(ax, x="s", y="N").set(xlabel="memory s, in bits", title="Asymmetric tensors, at d = 32")
         if len(found := result.table[~result.table["censored"]]):
             s, level = found["s"].min(), found["product"].median() / found["T"].max()
             label = canvas.literal("constant N·T·s, as in Theorem 2")
             ax.axline((s, level / s), (2 * s, level / s / 2), color=canvas.GREY, linestyle="--", lw=1, label=label)
-        canvas.legend(ax, below=True)
+        canvas.legend(ax, "below", ncols=2)
     return drawn

@@ -224,10 +224,10 @@ def test_any_label_reaches_the_legend(study, ax, label):
     assert ax.get_legend().get_texts()[0].get_text().replace(r"\$", "$").strip().startswith(label.rstrip("\x1b"))
 
 
-@pytest.mark.parametrize("below", [False, True])
-def test_a_long_label_leaves_its_legend_on_the_figure(ax, below):
+@pytest.mark.parametrize("place", ["best", "below", "beside"])
+def test_a_long_label_leaves_its_legend_on_the_figure(ax, place):
     ax.plot([0, 1], [0, 1], label="W" * 90)
-    plots.canvas.legend(ax, below).figure.draw_without_rendering()
+    plots.canvas.legend(ax, place, ncols=2).figure.draw_without_rendering()
     assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_legend().get_window_extent().corners())
     assert ax.bbox.width > 0.7 * ax.figure.bbox.width
 

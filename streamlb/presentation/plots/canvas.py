@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,19 +14,23 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 from matplotlib.transforms import offset_copy
 
 from ...model.errors import InputError
+from ...model.method import ACCOUNTINGS
 from ...results import Record
 from .. import tex
 from ..wording import column_name, names_of, taken, value_text
 from .style import GREY as GREY
 from .style import dress, hollow, joined, next_style, nth_style, setting
 
-_MOST_INSIDE, _MOST_IN_LEGEND = 7, 16
+_MOST_IN_LEGEND = 16
 _LONGEST_NAME = 40
+_COUNTS = ("N", "s", *(accounting.product for accounting in ACCOUNTINGS.values()))
+"""The axes whose values are not round numbers, and so make poor ticks."""
+_CHARACTERS = 36
+"""About how many digits fit along an x axis."""
 
 Results = Record | Sequence[Record]
 
@@ -161,19 +166,37 @@ def words_for(values: dict[str, Any]) -> list[str]:
 
 
 def series(
-    ax: Axes, results: Sequence[Record], frames: Sequence[pd.DataFrame], by: Callable[[Record], list[str]], math: bool
-) -> Iterator[tuple[Record, str, pd.DataFrame, dict[str, Any]]]:
-    """The result, label, rows and style of each line. `by` gives the columns that tell a result's lines apart."""
+    ax: Axes,
+    results: Sequence[Record],
+    frames: Sequence[pd.DataFrame],
+    by: Callable[[Record], list[str]],
+    math: bool = False,
+    dashes: Sequence[str] = ("-",),
+) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
+    """A label, some rows and a style for each line.
+
+    Args:
+        by: gives the columns that tell a result's lines apart.
+        dashes: tell apart the values of the last of several columns, if there are enough. Colours do the rest.
+    """
     if not any(map(by, results)):
-        for (result, name, style), frame in zip(styled(ax, results, math), frames, strict=True):
-            yield result, name, frame, style | joined()
+        for (_, name, style), frame in zip(styled(ax, results, math), frames, strict=True):
+            yield name, frame, style | joined()
         return
+    count = itertools.count()
     for result, name, frame in zip(results, names_of(results), frames, strict=True):
         columns = by(result)
+        dashed = list(map(value_text, frame[columns[-1]].unique())) if len(columns) > 1 else []
+        dashed = dashed if len(dashed) <= len(dashes) else []
+        styles: dict[tuple[str, ...], dict[str, Any]] = {}
         for key, rows in frame.groupby(columns, sort=False, dropna=False) if columns else [((), frame)]:
             words = words_for(taken(result, dict(zip(columns, key, strict=True))))
+            if (coloured := tuple(map(value_text, key[:-1] if dashed else key))) not in styles:
+                styles[coloured] = next_style(ax)
+            line = joined(dashes[dashed.index(value_text(rows[columns[-1]].iloc[0]))] if dashed else "-")
+            line |= {"marker": nth_style(next(count))["marker"]} if dashed else {}
             label = ", ".join([name, *words] if len(results) > 1 or not words else words)
-            yield result, literal(label, math=math), rows, next_style(ax) | joined()
+            yield literal(label, math=math), rows, styles[coloured] | line
 
 
 def points(
@@ -215,9 +238,15 @@ def axis_name(results: Sequence[Record], column: str) -> str:
 
 
 def lines_against(
-    ax: Axes, results: Sequence[Record], frames: Sequence[pd.DataFrame], x: str, along: str | None, math: bool
-) -> Iterator[tuple[Record, str, np.ndarray, pd.DataFrame, dict[str, Any]]]:
-    """Set up the x axis for the column `x`, and give each of the `series` with its places, from left to right."""
+    ax: Axes,
+    results: Sequence[Record],
+    frames: Sequence[pd.DataFrame],
+    x: str,
+    along: str | None,
+    math: bool,
+    dashes: Sequence[str] = ("-",),
+) -> Iterator[tuple[str, np.ndarray, pd.DataFrame, dict[str, Any]]]:
+    """Set up the x axis for the column `x`, and give each line's label, places, rows and style, from left to right."""
     name, values = axis_name(results, x), [value for frame in frames for value in frame[x].tolist()]
     words = list(dict.fromkeys(map(value_text, values)))
     numeric = all(isinstance(v, int | float) and not isinstance(v, bool) and not pd.isna(v) for v in values)
@@ -225,17 +254,17 @@ def lines_against(
     if not numeric:
         ax.set_xticks(range(len(words)), [literal(text, 18, math) for text in words])
     elif values and 0 < 8 * min(values) <= max(values) and name != "bits":
-        log_scale(ax, "x")
+        log_x(ax, [] if name in _COUNTS else values)
     elif all(value == int(value) for value in values):
         ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
 
     def others(result: Record) -> list[str]:
         return varying(result, along or _axis_along(result, x))
 
-    for result, label, rows, style in series(ax, results, frames, others, math):
+    for label, rows, style in series(ax, results, frames, others, math, dashes):
         places = np.array(rows[x] if numeric else [words.index(value_text(value)) for value in rows[x]], float)
         order = np.argsort(places, kind="stable")
-        yield result, label, places[order], rows.iloc[order], style
+        yield label, places[order], rows.iloc[order], style
 
 
 class _Decades(ticker.LogLocator):
@@ -248,12 +277,24 @@ class _Decades(ticker.LogLocator):
         return ticker.LogLocator(subs=(1, 2, 5) if span < 150 else (1,), numticks=9).tick_values(vmin, vmax)
 
 
-class _Labels(ticker.LogFormatterSciNotation):
+class _Labels(ticker.Formatter):
     """Plain numbers on an axis of small ones that spans few decades, and otherwise powers of ten."""
 
     def __call__(self, value: float, pos: int | None = None) -> str:
         low, high = sorted(self.axis.get_view_interval()) if self.axis else (value, value)
-        return f"{value:,.6g}" if low >= 0.01 and high < min(1e5, 150 * low) else super().__call__(value, pos)
+        return f"{value:,.6g}" if low >= 0.01 and high < min(1e5, 150 * low) else scientific(value)
+
+
+def scientific(value: float) -> str:
+    """A number to three digits, typeset with a power of ten."""
+    mantissa, _, power = f"{value:.2e}".partition("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    return "$\\mathdefault{" + ("" if mantissa == "1" else f"{mantissa}{{\\times}}") + f"10^{{{int(power)}}}}}$"
+
+
+def priced(name: str, product: float) -> str:
+    """A legend's entry that gives a product under its name."""
+    return f"{literal(name)},\n{scientific(product) if product >= 1000 else f'{product:.3g}'}"
 
 
 def log_scale(ax: Axes, which: str) -> None:
@@ -261,27 +302,53 @@ def log_scale(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = getattr(ax, f"{which}axis")
     axis.set_major_locator(_Decades())
-    axis.set_major_formatter(_Labels(minor_thresholds=(np.inf, np.inf)))
+    axis.set_major_formatter(_Labels())
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def legend(ax: Axes, below: bool = False) -> Axes:
-    """Add a legend with the measured series first. One that is long or wide always goes below the axes."""
-    entries = zip(*ax.get_legend_handles_labels(), strict=True)
-    if not (ordered := sorted(entries, key=lambda entry: not isinstance(entry[0], tuple))):
+def log_x(ax: Axes, sizes: Sequence[float]) -> None:
+    """A logarithmic x axis, marked at the sizes themselves if they are few, except where two labels would collide."""
+    log_scale(ax, "x")
+    marked = vars(ax).setdefault("sizes_drawn", set())
+    marked.update(sizes)
+    if not 0 < len(marked) <= 11:
+        return
+    labels = {size: f"{size:.7g}" if size >= 1000 else f"{size:.3g}" for size in sorted(marked, reverse=True)}
+    span, kept = np.log(max(marked) / min(marked)), list[float]()
+    for size, label in labels.items():
+        if not kept or _CHARACTERS * np.log(kept[-1] / size) / span > (len(label) + len(labels[kept[-1]])) / 2 + 0.75:
+            kept.append(size)
+    ax.set_xticks(kept[::-1], [labels[size] for size in reversed(kept)])
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def legend(ax: Axes, place: str = "best", **options: Any) -> Axes:
+    """Add a legend with the measured series first: "below" the axes, "beside" them, or at one of Matplotlib's places.
+
+    A long one never goes inside. One that is too wide for its place goes below, in smaller type if need be.
+    """
+    entries = sorted(
+        zip(*ax.get_legend_handles_labels(), strict=True), key=lambda entry: not isinstance(entry[0], tuple)
+    )
+    if not entries:
         return ax
-    handles, labels = zip(*ordered[:_MOST_IN_LEGEND], strict=True)
-    options: dict[str, Any] = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
-    options["title"] = f"the first {_MOST_IN_LEGEND} of {len(ordered)}" if len(ordered) > _MOST_IN_LEGEND else None
-
-    def width(**changes: Any) -> float:
-        """Draw the legend, and give its width as a share of the axes'."""
-        return ax.legend(handles, labels, **options | changes).get_window_extent().width / ax.bbox.width
-
-    if below or len(ordered) > _MOST_INSIDE or width() > 1:
-        # At a fixed distance, which clears the label of the x axis however high the axes are.
-        under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
-        options |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "frameon": False}
-        if width(ncols=2) > 1 and (excess := width()) > 1:
-            width(fontsize=FontProperties(size=options["fontsize"]).get_size() / excess)
+    handles, labels = zip(*entries[:_MOST_IN_LEGEND], strict=True)
+    shared: dict[str, Any] = {name: setting(f"legend.{name}") for name in ("fontsize", "title_fontsize")}
+    shared["title"] = f"the first {_MOST_IN_LEGEND} of {len(entries)}" if len(entries) > _MOST_IN_LEGEND else None
+    # At a fixed distance, which clears the label of the x axis however high the axes are.
+    under = offset_copy(ax.transAxes, ax.figure.figure, y=-3.4 * matplotlib.rcParams["font.size"], units="points")
+    below: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": under,
+        "frameon": False,
+    }
+    where, room = below if place == "below" else {"loc": place}, ax.bbox.width
+    if place == "beside" or (len(entries) > 7 and place != "below"):
+        where, room, options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}, room / 2, {}
+    if ax.legend(handles, labels, **shared | where | options).get_window_extent().width > room:
+        drawn = ax.legend(handles, labels, **shared | below)
+        size = float(drawn.get_texts()[0].get_fontsize())
+        shared["fontsize"] = size * min(1, ax.bbox.width / drawn.get_window_extent().width)
+        ax.legend(handles, labels, **shared | below)
     return ax

@@ -15,6 +15,8 @@ from . import canvas
 from .canvas import Results
 from .style import GREY, joined
 
+_CROSSING = ["N", "N_low", "N_high", "steepness"]
+_DASHES = ("-", "--", ":")
 _WIDE = 20
 """Scores that span this factor get a logarithmic axis."""
 _FAR_BELOW = 16
@@ -28,11 +30,18 @@ def drawn_curves(result: Record) -> pd.DataFrame:
 
 def _rows(result: Record) -> pd.DataFrame:
     rows = drawn_curves(result)
-    rows = rows[~(rows["N"] * _FAR_BELOW < rows["cell"].map(result.table["N"]))]
-    return rows.assign(summed=result.table["summed"].to_numpy()[rows["cell"].to_numpy(int)])
+    rows = rows.assign(
+        **{"cell setting": [result.settings[cell] for cell in rows["cell"]], "cell level": result.method["level"]}
+    )
+    rows = rows.assign(summed=result.table["summed"].to_numpy()[rows["cell"].to_numpy(int)])
+    if isinstance(result, RatesRecord):
+        return rows
+    crossings = result.table[_CROSSING].add_prefix("crossing ")
+    rows = rows.join(crossings, on="cell")
+    return rows[~(rows["N"] * _FAR_BELOW < rows["crossing N"])]
 
 
-def _draw_search(ax: Axes, result: Record, rows: pd.DataFrame, drawn: Any, fitted: bool) -> None:
+def _draw_search(ax: Axes, rows: pd.DataFrame, drawn: Any, level: float | None) -> None:
     """A search leaves many points of a few trials each, so they are weighted by their trials and not joined."""
     marks, _, (intervals,) = drawn.lines
     weight, colour = np.sqrt(rows["trials"] / rows["trials"].max()).to_numpy(), marks.get_color()
@@ -41,17 +50,16 @@ def _draw_search(ax: Axes, result: Record, rows: pd.DataFrame, drawn: Any, fitte
     faces = ["none" if summed else colour for summed in rows["summed"]]
     x, y = marks.get_data()
     ax.scatter(x, y, 4 + 30 * weight**2, fc=faces, ec=colour, marker=marks.get_marker(), zorder=3)
-    n, low, high, steepness = result.table.loc[rows["cell"].iloc[0], ["N", "N_low", "N_high", "steepness"]]
-    level = result.method["level"]
-    if fitted and np.isfinite(n * steepness):
+    n, low, high, steepness = (rows[f"crossing {name}"].iloc[0] for name in _CROSSING)
+    if level and np.isfinite(n * steepness):
         odds = np.linspace(*np.clip(steepness * np.log(rows["N"].iloc[[0, -1]] / n), -2.5, 2.5))
         rates = 1 / (1 + np.exp(-odds) * (1 - level) / level)
         ax.plot(n * np.exp(odds / steepness), rates, color=colour, scalex=False, **joined())
         ax.plot([low, high], [level, level], color=colour, linewidth=2.5, solid_capstyle="butt")
 
 
-def _draw_prediction(ax: Axes, result: Record, rows: pd.DataFrame, estimator: str, colour: str) -> None:
-    if (setting := result.settings[rows["cell"].iloc[0]]) is None:
+def _draw_prediction(ax: Axes, rows: pd.DataFrame, estimator: str, colour: str) -> None:
+    if (setting := rows["cell setting"].iloc[0]) is None:
         raise InputError(f"predicted={estimator!r} needs a built-in problem; leave it out")
     curve = theory.prediction(theory.Setting(**setting), estimator)
     n = np.geomspace(rows["N"].min(), rows["N"].max(), 200)
@@ -68,24 +76,32 @@ def _x_column(results: list[Record], x: str | None, preferred: tuple[str, ...]) 
         if column != "N" and not isinstance(result, RatesRecord):
             raise InputError(f"a search tries other N in each cell, so x={x!r} would mislead; put N in the grid")
         one_of("x", column, list(dict.fromkeys([*result.resources, *result.grid])))
+    canvas.axis_name(results, column)
     return column
 
 
 def _draw(
-    results: list[Record], ax: Axes | None, x: str, y: str, along: str | None, math: bool, predicted: str | None = None
+    results: list[Record],
+    ax: Axes | None,
+    x: str,
+    y: str,
+    math: bool,
+    along: str | None = None,
+    predicted: str | None = None,
 ) -> Axes:
     for result in results:
         one_of("along", along, [None, *result.grid])
-    along = along or ("N" if x == "N" else None)  # a search's own N is no axis of its grid
     ax, frames = canvas.axes(ax), [_rows(result) for result in results]
-    for result, label, places, rows, style in canvas.lines_against(ax, results, frames, x, along, math):
+    dashes = _DASHES if isinstance(results[0], RatesRecord) and not predicted else ("-",)
+    along = along or ("N" if x == "N" else None)  # a search's own N is no axis of its grid
+    for label, places, rows, style in canvas.lines_against(ax, results, frames, x, along, math, dashes):
         if missing := int((~np.isfinite(rows[y].to_numpy(float))).sum()):
             label += f" ({missing} not finite)"
         drawn = canvas.points(ax, places, rows, y, label, style)
-        if not isinstance(result, RatesRecord) and len(rows):
-            _draw_search(ax, result, rows, drawn, fitted=y == "rate")
+        if "crossing steepness" in rows and len(rows):
+            _draw_search(ax, rows, drawn, rows["cell level"].iloc[0] if y == "rate" else None)
         if predicted and len(rows):
-            _draw_prediction(ax, result, rows, predicted, style["color"])
+            _draw_prediction(ax, rows, predicted, style["color"])
     return ax
 
 
@@ -100,11 +116,11 @@ def success(
     given = canvas.listed(results)
     if not all(result.judged for result in given):
         raise InputError("these trials neither succeed nor fail; draw y='loss', or give the data set a tolerance")
-    ax = _draw(given, ax, _x_column(given, x, ("N",)), "rate", along, math)
+    ax = _draw(given, ax, x := _x_column(given, x, ("N",)), "rate", math, along)
     for level in {result.method["level"] for result in given}:
         ax.axhline(level, color=GREY, linewidth=0.8, linestyle=":")
     ax.set(ylabel="success rate", ylim=(-0.03, 1.03))
-    return canvas.legend(ax)
+    return canvas.legend(ax, "lower right" if x == "bits" else "best")
 
 
 def overlap(
@@ -128,9 +144,9 @@ def overlap(
     x = _x_column(given, x, ("bits", "N"))
     if predicted and x != "N":
         raise InputError(f"a prediction is a curve against N, not {x}; give x='N', or leave out predicted")
-    ax = _draw(given, ax, x, "overlap", along, math, predicted)
+    ax = _draw(given, ax, x, "overlap", math, along, predicted)
     ax.set(ylabel="mean overlap with the truth", ylim=(-0.03, 1.03))
-    return canvas.legend(ax)
+    return canvas.legend(ax, "lower right" if x == "bits" else "best")
 
 
 def score(
@@ -158,7 +174,7 @@ def score(
     x, given = _x_column(given, x, ("bits", "N")), [result for result in given if len(result.trials)]
     if not given:
         return canvas.axes(ax)
-    ax = _draw(given, ax, x, y, along, math)
+    ax = _draw(given, ax, x, y, math, along)
     tolerances = {result.tolerance for result in given if y == "loss" and result.tolerance is not None}
     for tolerance in tolerances:
         ax.axhline(

@@ -12,7 +12,6 @@ from ... import theory
 from ...model.errors import InputError
 from ...model.method import STREAMING
 from ...results import Record, own_floors
-from ..wording import count
 from . import canvas
 from .style import GREY
 
@@ -39,7 +38,9 @@ def draw_floors(ax: Axes, x: Any, rows: pd.DataFrame, y: str, colour: str, math:
         if (known := least.notna().to_numpy()).any():
             style: dict[str, Any] = {"linestyle": dashes, "marker": "_", "linewidth": 1.2}
             ax.plot(np.asarray(x, float)[known], least[known], color=colour, **style)
-            ax.plot([], [], color=GREY, label=canvas.once(ax, name, math), **style)
+            for earlier in (line for line in ax.lines if line.get_label() == canvas.literal(name, 200, math)):
+                earlier.set_color(GREY)  # the legend's entry now stands for lines of several colours
+            ax.plot([], [], color=colour, label=canvas.once(ax, name, math), **style)
 
 
 class Goal(NamedTuple):
@@ -97,5 +98,5 @@ def draw_excluded(ax: Axes, results: Sequence[Record], passes: float | None = No
     label = canvas.once(ax, "proved impossible" + (f" with T ≤ {passes:,.0f}" if passes else ""))
     ax.fill_betweenx(samples, left, least.clip(left, right), step="pre", color=GREY, alpha=0.3, lw=0, label=label)
     if 1 < cost < np.inf:
-        corner, label = cost / cost.n / (passes or 1), canvas.literal(f"least N·T·s allowed: {count(cost)}")
+        corner, label = cost / cost.n / (passes or 1), canvas.priced("least N·T·s allowed", cost)
         ax.axline((corner, cost.n), (corner / 2, 2 * cost.n), color=GREY, linestyle=":", lw=1, label=label)

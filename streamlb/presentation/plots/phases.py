@@ -100,4 +100,4 @@ def phase_diagram(
     memory = "d" if mu == 1 else f"d^{{{mu:g}}}"
     ax.set_title(f"{setting.family.upper()}{order}, with memory $s \\asymp {memory}$", fontsize="medium")
     ax.grid(False)
-    return canvas.legend(ax, below=True)
+    return canvas.legend(ax, "below", ncols=2)

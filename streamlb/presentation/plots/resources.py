@@ -118,9 +118,9 @@ def scaling(
             draw_floors(ax, x, table, y, style["color"], math)
     if bound and y == "product":
         _draw_bound(ax, given)
-    canvas.log_scale(ax, "x")
+    canvas.log_x(ax, [size for study in given for size in study.table[axis]])
     ax.set_xlabel("dimension d" if axis == "d" else canvas.literal(axis, math=math))
-    return canvas.legend(ax, below)
+    return canvas.legend(ax, "below" if below else "best")
 
 
 def thresholds(
@@ -149,11 +149,11 @@ def thresholds(
     _y_axis(ax, given, y)
     tables = [with_costs(result).dropna(subset=[] if x in result.grid else [x]) for result in given]
     plane = floor and y == "N" and x == given[0].accounting.factors[-1]
-    for _, label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
+    for label, places, rows, style in canvas.lines_against(ax, given, tables, x, along, math):
         draw_points(ax, places, rows, y, label, style)
         if floor:
             draw_floors(ax, places, rows, y, style["color"], math, ours=y == "product")
     if plane:
         canvas.log_scale(ax, "x")
         draw_excluded(ax, given, passes=pd.concat(tables).get("T", pd.Series()).max())
-    return canvas.legend(ax, below=plane)
+    return canvas.legend(ax, "below" if plane else "best")

@@ -33,4 +33,4 @@ def recovery(problem: MRA, estimates: Any, ax: Axes | None = None, *, math: bool
         ax.plot(places, aligned, label=canvas.literal(label, 72, math), markevery=1 + problem.d // 64, **style)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     ax.set(xlabel="entry", ylabel="value")
-    return canvas.legend(ax, below=True)
+    return canvas.legend(ax, "below")

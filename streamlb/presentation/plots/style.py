@@ -68,6 +68,6 @@ def hollow(style: dict[str, Any]) -> dict[str, Any]:
     return style | {"markerfacecolor": "none", "markersize": 1.6 * style["markersize"]}
 
 
-def joined() -> dict[str, Any]:
+def joined(dashes: str = "-") -> dict[str, Any]:
     """The options for a line through a series' points."""
-    return {"linestyle": "-", "linewidth": setting("lines.linewidth")}
+    return {"linestyle": dashes, "linewidth": setting("lines.linewidth")}

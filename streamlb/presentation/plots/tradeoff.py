@@ -13,12 +13,12 @@ from ...model.method import STREAMING
 from ...model.validate import one_of
 from ...results import FrontierRecord, LeastCurveRecord, RatesRecord, Record, ShrunkRecord, ThresholdsRecord, own_floors
 from ..conclusions import contenders
-from ..wording import COST_NAMES, column_name, count, value_text
+from ..wording import COST_NAMES, column_name, value_text
 from . import canvas
 from .canvas import Results
 from .floors import draw_excluded, draw_floors, goal_of, goals_of
 from .resources import draw_points, with_costs
-from .style import GREY, joined, nth_style, setting
+from .style import GREY, joined, nth_style
 
 _MOST_TICKS = 10
 
@@ -37,7 +37,7 @@ def _draw_cells(ax: Axes, results: list[Record], by: Callable[[Record], list[str
     ax.set(xlabel=canvas.literal(COST_NAMES[results[0].accounting]), ylabel="threshold N")
     join = by is _lines and all(len(result.algorithms) == 1 for result in results)
     tables = [with_costs(result).dropna(subset="cell cost") for result in results]
-    for _, label, rows, style in canvas.series(ax, results, tables, by, math):
+    for label, rows, style in canvas.series(ax, results, tables, by, math):
         rows = rows.sort_values("cell cost")
         draw_points(ax, rows["cell cost"], rows, "N", label, style if join else style | {"linestyle": "none"})
         draw_floors(ax, rows["cell cost"], rows, "N", style["color"], math, ours=False)
@@ -55,7 +55,7 @@ def _draw_cheapest(ax: Axes, frontiers: list[FrontierRecord]) -> None:
     for marked, marker, size, label in (places[:1], "*", 20, "cheapest"), (places[1:], "D", 11, "tied with it"):
         if len(marked):
             ax.plot(*marked.T, marker, color=matplotlib.rcParams["text.color"], mfc="none", ms=size, label=label)
-    name, (x, n) = canvas.literal(f"equal {accounting.product}: {count(rows['product'].iloc[0])}"), places[0]
+    name, (x, n) = canvas.priced(f"equal {accounting.product}", rows["product"].iloc[0]), places[0]
     through = (2 * x, n / 2) if accounting is STREAMING else (x, 2 * n)
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     ax.axline((x, n), through, color=GREY, linestyle="--", linewidth=1, label=name)
@@ -73,7 +73,7 @@ def frontier(results: Results, ax: Axes | None = None, *, math: bool = False) ->
     if len(rows := pd.concat(map(with_costs, given)).query("efficient")):
         ax.plot(rows["cell cost"], rows["N"], "o", color=GREY, mfc="none", ms=9, mew=0.7, label="efficient")
     _draw_cheapest(ax, given)
-    return canvas.legend(ax, below=True)
+    return canvas.legend(ax, "beside")
 
 
 def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
@@ -92,7 +92,7 @@ def plane(results: Results, ax: Axes | None = None, *, math: bool = False) -> Ax
     _draw_cells(ax, given, canvas.worded, math)
     draw_excluded(ax, given)
     _draw_cheapest(ax, [result for result in given if isinstance(result, FrontierRecord)])
-    return canvas.legend(ax, below=True)
+    return canvas.legend(ax, "beside")
 
 
 def _excluded(result: Record) -> dict[str, pd.Series]:
@@ -151,9 +151,8 @@ def success_map(results: Results, ax: Axes | None = None, *, x: str = "s", y: st
     for (label, marked), marker in zip(_excluded(result).items(), itertools.cycle("x+12")):
         if marked.any():
             ax.plot(across[marked], up[marked], marker, color="#d55e00", label=canvas.literal(label, math=math))
-            ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, fontsize=setting("legend.fontsize"))
     ax.grid(False)
-    return ax
+    return canvas.legend(ax, "lower center", bbox_to_anchor=(0.5, 1), frameon=False)
 
 
 def least_memory(results: Results, ax: Axes | None = None, *, math: bool = False) -> Axes:
@@ -162,7 +161,7 @@ def least_memory(results: Results, ax: Axes | None = None, *, math: bool = False
     memory = given[0].accounting.factors[-1]
     for result, name, style in canvas.styled(ax, given, math):
         canvas.points(ax, result.table["N"], result.table, memory, name, style | joined(), capsize=2)
-    canvas.log_scale(ax, "x")
+    canvas.log_x(ax, [n for result in given for n in result.grid["N"]])
     ax.set(xlabel="N", ylabel=f"least {memory} (bits)", ylim=(0, 1.05 * ax.get_ylim()[1]))
     return canvas.legend(ax)
 
@@ -183,4 +182,4 @@ def field_bits(results: Results, ax: Axes | None = None, *, math: bool = False) 
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.set(xlabel="bits", ylim=(len(table) - 0.5, -0.5))
     ax.grid(False, axis="y")
-    return canvas.legend(ax, below=True)
+    return canvas.legend(ax, "below")
