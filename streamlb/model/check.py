@@ -107,9 +107,18 @@ class _Streaming:
         return "" if same(estimate, self.run.estimate) else "the bits agree, but the estimates differ"
 
     def round_trip(self) -> str:
-        """The final bits are unpacked and packed again. `replay` does that to the states on the way."""
         layout = self.algorithm.describe(self.shape, self.n)
-        return self._compare(Memory(layout, self.run.state).pack(), self.run.estimate)
+        memory = Memory(layout)
+        changed: list[str] = []
+
+        def observe(state: Any) -> None:
+            for name, field in memory.fields.items():
+                field[:] = np.reshape(np.array(getattr(state, name), field.dtype), -1)
+            again = Memory(layout, memory.pack()).fields
+            changed.extend(name for name, field in memory.fields.items() if field.tobytes() != again[name].tobytes())
+
+        self.algorithm.run(self.samples, observe=observe, every=-(-self.n // 8), **self.options)
+        return f"field '{changed[0]}' changed when packed and unpacked" if changed else ""
 
     def rerun(self, **options: Any) -> str:
         again = self.algorithm.run(self.samples, **options, **self.options)
@@ -157,7 +166,7 @@ def check(
     strict: bool = True,
     assume: bool = False,
 ) -> CheckReport:
-    """Check on `samples`, in about four runs, that an algorithm conforms to Definition 1 or a protocol to Definition 2.
+    """Check on `samples`, in about five runs, that an algorithm conforms to Definition 1 or a protocol to Definition 2.
 
     An algorithm must run within `memory` bits with no leak; its state must survive packing into s bits; the same seed
     must give the same bits; cutting the samples into other chunks must change nothing; resuming from the bits
