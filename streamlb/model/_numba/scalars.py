@@ -22,7 +22,7 @@ from .selftest import Extension, attest
 
 _PARTIAL = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 """Like the functions of `math`, these may raise for Python's floats, where numba's give NaN or an infinity."""
-_LOW_POWERS = tuple(map(types.IntegerLiteral, (2, 3, 4)))
+_LOW_POWERS = (1, 2, 3, 4)
 _SPECIMENS = (np.sum, np.add, math.floor, operator.mul, int, max, range)
 """One of each sort of function that the checks must recognise by its type."""
 LOOP_SIZE = 2**44
@@ -168,11 +168,20 @@ class ScalarLower(lowering.Lower):
 
     def _power(self, base: ir.Var, exponent: ir.Var) -> Any:
         """A power that is rounded once. numba would multiply repeatedly, and round each time."""
-        value = self._cast_var(base, types.float64)
-        if self._kind(exponent) in _LOW_POWERS:
-            return whole_power(self.builder, value, self._kind(exponent).literal_value)
-        power = self.builder.module.declare_intrinsic("llvm.pow", [value.type])
-        return self.builder.call(power, [value, self._cast_var(exponent, types.float64)])
+        builder, kind = self.builder, self._kind(exponent)
+        value, power = (self._cast_var(operand, types.float64) for operand in (base, exponent))
+        if isinstance(kind, types.IntegerLiteral) and kind.literal_value in _LOW_POWERS:
+            return whole_power(builder, value, kind.literal_value)
+        result, is_low = cgutils.alloca_once(builder, value.type), cgutils.false_bit
+        for low in _LOW_POWERS if kinds.is_integer(kind) else ():  # a call of pow takes as long as a short update
+            with builder.if_then(matches := builder.fcmp_ordered("==", power, power.type(low))):
+                builder.store(whole_power(builder, value, low), result)
+            is_low = builder.or_(is_low, matches)
+        with builder.if_then(builder.not_(is_low)):
+            builder.store(
+                builder.call(builder.module.declare_intrinsic("llvm.pow", [value.type]), [value, power]), result
+            )
+        return builder.load(result)
 
     def _is_numpys(self, variable: ir.Var) -> bool:
         """Whether a variable is surely NumPy's float and not Python's: an array's entry, or computed from one."""

@@ -183,15 +183,20 @@ class Slot:
         builder, word, writes = self.builder, cgutils.intp_t, self.builder.load(self.writes)
         data = self.array(self.storage).data
         are_few = builder.icmp_signed("<=", writes, word(LOG_SIZE if self.field.ndim else WHOLE))
-        count = builder.select(are_few, writes, word(0)) if self.field.ndim else word(1)
+        # Checking an integer costs less than asking whether it was written. Rounding a real delays the next step.
+        is_due = cgutils.is_not_null(builder, writes) if self.field.dtype == "float64" else cgutils.true_bit
+        count = builder.select(are_few, writes, word(0)) if self.field.ndim else builder.zext(is_due, word)
         done = cgutils.alloca_once_value(builder, are_few)
         with cgutils.for_range(builder, count) as loop:
             place = builder.load(builder.gep(builder.load(self.log), [loop.index])) if self.field.ndim else word(0)
             value = builder.load(entry := builder.gep(data, [place]))
             rounded, flags = self._round(value, self._seed(place))
             fits = builder.and_(builder.load(self.at_once), builder.not_(self._is_outside(flags)))
-            builder.store(builder.select(fits, rounded, value), entry)
-            builder.store(builder.and_(builder.load(done), fits), done)
+            with builder.if_else(fits, likely=True) as (store, leave):  # a select would make the next step wait for it
+                with store:
+                    builder.store(rounded, entry)
+                with leave:
+                    builder.store(cgutils.false_bit, done)
         builder.store(builder.select(builder.load(done), word(0), writes), self.writes)
 
     def round_all(self) -> None:
