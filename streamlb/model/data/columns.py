@@ -93,4 +93,7 @@ def _snapshot(sample: Any) -> Any:
 
 def take_copies(samples: Iterator[Any], count: int) -> list[Any]:
     """The next samples, each copied as it comes, since an iterator may refill its buffers."""
-    return list(map(_snapshot, itertools.islice(samples, count)))
+    return [
+        sample.copy() if type(sample) is np.ndarray and not sample.dtype.hasobject else _snapshot(sample)
+        for sample in itertools.islice(samples, count)
+    ]

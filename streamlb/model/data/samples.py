@@ -49,7 +49,7 @@ def dense(chunk: Any) -> Any:
 def _as_array(chunk: Any, first: int, shape: tuple[int, ...] | None) -> np.ndarray:
     chunk = dense(chunk)
     masks = chunk if isinstance(chunk, list | tuple) else [chunk]
-    if any(isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part) for part in masks):
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, masks))) and any(map(np.ma.is_masked, masks)):
         masked = np.ma.array(chunk)
         _require(~np.ma.getmaskarray(masked), first, masked, "drop or fill in the masked entries")
     try:

@@ -30,6 +30,7 @@ from .excerpt import Excerpt, checksum
 from .open_ended import OpenEnded, require_one_pass
 
 _MOST_WAITING = 1024
+_NUMBERS = (float, int, np.number, np.bool_)
 
 
 def _blames_sample(error: BaseException) -> bool:
@@ -108,12 +109,12 @@ class Live:
         from there. A sample that comes singly may raise in a later call; then it alone is left out.
         """
         plan, shape = self._plan, self._plan.shape
-        if isinstance(samples, Iterator):
-            for item in samples:
-                self.feed(item)
-            return
-        if isinstance(samples, float | int | np.number | np.bool_):
-            samples = np.asarray(samples)
+        if not isinstance(samples, np.ndarray):
+            if isinstance(samples, Iterator):
+                for item in samples:
+                    self.feed(item)
+                return
+            samples = np.asarray(samples) if isinstance(samples, _NUMBERS) else samples
         is_array = isinstance(samples, np.ndarray) and not samples.dtype.names
         if is_array and samples.ndim == len(shape) and samples.size:
             samples = samples[None]
