@@ -99,9 +99,11 @@ def _with_vector(request: Request, law: Law, i: int, out: np.ndarray) -> None:
         along_spike += u[j] * v[j]
         along_noise += u[j] * noise[j]
     size = length_from(square, u)
-    scale, variances = size ** (k - 1) if kind <= GRADIENT else size, _covariances(request, request, d, k)
-    across, along = scale * math.sqrt(variances[0]), scale * math.sqrt(variances[1])
-    radial = (along - across) / size * (along_noise / size) if along != across else 0.0
+    across, radial = size ** (k - 1) if kind <= GRADIENT else size, 0.0
+    if kind != POWER:  # its noise is alike in all directions, and it need not wait for these roots and quotients
+        variances = _covariances(request, request, d, k)
+        across, along = across * math.sqrt(variances[0]), across * math.sqrt(variances[1])
+        radial = (along - across) / size * (along_noise / size) if along != across else 0.0
     signal = law.snr * (along_spike ** (k - 1) if kind in (POWER, GRADIENT) else along_spike) * law.symmetric
     for j in range(d):
         out[j] = signal * v[j] + across * noise[j] + radial * u[j]
