@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,12 @@ _COINS = HOOKS | {"predict": HOOKS["report"]}  # neither can pass anything on to
 _CHUNK_SECONDS = 0.1
 _MANY_RERUNS = 1000
 _TRIAL_SAMPLES = 256  # code that does not compile is tried on this many first, since a leak is the likelier cause
+
+
+@lru_cache(maxsize=64)
+def _recent_key(root: np.uint64, j: int) -> np.uint64:
+    """The Python engine asks for a pass's key at every sample."""
+    return np.uint64(child_key(root, j))
 
 
 def require_nothing(returned: Any, where: str) -> None:
@@ -69,7 +75,7 @@ class Execution:
         self._standing_at = 0  # the `step.i` of every prediction, where none is followed by an update
 
     def _pass_key(self, hook: str, t: int) -> np.uint64:
-        return np.uint64(child_key(self._root, t * COIN_SETS + _COINS[hook]))
+        return _recent_key(self._root, t * COIN_SETS + _COINS[hook])
 
     def step(self, hook: str, t: int, i: int) -> Step:
         """What `hook` is told at sample i of pass t."""
