@@ -236,7 +236,7 @@ def test_a_large_clean_table_is_read_at_once_and_exactly(tmp_path, monkeypatch, 
 
 
 def test_a_large_table_is_held_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 2**16)
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 2**16)
     (path := tmp_path / "large.csv").write_text("1.5,2.5,3.5,4.5\n" * 400_000)
     text_files.read_text(path, TableOptions(skip=399_000), False)  # so that imports are not counted
     monkeypatch.setattr("clevercsv.encoding.get_encoding", lambda _: "ascii")
@@ -250,7 +250,7 @@ def test_a_large_table_is_held_once(tmp_path, monkeypatch):
 @pytest.mark.parametrize("line", [1025, 1026, 1027])
 @pytest.mark.parametrize("row", ["1,2,3,4", "1.5    ", ""])
 def test_a_bad_row_is_seen_where_two_blocks_meet(read, monkeypatch, line, row):
-    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 8 * 1024)
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 8 * 1024)
     text = "1.5,2.5\n" * (line - 1) + row + "\n1.5,2.5" * 9
     if row:
         with pytest.raises(InputError, match=f"line {line} "):

@@ -5,8 +5,9 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice, tee
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,7 +20,8 @@ from .options import TableOptions
 
 LARGE_BYTES = 2**20
 """A smaller table is read row by row in less time than it takes to import pandas."""
-BLOCK_CHARACTERS = 2**22
+BLOCK_BYTES = 2**21
+_THREADS = 4
 
 _COMMENT = re.compile(r"\s*#(\t|#*( |$)|[^,;|\t]* [a-z][^,;|\t]*$)|sep=.$")  # but not `#N/A` or `#ff0000,1`
 _REMARK = re.compile(r"(?<=\d)\s+#\s[^,;|\t\"\n]*$")  # a comment after a row's last number
@@ -83,35 +85,43 @@ def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) 
         yield Row(line, list(map(str.strip, cells[label:])), bool(_COMMENT.match(text)))
 
 
-def _frames(path: Path, encoding: str, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
+def _frames(path: Path, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
     """A `ReadFrames` with exactly one row for each line, since it takes no notice of quotes.
 
-    pandas gets a block of lines at a time. Given the whole file, it would hold every number twice, and version 2 would
-    drop the surplus cells of a row that begins one of its own blocks.
+    pandas gets blocks of lines, a few at once. Given the whole file, it would hold every number twice, and version 2
+    would drop the surplus cells of a row that begins one of its own blocks.
     """
     import pandas as pd
 
     width = len(first.cells)
-    size = max(BLOCK_CHARACTERS, 2**11 * width)  # pandas spends time on each column of each block
-    with path.open(encoding=encoding, errors="replace") as file:
-        for _ in range(first.line - 1):
-            file.readline()
-        while block := (file.read(size) + file.readline()).encode():
+    size = max(BLOCK_BYTES, 2**11 * width)  # pandas spends time on each column of each block
+
+    def parse(block: bytes, skipped: int) -> Any:
+        frame = pd.read_csv(
+            io.BytesIO(block),
+            sep=r"\s+" if delimiter == " " else delimiter,
+            header=None,
+            skiprows=skipped,
+            skip_blank_lines=False,
+            quoting=csv.QUOTE_NONE,
+            dtype={at: object if at in texts else float for at in range(width)} if texts else float,
+            decimal=decimal,
+            float_precision="round_trip",
+            encoding_errors="replace",
+            low_memory=False,
+        )
+        if frame.shape[1] != width or b"\0" in block:  # pandas ends a number at a zero byte
+            raise ValueError("these lines are not a plain table")
+        return frame
+
+    with path.open("rb") as file, ThreadPoolExecutor(_THREADS) as pool:
+        blocks, skips = iter(lambda: file.read(size) + file.readline(), b""), chain([first.line - 1], repeat(0))
+        while True:
             with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
-                frame = pd.read_csv(
-                    io.BytesIO(block),
-                    sep=r"\s+" if delimiter == " " else delimiter,
-                    header=None,
-                    skip_blank_lines=False,
-                    quoting=csv.QUOTE_NONE,
-                    dtype={at: object if at in texts else float for at in range(width)} if texts else float,
-                    decimal=decimal,
-                    float_precision="round_trip",
-                    low_memory=False,
-                )
-            if frame.shape[1] != width or b"\0" in block:  # pandas ends a number at a zero byte
-                raise ValueError("these lines are not a plain table")
-            yield frame
+                frames = list(pool.map(parse, islice(blocks, 2 * _THREADS), skips))
+            if not frames:
+                return
+            yield from frames
 
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
@@ -132,7 +142,7 @@ def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndar
             doubts = _decimal_comma_notes(top, options.skip + 1) if guessed_comma else []
             rows = _rows(top, file, delimiter, options.skip + 1)
             is_large = path.stat().st_size > LARGE_BYTES
-            frames_from = partial(_frames, path, file.encoding, delimiter, options.decimal) if is_large else None
+            frames_from = partial(_frames, path, delimiter, options.decimal) if is_large else None
             table, notes = read_grid(rows, options, integer, frames_from)
         except csv.Error as error:
             raise InputError(f"it is not a text table ({error}); save it as CSV") from None
