@@ -96,6 +96,22 @@ def test_encodings(read, encoding):
     assert read(CLEAN.replace("a,", "Größe,"), encoding=encoding).values.tolist() == VALUES
 
 
+@pytest.mark.parametrize(("heading", "encoding"), [("х;у", "cp1251"), ("ø;ö", "cp1252")])
+def test_a_short_heading_above_many_digits_is_not_decoded_as_numbers(read, heading, encoding):
+    rows = [[at * 1.25, at] for at in range(300)]
+    assert read("\r\n".join([heading, *(f"{x};{y}" for x, y in rows)]), encoding=encoding).values.tolist() == rows
+
+
+def test_a_column_is_found_by_its_accented_name(read):
+    text = "Länge;Breite;Höhe\r\n" + "".join(f"{at * 1.25};{at};3\r\n" for at in range(300))
+    assert read(text, "Höhe", encoding="cp1252").values.tolist() == [[3]] * 300
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_no_row_is_lost_below_a_title_and_an_empty_line(read, ending):
+    assert read(f"Survey\n\n{CLEAN}".replace("\n", ending)).values.tolist() == VALUES
+
+
 @given(
     arrays(float, st.tuples(st.integers(1, 6), st.integers(1, 4)), elements=st.floats(-1e300, 1e300)),
     st.sampled_from(",;\t "),
@@ -239,7 +255,6 @@ def test_a_large_table_is_held_once(tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "BLOCK_BYTES", 2**16)
     (path := tmp_path / "large.csv").write_text("1.5,2.5,3.5,4.5\n" * 400_000)
     text_files.read_text(path, TableOptions(skip=399_000), False)  # so that imports are not counted
-    monkeypatch.setattr("clevercsv.encoding.get_encoding", lambda _: "ascii")
     tracemalloc.start()
     values, _ = text_files.read_text(path, TableOptions(), False)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,4 +1,4 @@
-"""A text file as a grid of cells. CleverCSV finds the encoding, and pandas reads a large, clean table."""
+"""A text file as a grid of cells. chardet finds the encoding, and pandas reads a large, clean table."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice, repeat, tee
+from itertools import chain, islice, tee
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,6 +21,7 @@ from .options import TableOptions
 LARGE_BYTES = 2**20
 """A smaller table is read row by row in less time than it takes to import pandas."""
 BLOCK_BYTES = 2**21
+_SNIFFED_BYTES = 2**18
 _THREADS = 4
 
 _COMMENT = re.compile(r"\s*#(\t|#*( |$)|[^,;|\t]* [a-z][^,;|\t]*$)|sep=.$")  # but not `#N/A` or `#ff0000,1`
@@ -30,6 +31,16 @@ _COMMA_NUMBER = re.compile(r"(?i)[-+−]?(0|[1-9]\d*),\d+(e[-+]?\d+)?")
 _UNLIKE_A_PAIR = re.compile(r"(?i)[-−]0,\d\S*|[-+−]?\d+(,(0\d\S*|\d\d+e\S+))?")
 """`-0,25`, `1,05`, `1,25e-3` or a lone `3`, which no writer of two columns puts among lines such as `1,5`."""
 _PAIR_OR_NUMBER = "give --decimal , if each line is one number with a decimal comma, or --delimiter , if it is two"
+
+
+def _encoding(path: Path) -> str:
+    """Judged on the lines that are not plain ASCII, since rows of digits would drown them."""
+    import chardet
+
+    with path.open("rb") as file:
+        lines = file.read(_SNIFFED_BYTES).splitlines(keepends=True)
+    telling = b"".join(line for line in lines if re.search(rb"[^ -~\s]", line))
+    return (chardet.detect(telling)["encoding"] if telling else None) or "utf-8"
 
 
 def _tidy(text: str, spaced: bool) -> str:
@@ -85,7 +96,7 @@ def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) 
         yield Row(line, list(map(str.strip, cells[label:])), bool(_COMMENT.match(text)))
 
 
-def _frames(path: Path, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
+def _frames(path: Path, encoding: str, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
     """A `ReadFrames` with exactly one row for each line, since it takes no notice of quotes.
 
     pandas gets blocks of lines, a few at once. Given the whole file, it would hold every number twice, and version 2
@@ -96,29 +107,29 @@ def _frames(path: Path, delimiter: str, decimal: str, first: Row, texts: list[in
     width = len(first.cells)
     size = max(BLOCK_BYTES, 2**11 * width)  # pandas spends time on each column of each block
 
-    def parse(block: bytes, skipped: int) -> Any:
+    def parse(block: str) -> Any:
         frame = pd.read_csv(
-            io.BytesIO(block),
+            io.BytesIO(block.encode()),
             sep=r"\s+" if delimiter == " " else delimiter,
             header=None,
-            skiprows=skipped,
             skip_blank_lines=False,
             quoting=csv.QUOTE_NONE,
             dtype={at: object if at in texts else float for at in range(width)} if texts else float,
             decimal=decimal,
             float_precision="round_trip",
-            encoding_errors="replace",
             low_memory=False,
         )
-        if frame.shape[1] != width or b"\0" in block:  # pandas ends a number at a zero byte
+        if frame.shape[1] != width or "\0" in block:  # pandas ends a number at a zero byte
             raise ValueError("these lines are not a plain table")
         return frame
 
-    with path.open("rb") as file, ThreadPoolExecutor(_THREADS) as pool:
-        blocks, skips = iter(lambda: file.read(size) + file.readline(), b""), chain([first.line - 1], repeat(0))
+    with path.open(encoding=encoding, errors="replace") as file, ThreadPoolExecutor(_THREADS) as pool:
+        for _ in range(first.line - 1):
+            file.readline()
+        blocks = iter(lambda: file.read(size) + file.readline(), "")
         while True:
             with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
-                frames = list(pool.map(parse, islice(blocks, 2 * _THREADS), skips))
+                frames = list(pool.map(parse, islice(blocks, 2 * _THREADS)))
             if not frames:
                 return
             yield from frames
@@ -126,9 +137,8 @@ def _frames(path: Path, delimiter: str, decimal: str, first: Row, texts: list[in
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
     """What `read_grid` makes of the rows below the lines to be skipped."""
-    from clevercsv.encoding import get_encoding
-
-    with path.open(encoding=get_encoding(path), errors="replace") as file:
+    encoding = _encoding(path)
+    with path.open(encoding=encoding, errors="replace") as file:
         top = [*islice(file, options.skip, options.skip + 1), *file.readlines(2**15)]
         if "\0" in "".join(top):
             raise InputError("it holds zero bytes, so it is not a text table; save it as CSV")
@@ -142,7 +152,7 @@ def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndar
             doubts = _decimal_comma_notes(top, options.skip + 1) if guessed_comma else []
             rows = _rows(top, file, delimiter, options.skip + 1)
             is_large = path.stat().st_size > LARGE_BYTES
-            frames_from = partial(_frames, path, delimiter, options.decimal) if is_large else None
+            frames_from = partial(_frames, path, encoding, delimiter, options.decimal) if is_large else None
             table, notes = read_grid(rows, options, integer, frames_from)
         except csv.Error as error:
             raise InputError(f"it is not a text table ({error}); save it as CSV") from None
