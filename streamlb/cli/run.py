@@ -1,6 +1,7 @@
 """`streamlb run`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,13 @@ from ..problems.problem import has_overlap
 from .inputs import ENGINE, FILE, assume_option, open_samples, require_output, sample_options
 from .json_output import echo_json, json_option
 from .specs import Spec, parse_value
+
+
+def _as_array(estimate: Any) -> np.ndarray:
+    with suppress(ValueError):  # parts of unequal shapes
+        if not (array := np.asarray(estimate)).dtype.hasobject:
+            return array
+    raise InputError(f"the estimate is a {type(estimate).__name__}, not an array; use --json instead")
 
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
@@ -91,8 +99,6 @@ def command(
             if shown := _text(value):
                 click.echo(f"{click.style(f'{name:<11}', bold=True)} {shown}")
     if save is not None:
-        estimate = np.asarray(facts["estimate"])
-        if estimate.dtype.hasobject:
-            raise InputError(f"the estimate is a {type(result.estimate).__name__}, not an array; use --json instead")
+        estimate = _as_array(facts["estimate"])
         with save.open("wb") as file:
             np.save(file, estimate, allow_pickle=False)

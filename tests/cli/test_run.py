@@ -167,3 +167,13 @@ def test_a_problem_with_its_own_success_shows_no_overlap(cli):
     )
     facts = json.loads(cli("run", "RandomGuess", "--problem", "sign.py:Sign", "-n", 2, "--json").stdout)
     assert facts.keys() & {"success", "overlap", "distance"} == {"success"}
+
+
+def test_an_estimate_of_unequal_parts_cannot_be_saved(cli, samples):
+    Path("pair.py").write_text(
+        "import streamlb as sl\n"
+        "class Pair(sl.Oja):\n"
+        "    def estimate(self, state, step): return 1.0, super().estimate(state, step)\n"
+    )
+    shown = cli("run", "pair.py:Pair", "--data", "x.npy", "--engine", "python", "--save", "u.npy", code=1)
+    assert "a tuple, not an array; use --json" in shown.stderr
