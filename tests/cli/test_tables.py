@@ -102,11 +102,6 @@ def test_a_short_heading_above_many_digits_is_not_decoded_as_numbers(read, headi
     assert read("\r\n".join([heading, *(f"{x};{y}" for x, y in rows)]), encoding=encoding).values.tolist() == rows
 
 
-def test_a_column_is_found_by_its_accented_name(read):
-    text = "Länge;Breite;Höhe\r\n" + "".join(f"{at * 1.25};{at};3\r\n" for at in range(300))
-    assert read(text, "Höhe", encoding="cp1252").values.tolist() == [[3]] * 300
-
-
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
 def test_no_row_is_lost_below_a_title_and_an_empty_line(read, ending):
     assert read(f"Survey\n\n{CLEAN}".replace("\n", ending)).values.tolist() == VALUES

@@ -21,8 +21,10 @@ from .options import TableOptions
 LARGE_BYTES = 2**20
 """A smaller table is read row by row in less time than it takes to import pandas."""
 BLOCK_BYTES = 2**21
-_SNIFFED_BYTES = 2**18
 _THREADS = 4
+_SNIFFED_BYTES = 2**18
+_WITH_OWN_DIGITS = ("cp874", "tis-620", "cp864", "cp1006")
+"""Thai and Arabic code pages. A wrong guess of one would turn a heading such as `ø` into a number."""
 
 _COMMENT = re.compile(r"\s*#(\t|#*( |$)|[^,;|\t]* [a-z][^,;|\t]*$)|sep=.$")  # but not `#N/A` or `#ff0000,1`
 _REMARK = re.compile(r"(?<=\d)\s+#\s[^,;|\t\"\n]*$")  # a comment after a row's last number
@@ -31,16 +33,6 @@ _COMMA_NUMBER = re.compile(r"(?i)[-+−]?(0|[1-9]\d*),\d+(e[-+]?\d+)?")
 _UNLIKE_A_PAIR = re.compile(r"(?i)[-−]0,\d\S*|[-+−]?\d+(,(0\d\S*|\d\d+e\S+))?")
 """`-0,25`, `1,05`, `1,25e-3` or a lone `3`, which no writer of two columns puts among lines such as `1,5`."""
 _PAIR_OR_NUMBER = "give --decimal , if each line is one number with a decimal comma, or --delimiter , if it is two"
-
-
-def _encoding(path: Path) -> str:
-    """Judged on the lines that are not plain ASCII, since rows of digits would drown them."""
-    import chardet
-
-    with path.open("rb") as file:
-        lines = file.read(_SNIFFED_BYTES).splitlines(keepends=True)
-    telling = b"".join(line for line in lines if re.search(rb"[^ -~\s]", line))
-    return (chardet.detect(telling)["encoding"] if telling else None) or "utf-8"
 
 
 def _tidy(text: str, spaced: bool) -> str:
@@ -96,7 +88,9 @@ def _rows(top: list[str], rest: Iterator[str], delimiter: str, first_line: int) 
         yield Row(line, list(map(str.strip, cells[label:])), bool(_COMMENT.match(text)))
 
 
-def _frames(path: Path, encoding: str, delimiter: str, decimal: str, first: Row, texts: list[int]) -> Iterator[Any]:
+def _frames(
+    path: Path, encoding: str | None, delimiter: str, decimal: str, first: Row, texts: list[int]
+) -> Iterator[Any]:
     """A `ReadFrames` with exactly one row for each line, since it takes no notice of quotes.
 
     pandas gets blocks of lines, a few at once. Given the whole file, it would hold every number twice, and version 2
@@ -137,7 +131,10 @@ def _frames(path: Path, encoding: str, delimiter: str, decimal: str, first: Row,
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
     """What `read_grid` makes of the rows below the lines to be skipped."""
-    encoding = _encoding(path)
+    import chardet
+
+    with path.open("rb") as raw:
+        encoding = chardet.detect(raw.read(_SNIFFED_BYTES), exclude_encodings=_WITH_OWN_DIGITS)["encoding"]
     with path.open(encoding=encoding, errors="replace") as file:
         top = [*islice(file, options.skip, options.skip + 1), *file.readlines(2**15)]
         if "\0" in "".join(top):
