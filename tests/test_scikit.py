@@ -150,6 +150,33 @@ def test_components_transform_as_those_of_pca_do():
     np.testing.assert_allclose(np.abs(ours), np.abs(PCA(2).fit_transform(X + 50)), atol=1e-8)
 
 
+def test_rows_are_centred_on_the_mean_that_end_pass_leaves():
+    class Centring(sl.MemoryBoundedAlgorithm):
+        center: bool = True
+
+        def layout(self, shape, n):
+            return {"mean": sl.Float(shape, 11, 52)}
+
+        def update(self, state, x, step):
+            state.mean += x
+
+        def end_pass(self, state, step):
+            state.mean /= step.N
+
+        def estimate(self, state, step):
+            return np.eye(3)
+
+    np.testing.assert_allclose(sl.as_estimator(Centring(), engine="python").fit_transform(X), X - X.mean(axis=0))
+
+
+def test_parameters_cannot_change_between_batches_unnoticed():
+    begun = sl.as_estimator(Logistic(), engine="python").partial_fit(X[:60], SIDE[:60])
+    with pytest.raises(sl.InputError, match="cannot change between batches"):
+        begun.set_params(rate=0.1).partial_fit(X[60:], SIDE[60:])
+    begun.set_params(rate=0.5).partial_fit(X[60:], SIDE[60:])
+    assert np.array_equal(begun.estimate_, clone(begun).fit(X, SIDE).estimate_)
+
+
 def test_a_grid_search_reaches_the_algorithms_in_a_pipeline():
     pipeline = make_pipeline(sl.as_estimator(sl.PowerPCA(passes=12, components=2)), sl.as_estimator(Logistic()))
     grid = {"binaryclassifier__rate": [-0.5, 0.0, 0.5], "transformer__algorithm__passes": [11]}

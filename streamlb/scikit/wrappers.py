@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..model import InputError, Live, StreamlbError, labelled
 from ..model._leaks.reach import Reach
 from ..model.algorithm import UNKNOWN_N
+from ..model.check import same
 from ..model.validate import one_of
 from .lessons import labels_for
 
@@ -78,6 +79,7 @@ class Estimator(BaseEstimator):
         return labelled(*validate_data(self, X, y, reset=reset))
 
     def _start(self, shape: tuple[int, ...], n: int | None) -> Live:
+        self._begun_with = self.algorithm
         try:
             return self.algorithm.start(shape, n, seed=self.random_state, engine=self.engine)
         except InputError as error:
@@ -102,6 +104,11 @@ class Estimator(BaseEstimator):
         if not hasattr(self, "live_"):
             self.live_ = self._start(samples[0].shape, self.n_samples)
         live, before = self.live_, self.live_.fed
+        if not same(self.algorithm, self._begun_with):
+            raise InputError(
+                f"the run began with {self._begun_with!r}, and its parameters cannot change between batches; "
+                "set them back, call fit, or let update work them out from step.i"
+            )
         if live.t == live._plan.passes:
             raise InputError(
                 f"the run was laid out for {live._plan.n:,} rows, and has had them all; begin with partial_fit in "
@@ -214,8 +221,10 @@ class LabelledTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's coordinates along the components, about the state's `mean` if the algorithm has `center=True`."""
-        features, state = self._features(X), self.live_._execution.memory.fields
-        origin = state.get("mean", 0.0) if getattr(self.live_._plan.algorithm, "center", False) else 0.0
+        features, live, origin = self._features(X), self.live_, np.zeros(1)
+        if getattr(live._plan.algorithm, "center", False):
+            ended = live._execution if "end_pass" in live._plan.absent else live._ended_here()[0]
+            origin = ended.memory.fields.get("mean", origin)
         return np.asarray((features - origin) @ self.components_.T)
 
 
