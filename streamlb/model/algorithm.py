@@ -297,7 +297,7 @@ class MemoryBoundedAlgorithm(Method):
         source = Source.of(samples).arranged(notes.columns)
         if source.matrix_free and source is not samples:
             raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
-        place = next_place(bits, source.n, t, start, n)
+        place = next_place(bits, source.n, t, start, n, seed)
         plan = Plan.of(self, source.sample_shape, place.n)
         execution = Execution(plan, seed, engine, bits, notes.records)
         excerpt = notes.excerpt
@@ -316,6 +316,6 @@ class MemoryBoundedAlgorithm(Method):
     def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int = 0) -> Any:
         """The estimate that s bits stand for, in a run over N = n samples of this shape."""
         plan = Plan.of(self, as_shape(shape), whole("n", n, 1, MAX_N))
-        require_same_run(bits, plan.n)
+        require_same_run(bits, plan.n, seed)
         with serial_blas:
             return Execution(plan, seed, bits=bits).estimate()

@@ -149,7 +149,12 @@ class Source(LazySamples):
     def _shape_of_first(self) -> tuple[int, ...]:
         declared = getattr(self._samples, "shape", ())
         fits_in_memory("one sample", math.prod(declared[1:]), "use smaller samples")
-        return _as_array(unnamed(self._samples[0:1], (), 0), 0, None).shape[1:]
+        try:
+            first = self._samples[0:1]
+        except TypeError as error:
+            kind = type(self._samples).__name__
+            raise InputError(f"the samples are a {kind}, which cannot be sliced; use list(...) or an array") from error
+        return _as_array(unnamed(first, (), 0), 0, None).shape[1:]
 
     def shard(self, start: int, stop: int) -> "Source":
         """Samples start to stop - 1 of these."""

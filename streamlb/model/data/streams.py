@@ -56,6 +56,8 @@ class Stream(LazySamples, ABC):
 
     def __getitem__(self, index: int | slice) -> np.ndarray:
         if not isinstance(index, slice):
+            if type(index) is not int and (isinstance(index, tuple) or np.ndim(index)):
+                raise InputError("a stream takes a row's number or a slice; for any other index, use stream[:][index]")
             if not -self.n <= operator.index(index) < self.n:
                 raise IndexError(f"sample {index} is out of range for a stream of {self.n:,}")
             return self.block(index % self.n, index % self.n + 1)[0]

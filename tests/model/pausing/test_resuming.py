@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,6 +49,14 @@ def test_a_pass_cannot_end_or_begin_by_accident(first, second, remedy):
         advance(advance(None, t=0, **first), **{"t": 0} | second)
 
 
+def test_a_seed_that_is_left_out_of_a_later_call_gives_a_warning():
+    bits = advance(None, t=0, seed=3)
+    with pytest.warns(sl.StreamlbWarning, match="made with seed=3"):
+        advance(bits, t=1)
+    with pytest.warns(sl.StreamlbWarning, match="made with seed=3"):
+        Count(passes=2).finish(advance(bits, t=1, seed=3), shape=(), n=10)
+
+
 def test_ranges_are_held_to_the_requirements_together():
     """No range is enough to show the shift."""
     algorithm, bits = type("Unshifted", (Count,), {"requires": (sl.Centred(),)})(), None
@@ -90,6 +99,17 @@ def test_a_matrix_free_stream_cannot_be_reopened_between_passes():
 def test_a_tuple_of_arrays_is_not_a_few_samples(parts):
     with pytest.raises(sl.InputError, match="column_stack"):
         Count().run(parts)
+
+
+def test_samples_that_cannot_be_sliced_are_refused_by_name():
+    with pytest.raises(sl.InputError, match="deque, which cannot be sliced"):
+        Count().run(deque([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("index", [(slice(None), 0), [0, 1], np.array([True, False])])
+def test_a_stream_says_how_to_index_it_as_an_array(index):
+    with pytest.raises(sl.InputError, match=r"stream\[:\]\[index\]"):
+        sl.shuffled(np.eye(2))[index]
 
 
 def blas_threads():
