@@ -19,6 +19,7 @@ from .data.samples import Source
 from .errors import InputError, StreamlbError
 from .method import Examination, Method
 from .state.layout import Memory
+from .validate import one_of
 
 _SINGLES = 64  # samples at the start of each pass that are replayed one at a time
 _COMPARED = 512  # samples, over all the passes, that are given to both engines
@@ -181,6 +182,7 @@ def check(
         raise InputError(f"{algorithm!r} is not an algorithm; give an instance of a MemoryBoundedAlgorithm or Protocol")
     if not isinstance(algorithm, MemoryBoundedAlgorithm) and (memory, engine) != (None, "auto"):
         raise InputError("memory= and engine= are for algorithms, and this is a protocol; leave them out")
+    one_of("engine", engine, ("auto", "numba", "python"))  # a summed pass has no single samples to cut or replay
     Source.of(samples)  # unusable samples are the caller's fault, not the algorithm's
     exams: list[Examination] = []
 
