@@ -263,8 +263,9 @@ class Execution:
             if self._reruns == _MANY_RERUNS:
                 self._warn(
                     f"{type(self.plan.algorithm).__name__}.update keeps passing samples to the much slower Python "
-                    "engine, to be exact; look for integers past 64 bits, float32, a loop over a set, or a write "
-                    "beside a strided view (see 'What compiles' in the manual)"
+                    "engine, to be exact; look for an integer to a negative power (write 2.0**-k), integers past 64 "
+                    "bits, float32, a loop over a set, or a write beside a strided view (see 'What compiles' in the "
+                    "manual)"
                 )
 
     def _absorb_one(self, row: np.ndarray, oracle: Oracle | None, i: int, now: Pass, thorough: bool = False) -> None:
