@@ -108,6 +108,8 @@ _BY_MESSAGE = {
 def _remedy(subject: Any) -> str:
     if subject is np.einsum:
         return "give it constant subscripts, and use `np.diag` or `.T` where nothing is multiplied"
+    if subject is abs:
+        return "write `np.abs` for an array"
     if has_idiom(subject):
         return "give it arrays, write settings such as `axis` as constants, and leave out `out`"
     # SciPy's ufuncs say that they are NumPy's.
