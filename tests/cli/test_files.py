@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import os
 import re
 import sys
 import zipfile
@@ -252,3 +253,12 @@ def test_a_sheets_dates_truths_and_formulas():
         for name in written.namelist():
             saved.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>2</v>", written.read(name)))
     assert read("saved.xlsx")[:].tolist() == [[1.5, 2], [2.5, 2]]
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="pipes have no paths here")
+def test_a_pipe_is_refused_since_a_look_at_it_would_take_rows_away(cli):
+    source, sink = os.pipe()
+    with open(source), open(sink, "w") as pipe:
+        pipe.write("1.5,2\n3,4\n")
+        pipe.close()
+        assert "save its contents in a file" in cli("run", "Oja", "--data", f"/dev/fd/{source}", code=1).stderr

@@ -304,6 +304,8 @@ def _format_of(path: Path) -> _Format | str:
 
 def read_file(request: Request) -> Loaded:
     """The samples in a file of any format."""
+    if not request.path.is_file():
+        raise InputError("it is a pipe or a device, which cannot be read twice; save its contents in a file")
     if isinstance(kind := _format_of(request.path), str):
         raise InputError(f"{kind} files are not read; save the samples as CSV, .mtx, {', '.join(_FORMATS)}")
     for option in _TEXT.options:
