@@ -70,10 +70,14 @@ def curves_frame(points: pd.DataFrame, trials: pd.DataFrame, confidence: float, 
     from scipy.special import stdtrit
 
     groups = trials.groupby(["cell", "N"], sort=False)
+    group = groups.ngroup().to_numpy()
 
     def mean_of(name: str, least: float = -math.inf, most: float = math.inf) -> dict[str, Any]:
         """The mean, with Student's t interval."""
-        mean, error, count = (groups[name].agg(statistic).to_numpy(float) for statistic in ("mean", "sem", "count"))
+        mean, count = (groups[name].agg(statistic).to_numpy(float) for statistic in ("mean", "count"))
+        # In a unit near each group's greatest value, squares neither overflow nor vanish. A power of two is exact.
+        unit = np.ldexp(0.5, np.frexp(trials[name].abs().groupby(group).max().to_numpy(float))[1])
+        error = (trials[name] / unit[group]).groupby(group).sem().to_numpy(float) * unit
         margin = error * stdtrit(count - 1, (1 + confidence) / 2)
         return {
             name: mean,
