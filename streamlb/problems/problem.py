@@ -162,3 +162,12 @@ def has_overlap(problem: Problem) -> bool:
     kind = type(problem)
     names = getattr(getattr(kind.success, "__code__", None), "co_names", ())
     return "overlap" in names or kind.overlap is not Problem.overlap or problem.inherits("plant")
+
+
+def has_distance(problem: Any) -> bool:
+    """Whether the problem has a score `distance(estimate)`, and not a parameter or a metric of that name."""
+    try:
+        inspect.signature(problem.distance).bind(None)
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True

@@ -168,3 +168,24 @@ def test_an_order_is_seen_in_series_and_sorted_classes_and_not_in_independent_ro
     for n in 1, 2, 30, 5000:
         assert not ordered(rng.standard_cauchy((n, 80)))
         assert not ordered(rng.random((n, 80)) < 0.002)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_interval_of_a_tiny_or_huge_loss_is_that_of_any_other(unit):
+    def ends(loss):
+        table = sl.sweep(sl.Dataset(rows=ROWS, loss=loss), Sum, {"N": [5, 9]}, trials=6).table
+        return table[["loss_low", "loss_high"]].to_numpy()
+
+    assert ends(lambda total: error(total) * unit) / unit == pytest.approx(ends(error))
+
+
+def test_a_subclass_is_judged_by_its_own_success_and_may_have_a_metric_called_distance():
+    class Near(sl.Dataset):
+        def distance(self, one, other):
+            return abs(one - other)
+
+        def success(self, estimate):
+            return self.distance(estimate[0] / estimate[1], 19.5) < 4
+
+    trials = sl.sweep(Near(rows=ROWS, loss=error, tolerance=99), Sum, {"N": 5}, trials=12).trials
+    assert list(trials.success) == list(trials.loss < 4) != [True] * 12

@@ -23,7 +23,7 @@ from ...model.state.formats import Format
 from ...model.witness import Refuted
 from ...problems.dataset import Dataset
 from ...problems.drawn import DrawnStream
-from ...problems.problem import Checked, Problem, has_overlap
+from ...problems.problem import Checked, Problem, has_distance, has_overlap
 from ...results import ERRORS, OVERFLOWED
 from ..columns import SWALLOWED
 from ..design.grid import Cell, Factory, Label
@@ -178,15 +178,19 @@ class Recipe:
         """Whether the estimate succeeded, and the scores that this rests on."""
         if self.overlap is not None:
             return bool(problem.overlap(estimate) >= self.overlap), {}
+        scores = {}
         if isinstance(problem, Dataset):
-            loss = problem.loss_of(estimate)
-            return None if problem.tolerance is None else loss <= problem.tolerance, {"loss": loss}
+            scores["loss"] = loss = problem.loss_of(estimate)
+            if problem.tolerance is None:
+                return None, scores
+            if type(problem).success is Dataset.success:  # which would compute the loss again
+                return loss <= problem.tolerance, scores
         success = problem.success(estimate)
         if task.is_test:
             return bool(success), dict.fromkeys(ERRORS) | {ERRORS[problem.truth]: not success}
         if not isinstance(success, bool | np.bool_):
             raise InputError(f"{type(problem).__name__}.success returned {success!r}; return True or False")
-        return bool(success), {}
+        return bool(success), scores
 
     def _trial(self, task: Task, number: int, algorithm: Method, checked: Checked) -> Trial:
         began, seed = time.perf_counter(), task.seed(number)
@@ -202,8 +206,8 @@ class Recipe:
             marks[OVERFLOWED] = 1.0
             return Trial(number, seed, False, None, None, time.perf_counter() - began, marks)
         scores |= {name: score(problem, run) for name, score in self.scores.items()}
-        if "distance" not in scores and callable(distance := getattr(problem, "distance", None)):
-            scores["distance"] = distance(run.estimate)
+        if "distance" not in scores and has_distance(problem):
+            scores["distance"] = problem.distance(run.estimate)  # type: ignore[attr-defined]
         for name in ("converged", "bits_sent") if (report := run.report) else ():
             if name in report:
                 scores.setdefault(name, report[name])
