@@ -189,3 +189,11 @@ def test_a_subclass_is_judged_by_its_own_success_and_may_have_a_metric_called_di
 
     trials = sl.sweep(Near(rows=ROWS, loss=error, tolerance=99), Sum, {"N": 5}, trials=12).trials
     assert list(trials.success) == list(trials.loss < 4) != [True] * 12
+
+
+@pytest.mark.parametrize("label", ["sum", 1])
+def test_a_store_names_the_algorithm_of_every_trial_when_only_some_have_a_label(label):
+    store, data = sl.Store(), sl.Dataset(rows=ROWS, loss=error)
+    sl.sweep(data, {label: Sum(bits=24)}, {}, trials=1, store=store)
+    sl.sweep(data, Sum(bits=32), {}, trials=1, store=store)
+    assert list(store.trials().algorithm) == list(store.summary().algorithm) == [label, repr(Sum(bits=32))]

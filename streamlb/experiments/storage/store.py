@@ -244,6 +244,8 @@ class Store:
             pd.DataFrame(map(json.loads, frame.pop(name)), frame.index) for name in ("grid", "resources")
         )
         frame["summed"] = grid.pop("summed").notna() if "summed" in grid else False
+        for name in {"problem", "algorithm"} & set(grid):  # rows without such an axis keep their description
+            grid[name] = grid[name].where(grid[name].notna(), frame[name])
         return _beside(frame.astype({"matrix_free": bool}), grid, resources)
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
