@@ -279,7 +279,7 @@ class MemoryBoundedAlgorithm(Method):
         t: int,
         start: int = 0,
         n: int | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         engine: str = "auto",
         assume: bool = False,
     ) -> frozenbitarray:
@@ -292,12 +292,14 @@ class MemoryBoundedAlgorithm(Method):
             bits: the state so far, or None for all zeros.
             samples: the range's samples, which are numbers `start`, `start + 1`, ... of the run.
             n: the run's N. It may be left out only if every range is a whole pass.
+            seed: fixes the public coins. By default it is that of the call which returned `bits`, or else 0.
         """
         notes = notes_of(bits)
+        seed = notes.seed if seed is None else seed
         source = Source.of(samples).arranged(notes.columns)
         if source.matrix_free and source is not samples:
             raise InputError("a matrix-free stream must be opened once for all passes; pass sl.Source(stream)")
-        place = next_place(bits, source.n, t, start, n, seed)
+        place = next_place(bits, source.n, t, start, n)
         plan = Plan.of(self, source.sample_shape, place.n)
         execution = Execution(plan, seed, engine, bits, notes.records)
         excerpt = notes.excerpt
@@ -310,12 +312,12 @@ class MemoryBoundedAlgorithm(Method):
             elif bits is not None and notes.records is None:  # the next call may get no notes either
                 losses = {name: loss for name, loss in execution.memory.losses().items() if loss.biased}
                 complain(*rounding_warnings(plan.layout, losses))
-        notes = Notes(place, execution.memory.records(), notes.columns or source.columns, excerpt)
+        notes = Notes(place, execution.memory.records(), notes.columns or source.columns, excerpt, seed)
         return Paused.of(execution.memory.pack(), notes)
 
-    def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int = 0) -> Any:
-        """The estimate that s bits stand for, in a run over N = n samples of this shape."""
+    def finish(self, bits: bitarray, *, shape: int | tuple[int, ...], n: int, seed: int | None = None) -> Any:
+        """The estimate that s bits stand for, in a run over N = n samples of this shape. `seed` is as in `advance`."""
         plan = Plan.of(self, as_shape(shape), whole("n", n, 1, MAX_N))
-        require_same_run(bits, plan.n, seed)
+        require_same_run(bits, plan.n)
         with serial_blas:
-            return Execution(plan, seed, bits=bits).estimate()
+            return Execution(plan, notes_of(bits).seed if seed is None else seed, bits=bits).estimate()

@@ -6,10 +6,10 @@ from bitarray import bitarray, frozenbitarray
 
 from .._engine.execution import Execution
 from .._engine.plan import Plan
-from ..context import complain, warn
+from ..context import complain
 from ..data.columns import Names
 from ..data.samples import Source
-from ..errors import InputError, StreamlbWarning
+from ..errors import InputError
 from ..state.layout import Records
 from ..validate import MAX_N, whole
 from .excerpt import Excerpt
@@ -23,7 +23,6 @@ class Place(NamedTuple):
     stop: int
     n: int
     n_was_given: bool
-    seed: int
 
 
 class Notes(NamedTuple):
@@ -33,6 +32,7 @@ class Notes(NamedTuple):
     records: Records | None = None
     columns: Names = ()
     excerpt: Excerpt = Excerpt()
+    seed: int = 0
 
 
 class Paused(frozenbitarray):
@@ -59,20 +59,17 @@ def notes_of(bits: bitarray | None) -> Notes:
     return getattr(bits, "_notes", Notes())
 
 
-def require_same_run(bits: bitarray | None, n: int, seed: int) -> None:
-    """Refuse bits whose range was wrongly taken for a whole pass, and warn of bits that were made with other coins."""
+def require_same_run(bits: bitarray | None, n: int) -> None:
+    """Refuse bits whose pass was ended early, because their range was taken for the whole of it."""
     after = notes_of(bits).after
     if after is not None and not after.n_was_given and after.n != n:
         raise InputError(
             f"these bits come from a call with no n=, which took its {after.n:,} samples for a whole pass, and now "
             f"N is {n:,}; give n= in every call"
         )
-    if after is not None and after.seed != whole("seed", seed, 0):
-        text = f"these bits were made with seed={after.seed}, and this call has seed={seed}, so its coins differ"
-        warn(StreamlbWarning(f"{text}; give the same seed= in every call of advance and finish"))
 
 
-def next_place(bits: bitarray | None, count: int, t: int, start: int, n: int | None, seed: int) -> Place:
+def next_place(bits: bitarray | None, count: int, t: int, start: int, n: int | None) -> Place:
     """Where the `count` samples after these bits lie in their run. They may not begin or end a pass by accident."""
     t, start, after = whole("t", t, 0), whole("start", start, 0), notes_of(bits).after
     if n is None and (start > 0 or (t == 0 and bits is not None)):
@@ -81,8 +78,8 @@ def next_place(bits: bitarray | None, count: int, t: int, start: int, n: int | N
             "pass; give n=, the number of samples in the whole run, and start=, in every call"
         )
     stop = start + count
-    place = Place(t, start, stop, stop if n is None else whole("n", n, stop, MAX_N), n is not None, seed)
-    require_same_run(bits, place.n, seed)
+    place = Place(t, start, stop, stop if n is None else whole("n", n, stop, MAX_N), n is not None)
+    require_same_run(bits, place.n)
     if after is not None and start == 0 and after.stop < after.n:
         raise InputError(
             f"these bits stopped before sample {after.stop:,} of pass {after.t}, and the range would begin a pass; "

@@ -49,6 +49,15 @@ def test_all_other_arithmetic_is_done_as_written(make, python_updates):
 
 
 @pytest.mark.slow
+def test_a_power_whose_exponent_varies_is_rounded_once(make):
+    def update(self, state, x, step):
+        for k in range(D):
+            state.powers[k] = x[0] ** (k % 8 - 2)
+
+    found = make(doubles(powers=D), update).run(SAMPLES, engine="numba").estimate["powers"]
+    assert found.tolist() == [float(Fraction(SAMPLES[-1, 0]) ** (k % 8 - 2)) for k in range(D)]
+
+
 def test_reductions_are_vectorised_and_small_powers_round_once(make, monkeypatch):
     def update(self, state, x, step):
         total = 0.0

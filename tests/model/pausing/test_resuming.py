@@ -49,12 +49,23 @@ def test_a_pass_cannot_end_or_begin_by_accident(first, second, remedy):
         advance(advance(None, t=0, **first), **{"t": 0} | second)
 
 
-def test_a_seed_that_is_left_out_of_a_later_call_gives_a_warning():
-    bits = advance(None, t=0, seed=3)
-    with pytest.warns(sl.StreamlbWarning, match="made with seed=3"):
-        advance(bits, t=1)
-    with pytest.warns(sl.StreamlbWarning, match="made with seed=3"):
-        Count(passes=2).finish(advance(bits, t=1, seed=3), shape=(), n=10)
+def test_a_seed_that_is_left_out_of_a_later_call_is_that_of_the_bits():
+    class Tossing(Count):
+        def layout(self, shape, n):
+            return {"total": sl.Int((), bits=32)}
+
+        def update(self, state, x, step):
+            state.total += step.coins.integer(10**6)
+
+        def estimate(self, state, step):
+            return state.total, step.shared.uniform()
+
+    algorithm, samples = Tossing(passes=2), np.zeros(10)
+    bits = algorithm.advance(
+        algorithm.advance(None, samples, t=0, seed=3, engine="python"), samples, t=1, engine="python"
+    )
+    same, other = (algorithm.run(samples, seed=seed, engine="python").estimate for seed in (3, 0))
+    assert algorithm.finish(bits, shape=(), n=10) == same != other
 
 
 def test_ranges_are_held_to_the_requirements_together():
