@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from ..model import InputError, MatrixFreeStream, MemoryBoundedAlgorithm, Run
-from ..problems.problem import has_overlap
+from ..problems.problem import has_distance, has_overlap
 from .inputs import ENGINE, FILE, assume_option, open_samples, require_output, sample_options
 from .json_output import echo_json, json_option
 from .specs import Spec, parse_value
@@ -24,11 +24,10 @@ def _as_array(estimate: Any) -> np.ndarray:
 
 def _scores(problem: Any, estimate: Any) -> dict[str, Any]:
     scores = {"success": bool(problem.success(estimate))}
-    for name in ("overlap", "distance") if has_overlap(problem) else ("distance",):
-        try:
-            scores[name] = getattr(problem, name)(estimate)
-        except (AttributeError, InputError):  # a problem with a `success` of its own may have neither
-            continue
+    for name, applies in ("overlap", has_overlap), ("distance", has_distance):
+        if applies(problem):
+            with suppress(AttributeError, InputError):  # a problem's own `success` may take other estimates than these
+                scores[name] = getattr(problem, name)(estimate)
     return scores
 
 

@@ -164,6 +164,7 @@ def test_a_problem_with_its_own_success_shows_no_overlap(cli):
         "    def plant(self, rng): return rng.normal(size=3)\n"
         "    def draw(self, rng, n): return rng.normal(size=(n, 3))\n"
         "    def success(self, estimate): return estimate[0] > 0\n"
+        "    def distance(self, a, b): return abs(a - b)\n"
     )
     facts = json.loads(cli("run", "RandomGuess", "--problem", "sign.py:Sign", "-n", 2, "--json").stdout)
     assert facts.keys() & {"success", "overlap", "distance"} == {"success"}
