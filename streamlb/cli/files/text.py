@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -21,7 +22,7 @@ from .options import TableOptions
 LARGE_BYTES = 2**20
 """A smaller table is read row by row in less time than it takes to import pandas."""
 BLOCK_BYTES = 2**21
-_THREADS = 4
+_THREADS = 2
 _SNIFFED_BYTES = 2**18
 _WITH_OWN_DIGITS = ("cp874", "tis-620", "cp864", "cp1006")
 """Thai and Arabic code pages. A wrong guess of one would turn a heading such as `ø` into a number."""
@@ -121,12 +122,10 @@ def _frames(
         for _ in range(first.line - 1):
             file.readline()
         blocks = iter(lambda: file.read(size) + file.readline(), "")
-        while True:
-            with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
-                frames = list(pool.map(parse, islice(blocks, 2 * _THREADS)))
-            if not frames:
-                return
-            yield from frames
+        parsing = deque(pool.submit(parse, block) for block in islice(blocks, _THREADS))
+        while parsing:
+            parsing.extend(pool.submit(parse, block) for block in islice(blocks, 1))
+            yield parsing.popleft().result()
 
 
 def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndarray, list[str]]:
@@ -150,7 +149,8 @@ def read_text(path: Path, options: TableOptions, integer: bool) -> tuple[np.ndar
             rows = _rows(top, file, delimiter, options.skip + 1)
             is_large = path.stat().st_size > LARGE_BYTES
             frames_from = partial(_frames, path, encoding, delimiter, options.decimal) if is_large else None
-            table, notes = read_grid(rows, options, integer, frames_from)
+            with warnings.catch_warnings(action="ignore"):  # pandas 3.1 is always exact, and deprecates asking for it
+                table, notes = read_grid(rows, options, integer, frames_from)
         except csv.Error as error:
             raise InputError(f"it is not a text table ({error}); save it as CSV") from None
     return table, [*notes, *doubts]
