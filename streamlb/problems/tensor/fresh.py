@@ -100,7 +100,7 @@ def _with_vector(request: Request, law: Law, i: int, out: np.ndarray) -> None:
         along_noise += u[j] * noise[j]
     size = length_from(square, u)
     across, radial = size ** (k - 1) if kind <= GRADIENT else size, 0.0
-    if kind != POWER:  # its noise is alike in all directions, and it need not wait for these roots and quotients
+    if kind != POWER:  # a power probe's noise is alike in all directions, so it skips these slow roots and quotients
         variances = _covariances(request, request, d, k)
         across, along = across * math.sqrt(variances[0]), across * math.sqrt(variances[1])
         radial = (along - across) / size * (along_noise / size) if along != across else 0.0
